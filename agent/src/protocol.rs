@@ -1,0 +1,323 @@
+//! What the controller may ask of a machine. Reads and writes are distinct types, so check mode
+//! and look-ahead can tell them apart without knowing any module.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Request {
+    Read(Read),
+    Write(Write),
+}
+
+/// Questions that leave the machine as it was.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Read {
+    /// Answers [`Reply::Identity`].
+    Identity,
+    /// Answers [`Reply::Stat`], with `None` if nothing is there.
+    Stat { path: PathBuf, follow: bool, checksum: Option<Algorithm> },
+    /// Answers [`Reply::Bytes`]: at most `limit` bytes from `offset` on.
+    File { path: PathBuf, offset: u64, limit: u64 },
+    /// Answers [`Reply::Entries`]: what is below `path`, sorted, parents first. Depth 1 is a listing.
+    Walk { path: PathBuf, depth: Option<u32>, follow: bool, checksum: Option<Algorithm> },
+    /// Answers [`Reply::Path`]: the path with every link resolved, as far as it exists.
+    Resolve { path: PathBuf },
+    /// A process that its module declares to be read-only. Answers [`Reply::Output`].
+    Probe(Process),
+    /// Answers [`Reply::Done`] if a TCP connection opens.
+    Connect { host: String, port: u16, timeout: Duration },
+    /// Answers [`Reply::Http`], whatever the status.
+    Http(HttpRequest),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Write {
+    /// Replaces `path` atomically. Attributes that are not given are kept from the old file.
+    File {
+        path: PathBuf,
+        content: Content,
+        attributes: Attributes,
+    },
+    /// Adds to the end of a private file, creating it. Large uploads are staged this way.
+    Append {
+        path: PathBuf,
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+    },
+    /// Writes into an existing file without replacing it, as `/proc/sys` needs.
+    Overwrite {
+        path: PathBuf,
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+    },
+    /// Creates the folder and its missing parents, giving `attributes` to each that it creates.
+    Directory {
+        path: PathBuf,
+        attributes: Attributes,
+    },
+    /// Creates a uniquely named private file or folder. Answers [`Reply::Path`].
+    Temporary {
+        parent: Option<PathBuf>,
+        prefix: String,
+        suffix: String,
+        directory: bool,
+    },
+    Attributes {
+        path: PathBuf,
+        follow: bool,
+        attributes: Attributes,
+    },
+    /// Creates or atomically replaces the link at `path`.
+    Link {
+        path: PathBuf,
+        target: PathBuf,
+        hard: bool,
+    },
+    Rename {
+        from: PathBuf,
+        to: PathBuf,
+    },
+    /// Removes a file, a link or a whole tree. Nothing there is no error.
+    Remove {
+        path: PathBuf,
+    },
+    /// Runs a process to its end. Answers [`Reply::Output`].
+    Run(Process),
+    /// Starts a process that outlives the connection.
+    Detach(Process),
+    /// A request that may change what it addresses. Answers [`Reply::Http`].
+    Http(HttpRequest),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Content {
+    Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// Another file of the same machine, which stays.
+    CopyOf(PathBuf),
+    /// A staged file of the same machine, which is consumed.
+    Staged(PathBuf),
+    /// Fetched by the machine. Any status but 200, or another checksum, leaves the old file.
+    Download {
+        request: Box<HttpRequest>,
+        checksum: Option<(Algorithm, String)>,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    Identity(Identity),
+    Stat(Option<Stat>),
+    Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
+    Entries(Vec<Entry>),
+    Path(PathBuf),
+    Output(Output),
+    Http(HttpResponse),
+}
+
+/// A request that the machine could not serve.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Refusal {
+    pub kind: RefusalKind,
+    /// Names the path, program or address.
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RefusalKind {
+    NotFound,
+    PermissionDenied,
+    Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Algorithm {
+    Md5,
+    Sha1,
+    Sha224,
+    Sha256,
+    Sha384,
+    Sha512,
+}
+
+/// The machine and the account that serves the requests.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Identity {
+    pub system: String,
+    pub nodename: String,
+    pub release: String,
+    pub version: String,
+    pub machine: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub umask: u32,
+    pub directory: PathBuf,
+    pub environment: Vec<(String, String)>,
+    /// The machine's clock, since the Unix epoch.
+    pub now: Duration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileKind {
+    File,
+    Directory,
+    Link,
+    BlockDevice,
+    CharacterDevice,
+    Fifo,
+    Socket,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stat {
+    pub kind: FileKind,
+    /// Permission bits only.
+    pub mode: u32,
+    pub uid: u32,
+    pub gid: u32,
+    pub size: u64,
+    pub device: u64,
+    pub inode: u64,
+    pub links: u64,
+    pub accessed: FileTime,
+    pub modified: FileTime,
+    pub status_changed: FileTime,
+    pub link_target: Option<PathBuf>,
+    /// Lower-case hexadecimal; only for a readable regular file, and only when asked for.
+    pub checksum: Option<String>,
+    pub readable: bool,
+    pub writable: bool,
+    pub executable: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FileTime {
+    pub seconds: i64,
+    pub nanoseconds: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    /// Relative to the folder that was walked.
+    pub path: PathBuf,
+    pub stat: Stat,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attributes {
+    pub mode: Option<u32>,
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+    pub accessed: Option<FileTime>,
+    pub modified: Option<FileTime>,
+}
+
+impl Attributes {
+    pub fn mode(mode: u32) -> Self {
+        Self { mode: Some(mode), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Process {
+    pub argv: Vec<String>,
+    pub directory: Option<PathBuf>,
+    /// Added to the account's own environment; a later entry wins.
+    pub environment: Vec<(String, String)>,
+    #[serde(with = "serde_bytes")]
+    pub stdin: Vec<u8>,
+    /// When it passes, the process group is killed and [`Output::timed_out`] is set.
+    pub timeout: Option<Duration>,
+}
+
+impl Process {
+    pub fn new(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    pub fn within(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Output {
+    /// The exit code, or minus the signal's number.
+    pub status: i32,
+    #[serde(with = "serde_bytes")]
+    pub stdout: Vec<u8>,
+    #[serde(with = "serde_bytes")]
+    pub stderr: Vec<u8>,
+    pub timed_out: bool,
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.status == 0
+    }
+
+    pub fn stdout_text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+
+    pub fn stderr_text(&self) -> String {
+        String::from_utf8_lossy(&self.stderr).into_owned()
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HttpRequest {
+    pub method: String,
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    #[serde(with = "serde_bytes")]
+    pub body: Vec<u8>,
+    /// Bounds the whole exchange; for a download, each stall instead.
+    pub timeout: Duration,
+    pub follow_redirects: bool,
+    pub trust: Trust,
+    /// PEM files on the machine: a certificate chain and its key.
+    pub client_certificate: Option<(PathBuf, PathBuf)>,
+    /// Whether the proxy variables of the account and of `environment` apply.
+    pub use_proxy: bool,
+    pub environment: Vec<(String, String)>,
+}
+
+impl HttpRequest {
+    pub fn get(url: impl Into<String>, timeout: Duration) -> Self {
+        Self {
+            method: "GET".into(),
+            url: url.into(),
+            headers: Vec::new(),
+            body: Vec::new(),
+            timeout,
+            follow_redirects: true,
+            trust: Trust::System,
+            client_certificate: None,
+            use_proxy: true,
+            environment: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Trust {
+    /// The machine's own certificate store.
+    System,
+    /// Only the authorities in this PEM file on the machine.
+    File(PathBuf),
+    Anyone,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HttpResponse {
+    pub status: u16,
+    /// After redirects.
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    #[serde(with = "serde_bytes")]
+    pub body: Vec<u8>,
+}

@@ -1,0 +1,79 @@
+//! Files on the controller. The playbooks and roles built into the binary appear under
+//! [`BUILT_IN`], laid out as in the repository, so loaders treat them like any other.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use include_dir::{Dir, DirEntry, include_dir};
+
+pub const BUILT_IN: &str = "/<quorate>";
+
+static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
+static ROLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/roles");
+
+/// The built-in playbook that a name such as `k3s.site` stands for.
+pub fn built_in_playbook(name: &str) -> Option<PathBuf> {
+    let stem = name.strip_prefix("quorate.").unwrap_or(name).strip_prefix("k3s.")?;
+    let path = Path::new(BUILT_IN).join("playbooks").join(format!("{stem}.yml"));
+    is_file(&path).then_some(path)
+}
+
+pub fn is_built_in(path: &Path) -> bool {
+    path.starts_with(BUILT_IN)
+}
+
+fn built_in_entry(path: &Path) -> Option<&'static DirEntry<'static>> {
+    let path = normalize(path);
+    let inner = path.strip_prefix(BUILT_IN).ok()?;
+    [("playbooks", &PLAYBOOKS), ("roles", &ROLES)]
+        .into_iter()
+        .find_map(|(name, folder)| folder.get_entry(inner.strip_prefix(name).ok()?))
+}
+
+pub fn is_file(path: &Path) -> bool {
+    built_in_entry(path).map_or_else(|| path.is_file(), |entry| entry.as_file().is_some())
+}
+
+pub fn is_dir(path: &Path) -> bool {
+    built_in_entry(path).map_or_else(|| path.is_dir(), |entry| entry.as_dir().is_some())
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    match built_in_entry(path).and_then(DirEntry::as_file) {
+        Some(file) => Ok(file.contents().to_vec()),
+        None => fs_err::read(path),
+    }
+}
+
+/// Drops `.` and `..` by the text alone, without following links.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match (component, normal.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(normal.pop()),
+            _ => normal.push(component),
+        }
+    }
+    normal
+}
+
+/// Expands a leading `~` to the home folder of the controller's user.
+pub fn expand_home(path: &str) -> PathBuf {
+    match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => PathBuf::from(path),
+    }
+}
+
+/// Finds a task's source file: in each folder of the search path, under `subfolder` first.
+/// The error lists the places that were tried.
+pub fn find(search_path: &[PathBuf], subfolder: &str, name: &str) -> Result<PathBuf, Vec<PathBuf>> {
+    let name = expand_home(name);
+    let candidates: Vec<PathBuf> = if name.is_absolute() {
+        vec![name]
+    } else {
+        search_path.iter().flat_map(|folder| [folder.join(subfolder).join(&name), folder.join(&name)]).collect()
+    };
+    candidates.iter().find(|path| built_in_entry(path).is_some() || path.exists()).cloned().ok_or(candidates)
+}

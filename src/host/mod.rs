@@ -1,0 +1,85 @@
+//! A dozen primitives on a machine, and the connections that carry them.
+
+mod observer;
+mod pool;
+mod target;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+pub use observer::Observer;
+pub use pool::Pool;
+pub use quorate_agent::protocol::{
+    Algorithm, Attributes, Content, Entry, FileKind, FileTime, HttpRequest, HttpResponse, Identity, Output, Process,
+    Read, Refusal, RefusalKind, Reply, Request, Stat, Trust, Write,
+};
+pub use target::{Escalation, Secret, SshTarget, Target, Transport};
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum HostError {
+    /// No connection, or it broke. A request that was under way may or may not have run.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The machine answered, but cannot be used as asked: `sudo` refused, or the agent cannot run.
+    #[error("{0}")]
+    Unusable(String),
+    #[error("{}", .0.message)]
+    Refused(Refusal),
+}
+
+impl HostError {
+    pub fn is_refusal(&self, kind: RefusalKind) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.kind == kind)
+    }
+}
+
+/// Takes requests to one account on one machine. Requests that are awaited together are pipelined,
+/// and dropping the future of a running process kills that process.
+pub trait Carrier: Send + Sync {
+    fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>>;
+}
+
+/// A machine that may be changed. Modules never hold one: they get its [`Observer`].
+#[derive(Clone)]
+pub struct Host {
+    observer: Observer,
+}
+
+impl Host {
+    pub fn new(carrier: Arc<dyn Carrier>) -> Self {
+        Self { observer: Observer { carrier, environment: Arc::default() } }
+    }
+
+    /// Gives the task's `environment` to every process and HTTP request.
+    pub fn with_environment(mut self, environment: Arc<[(String, String)]>) -> Self {
+        self.observer.environment = environment;
+        self
+    }
+
+    pub fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    pub async fn write(&self, mut write: Write) -> Result<Reply, HostError> {
+        match &mut write {
+            Write::Run(process) | Write::Detach(process) => self.observer.add_environment(&mut process.environment),
+            Write::Http(request) => self.observer.add_environment(&mut request.environment),
+            Write::File { content: Content::Download { request, .. }, .. } => {
+                self.observer.add_environment(&mut request.environment);
+            }
+            _ => {}
+        }
+        self.observer.carrier.request(Request::Write(write)).await
+    }
+}
+
+/// Takes the expected variant out of a [`Reply`]. A host is not trusted to send the right one.
+#[macro_export]
+macro_rules! expect_reply {
+    ($reply:expr, $variant:ident) => {
+        match $reply {
+            $crate::host::Reply::$variant(inner) => Ok(inner),
+            _ => Err($crate::host::HostError::Unusable("the host answered with the wrong kind of reply".into())),
+        }
+    };
+}

@@ -1,0 +1,64 @@
+//! How to reach a machine, and as whom. Equal targets share a connection.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub transport: Transport,
+    pub escalation: Option<Escalation>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Transport {
+    /// Relative paths and processes start in `directory`, which for Ansible is the playbook's.
+    Local {
+        directory: PathBuf,
+    },
+    Ssh(Box<SshTarget>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct SshTarget {
+    pub address: String,
+    pub port: Option<u16>,
+    pub user: Option<String>,
+    pub private_key: Option<PathBuf>,
+    pub password: Option<Secret>,
+    pub executable: Option<String>,
+    /// `ssh_args`, `ssh_common_args` and `ssh_extra_args`, split into words.
+    pub arguments: Vec<String>,
+    pub check_host_key: bool,
+    pub connect_timeout: Duration,
+}
+
+/// `become`, by `sudo`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Escalation {
+    pub user: String,
+    pub password: Option<Secret>,
+    pub executable: Option<String>,
+    /// Replaces the default flags, split into words.
+    pub flags: Option<Vec<String>>,
+}
+
+/// Text that no log or message may show.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("********")
+    }
+}

@@ -1,0 +1,5 @@
+//! The `quorate.k3s.*` modules.
+
+use crate::modules::Module;
+
+pub static MODULES: &[&Module] = &[];

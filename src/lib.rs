@@ -1,0 +1,13 @@
+//! Quorate runs Ansible playbooks and rolls k3s clusters. `docs/architecture.md` is the map.
+
+pub mod files;
+pub mod host;
+pub mod inventory;
+pub mod k3s;
+pub mod modules;
+pub mod settings;
+pub mod source;
+pub mod template;
+pub mod value;
+pub mod vault;
+pub mod yaml;

@@ -1,0 +1,229 @@
+//! One call of a module on one host: the only place where changes are made.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+
+use super::{Arguments, Change, Diff, Failure, Module, Outcome};
+use crate::expect_reply;
+use crate::host::{Host, Observer, Output, Process, Reply, Write};
+use crate::template::Templar;
+use crate::value::{Map, Value};
+
+const MASK: &str = "********";
+/// Masking anything shorter would blot out ordinary words and numbers.
+const SHORTEST_SECRET: usize = 4;
+
+/// What the executor lends a module.
+pub trait Surroundings: Send + Sync {
+    /// The inventory name of the task's host, or of its delegate.
+    fn host_name(&self) -> &str;
+
+    /// Connects to an inventory host with its own credentials and this task's `become` and `environment`.
+    fn connect<'a>(&'a self, host: &'a str) -> BoxFuture<'a, Result<Host, Failure>>;
+
+    /// Connects to the controller itself, without `become`.
+    fn controller(&self) -> BoxFuture<'_, Result<Host, Failure>>;
+
+    /// Drops the connection to the task's host, so that the next request logs in afresh.
+    fn disconnect(&self) -> BoxFuture<'_, ()>;
+
+    /// The hosts of every batch so far, the current one included, of the plays that have gates.
+    fn gated_hosts(&self) -> Vec<Arc<str>>;
+
+    /// Tells the user something now, while the task is still running.
+    fn announce(&self, message: &str);
+
+    fn templar(&self) -> &Templar;
+    fn check_mode(&self) -> bool;
+    fn diff_mode(&self) -> bool;
+    fn verbosity(&self) -> u8;
+}
+
+pub struct Call<'a> {
+    pub args: Arguments,
+    surroundings: &'a dyn Surroundings,
+    record: Mutex<Record>,
+}
+
+#[derive(Default)]
+struct Record {
+    changed: bool,
+    diffs: Vec<Diff>,
+    warnings: Vec<String>,
+    secrets: Vec<String>,
+}
+
+impl Module {
+    /// Validates the rendered arguments and runs the module.
+    pub async fn call(&self, given: &Map, surroundings: &dyn Surroundings) -> Outcome {
+        let args = match Arguments::validate(self, given) {
+            Ok(args) => args,
+            Err(error) => return Record::default().finish(Err(error.into())),
+        };
+        let call = Call { args, surroundings, record: Mutex::default() };
+        for parameter in self.parameters().filter(|parameter| parameter.secret) {
+            call.args.text(parameter.name).into_iter().for_each(|secret| call.conceal(secret));
+        }
+        let result = (self.run)(&call).await;
+        std::mem::take(&mut *call.record.lock()).finish(result)
+    }
+}
+
+impl Call<'_> {
+    pub fn host_name(&self) -> &str {
+        self.surroundings.host_name()
+    }
+
+    /// The task's host. A module that never asks for it never connects.
+    pub async fn host(&self) -> Result<Observer, Failure> {
+        self.other_host(self.host_name()).await
+    }
+
+    pub async fn other_host(&self, name: &str) -> Result<Observer, Failure> {
+        Ok(self.surroundings.connect(name).await?.observer().clone())
+    }
+
+    pub async fn controller(&self) -> Result<Observer, Failure> {
+        Ok(self.surroundings.controller().await?.observer().clone())
+    }
+
+    /// Makes the change, or in check mode only records it. Returns the last write's reply, or
+    /// `None` if nothing was written.
+    pub async fn apply(&self, change: impl Into<Change>) -> Result<Option<Reply>, Failure> {
+        self.apply_through(self.surroundings.connect(self.host_name()), change.into()).await
+    }
+
+    pub async fn apply_on_controller(&self, change: impl Into<Change>) -> Result<Option<Reply>, Failure> {
+        self.apply_through(self.surroundings.controller(), change.into()).await
+    }
+
+    async fn apply_through(
+        &self,
+        connection: BoxFuture<'_, Result<Host, Failure>>,
+        change: Change,
+    ) -> Result<Option<Reply>, Failure> {
+        let mut last = None;
+        if !self.check_mode() && !change.writes.is_empty() {
+            let host = connection.await?;
+            for write in change.writes {
+                last = Some(host.write(write).await?);
+            }
+        }
+        let mut record = self.record.lock();
+        record.changed = true;
+        record.diffs.extend(change.diff.filter(|_| self.diff_mode()));
+        Ok(last)
+    }
+
+    /// Runs a process as a change, whatever its exit status. `None` in check mode.
+    pub async fn run(&self, process: Process) -> Result<Option<Output>, Failure> {
+        Ok(self.apply(Write::Run(process)).await?.map(|reply| expect_reply!(reply, Output)).transpose()?)
+    }
+
+    /// Runs a process as a change, and fails with its output unless it succeeds.
+    pub async fn run_checked(&self, process: Process) -> Result<(), Failure> {
+        let command = process.argv.join(" ");
+        match self.run(process).await? {
+            Some(output) if output.timed_out => Err(Failure::new(format!("`{command}` did not end in time"))),
+            Some(output) if !output.succeeded() => {
+                let said = if output.stderr.is_empty() { output.stdout_text() } else { output.stderr_text() };
+                Err(Failure::new(format!("`{command}` failed: {}", said.trim())).with("rc", output.status))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A write that serves a change without being one, such as staging an upload. `None` in check mode.
+    pub async fn prepare(&self, write: Write) -> Result<Option<Reply>, Failure> {
+        if self.check_mode() {
+            return Ok(None);
+        }
+        Ok(Some(self.surroundings.connect(self.host_name()).await?.write(write).await?))
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.record.lock().changed
+    }
+
+    pub async fn disconnect(&self) {
+        self.surroundings.disconnect().await;
+    }
+
+    pub fn warn(&self, warning: impl Into<String>) {
+        self.record.lock().warnings.push(warning.into());
+    }
+
+    pub fn announce(&self, message: &str) {
+        self.surroundings.announce(&self.record.lock().mask(message));
+    }
+
+    /// Masks this text wherever the call's results, diffs and messages would show it.
+    pub fn conceal(&self, secret: &str) {
+        if secret.len() >= SHORTEST_SECRET {
+            self.record.lock().secrets.push(secret.to_owned());
+        }
+    }
+
+    pub fn gated_hosts(&self) -> Vec<Arc<str>> {
+        self.surroundings.gated_hosts()
+    }
+
+    pub fn templar(&self) -> &Templar {
+        self.surroundings.templar()
+    }
+
+    /// For a module that must skip what cannot be predicted. Writes are held back without it.
+    pub fn check_mode(&self) -> bool {
+        self.surroundings.check_mode()
+    }
+
+    /// Lets a module avoid reading a file only to show it.
+    pub fn diff_mode(&self) -> bool {
+        self.surroundings.diff_mode()
+    }
+
+    pub fn verbosity(&self) -> u8 {
+        self.surroundings.verbosity()
+    }
+}
+
+impl Record {
+    fn finish(mut self, mut result: Result<super::Report, Failure>) -> Outcome {
+        let (mut diffs, mut warnings) = (std::mem::take(&mut self.diffs), std::mem::take(&mut self.warnings));
+        if !self.secrets.is_empty() {
+            // Longest first, or a secret inside another would leave the rest of that one showing.
+            self.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+            let mut texts: Vec<&mut String> = warnings.iter_mut().collect();
+            texts.extend(diffs.iter_mut().flat_map(|diff| [&mut diff.before, &mut diff.after]));
+            let values = match &mut result {
+                Ok(report) => &mut report.values,
+                Err(failure) => {
+                    texts.push(&mut failure.message);
+                    &mut failure.values
+                }
+            };
+            *values = self.mask_map(values);
+            texts.into_iter().for_each(|text| *text = self.mask(text));
+        }
+        Outcome { result, changed: self.changed, diffs, warnings }
+    }
+
+    fn mask(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+
+    fn mask_map(&self, map: &Map) -> Map {
+        map.iter().map(|(key, value)| (key, self.mask_value(value))).collect()
+    }
+
+    fn mask_value(&self, value: &Value) -> Value {
+        match value {
+            Value::Str(text) => self.mask(text).into(),
+            Value::List(items) => items.iter().map(|item| self.mask_value(item)).collect(),
+            Value::Map(map) => self.mask_map(map).into(),
+            other => other.clone(),
+        }
+    }
+}

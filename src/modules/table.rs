@@ -1,0 +1,29 @@
+//! Every native module, one line each.
+
+use super::Module;
+
+#[rustfmt::skip]
+static MODULES: &[&Module] = &[
+    // Control
+
+    // Files
+
+    // Processes and the network
+
+    // System
+
+];
+
+pub fn all() -> impl Iterator<Item = &'static Module> {
+    MODULES.iter().chain(crate::k3s::MODULES).copied()
+}
+
+/// Finds a module by a qualified name, or by the short one that Ansible redirects.
+pub fn find(name: &str) -> Option<&'static Module> {
+    let short = name.strip_prefix("ansible.legacy.").or(name.strip_prefix("ansible.builtin.")).unwrap_or(name);
+    let answers_to = |qualified: &str| {
+        qualified == name
+            || !qualified.starts_with("quorate.") && qualified.rsplit_once('.').is_some_and(|(_, last)| last == short)
+    };
+    all().find(|module| answers_to(module.name) || module.aliases.iter().any(|alias| answers_to(alias)))
+}

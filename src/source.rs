@@ -1,0 +1,137 @@
+//! Where text came from, and errors that point there.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+/// A file, or a stand-in for one such as `--extra-vars`.
+pub struct Source {
+    pub path: PathBuf,
+    pub text: String,
+    /// Decrypted text is never quoted in a message.
+    pub secret: bool,
+}
+
+impl Source {
+    pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { path: path.into(), text: text.into(), secret: false })
+    }
+}
+
+/// A position in a source. Lines and columns count characters from 1.
+#[derive(Clone)]
+pub struct Origin {
+    pub source: Arc<Source>,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Origin {
+    pub fn start_of(source: Arc<Source>) -> Self {
+        Self { source, line: 1, column: 1 }
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(message).at(self)
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}:{}", self.source.path.display(), self.line, self.column)
+    }
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}
+
+/// A mistake in the user's input: what is wrong, where, and what to do next.
+#[derive(Debug, Clone)]
+pub struct Diagnostic {
+    pub message: String,
+    pub origin: Option<Origin>,
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), origin: None, help: None }
+    }
+
+    /// Sets the position, unless a more exact one is known already.
+    pub fn at(mut self, origin: &Origin) -> Self {
+        self.origin.get_or_insert_with(|| origin.clone());
+        self
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// Adds "did you mean" if one of the candidates is a near miss of `word`.
+    pub fn suggest<'a>(self, word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        match near_miss(word, candidates) {
+            Some(candidate) => self.help(format!("did you mean '{candidate}'?")),
+            None => self,
+        }
+    }
+
+    /// The message above the line that it is about.
+    pub fn render(&self) -> String {
+        let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
+        if let Some(origin) = &self.origin {
+            let path = origin.source.path.display().to_string();
+            let line = origin.source.text.lines().nth((origin.line as usize).saturating_sub(1));
+            group = match line.filter(|_| !origin.source.secret) {
+                Some(line) => {
+                    let column = line.char_indices().nth((origin.column as usize).saturating_sub(1));
+                    let start = column.map_or(line.len(), |(offset, _)| offset);
+                    let snippet = Snippet::source(line).line_start(origin.line as usize).path(path);
+                    group.element(snippet.annotation(AnnotationKind::Primary.span(start..start)))
+                }
+                None => group.element(
+                    annotate_snippets::Origin::path(path)
+                        .line(origin.line as usize)
+                        .char_column(origin.column as usize),
+                ),
+            };
+        }
+        if let Some(help) = &self.help {
+            group = group.element(Level::HELP.message(help));
+        }
+        Renderer::plain().render(&[group])
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.message)?;
+        if let Some(origin) = &self.origin {
+            write!(out, " (at {origin})")?;
+        }
+        self.help.iter().try_for_each(|help| write!(out, "; {help}"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+impl From<std::io::Error> for Diagnostic {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let allowed = (word.chars().count() / 3).clamp(1, 3);
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::damerau_levenshtein(word, candidate), candidate))
+        .filter(|(distance, _)| (1..=allowed).contains(distance))
+        .min()
+        .map(|(_, candidate)| candidate)
+}

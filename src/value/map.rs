@@ -1,0 +1,72 @@
+use std::sync::Arc;
+
+use indexmap::{Equivalent, IndexMap};
+
+use super::Value;
+
+/// A mapping in insertion order. It is copied only when a shared one is changed.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Map(Arc<IndexMap<Value, Value>>);
+
+impl Equivalent<Value> for str {
+    fn equivalent(&self, key: &Value) -> bool {
+        key.as_str() == Some(self)
+    }
+}
+
+impl Map {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.0.get(key)
+    }
+
+    pub fn contains(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
+    pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) {
+        self.entries_mut().insert(key.into(), value.into());
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Value> {
+        self.contains(key).then(|| self.entries_mut().shift_remove(key))?
+    }
+
+    /// Lays `other` over this map, key by key.
+    pub fn update(&mut self, other: &Map) {
+        if self.is_empty() {
+            *self = other.clone();
+        } else if !other.is_empty() {
+            self.entries_mut().extend(other.iter().map(|(key, value)| (key.clone(), value.clone())));
+        }
+    }
+
+    pub fn entries_mut(&mut self) -> &mut IndexMap<Value, Value> {
+        Arc::make_mut(&mut self.0)
+    }
+}
+
+impl std::ops::Deref for Map {
+    type Target = IndexMap<Value, Value>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        Self(Arc::new(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
+    }
+}
+
+/// Builds a [`Map`]: `map! { "rc" => 0, "stdout" => text }`.
+#[macro_export]
+macro_rules! map {
+    ($($key:expr => $value:expr),+ $(,)?) => {
+        $crate::value::Map::from_iter([$(($crate::value::Value::from($key), $crate::value::Value::from($value))),+])
+    };
+}

@@ -1,0 +1,182 @@
+//! The values of variables, arguments and results. Clones share their contents.
+
+mod convert;
+mod map;
+mod python;
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+pub use convert::to_value;
+pub use map::Map;
+
+use crate::source::Origin;
+
+#[derive(Debug, Clone, Default)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    /// Data. It is never templated, whatever braces it holds.
+    Str(Arc<str>),
+    /// Text with Jinja in it that the user wrote. Only loaders make these, and rendering removes them.
+    Template(Arc<Authored>),
+    /// An inline `!vault` value, still encrypted. Rendering decrypts it.
+    Vaulted(Arc<Authored>),
+    List(Arc<Vec<Value>>),
+    Map(Map),
+}
+
+/// Text from the user's own files or command line.
+#[derive(Debug, Clone)]
+pub struct Authored {
+    pub text: String,
+    pub origin: Origin,
+}
+
+impl Value {
+    /// Text that the user wrote: a template if it holds Jinja, and plain data otherwise.
+    pub fn authored(text: &str, origin: &Origin) -> Self {
+        if ["{{", "{%", "{#"].iter().any(|marker| text.contains(marker)) || text.starts_with("#jinja2:") {
+            Self::Template(Arc::new(Authored { text: text.to_owned(), origin: origin.clone() }))
+        } else {
+            Self::from(text)
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    /// Whether rendering would leave it as it is.
+    pub fn is_literal(&self) -> bool {
+        match self {
+            Self::Template(_) | Self::Vaulted(_) => false,
+            Self::List(items) => items.iter().all(Self::is_literal),
+            Self::Map(map) => map.values().all(Self::is_literal),
+            _ => true,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Str(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn as_list(&self) -> Option<&[Value]> {
+        match self {
+            Self::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn as_map(&self) -> Option<&Map> {
+        match self {
+            Self::Map(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    /// A mapping's entry.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.as_map()?.get(key)
+    }
+
+    /// Python's truth.
+    pub fn is_truthy(&self) -> bool {
+        match self {
+            Self::Null => false,
+            Self::Bool(flag) => *flag,
+            Self::Int(number) => *number != 0,
+            Self::Float(number) => *number != 0.0,
+            Self::Str(text) => !text.is_empty(),
+            Self::Template(_) | Self::Vaulted(_) => true,
+            Self::List(items) => !items.is_empty(),
+            Self::Map(map) => !map.is_empty(),
+        }
+    }
+
+    /// The spellings of a boolean that Ansible's keywords and arguments take.
+    pub fn to_bool(&self) -> Option<bool> {
+        match self {
+            Self::Bool(flag) => Some(*flag),
+            Self::Int(_) | Self::Float(_) => self.to_int().filter(|number| matches!(number, 0 | 1)).map(|n| n == 1),
+            Self::Str(text) => match text.trim().to_ascii_lowercase().as_str() {
+                "y" | "yes" | "on" | "1" | "true" | "t" => Some(true),
+                "n" | "no" | "off" | "0" | "false" | "f" => Some(false),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// A whole number, also when it is written as text or as `3.0`.
+    pub fn to_int(&self) -> Option<i64> {
+        match self {
+            Self::Int(number) => Some(*number),
+            Self::Str(text) if let Ok(number) = text.trim().parse() => Some(number),
+            _ => self.to_float().filter(|number| number.fract() == 0.0).map(|number| number as i64),
+        }
+    }
+
+    pub fn to_float(&self) -> Option<f64> {
+        match self {
+            Self::Int(number) => Some(*number as f64),
+            Self::Float(number) => Some(*number),
+            Self::Str(text) => text.trim().parse().ok(),
+            _ => None,
+        }
+    }
+
+    /// Python's name for the type, as Ansible's messages and `type_debug` give it.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "NoneType",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Float(_) => "float",
+            Self::Str(_) | Self::Template(_) | Self::Vaulted(_) => "str",
+            Self::List(_) => "list",
+            Self::Map(_) => "dict",
+        }
+    }
+}
+
+/// Equality is exact in type, so that values can be keys. Jinja's looser `==` is the template layer's.
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
+            (Self::Str(a), Self::Str(b)) => a == b,
+            (Self::Template(a), Self::Template(b)) | (Self::Vaulted(a), Self::Vaulted(b)) => a.text == b.text,
+            (Self::List(a), Self::List(b)) => a == b,
+            (Self::Map(a), Self::Map(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Null => {}
+            Self::Bool(flag) => flag.hash(state),
+            Self::Int(number) => number.hash(state),
+            Self::Float(number) => number.to_bits().hash(state),
+            // As a bare `str` hashes, so that maps can be searched with one.
+            Self::Str(text) => text.hash(state),
+            Self::Template(authored) | Self::Vaulted(authored) => authored.text.hash(state),
+            Self::List(items) => items.hash(state),
+            Self::Map(map) => map.len().hash(state),
+        }
+    }
+}
