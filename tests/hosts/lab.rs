@@ -1,0 +1,154 @@
+//! Drives `tests/lab`, and the real binary against it.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value as Json;
+use tempfile::TempDir;
+
+pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+const QUORATE: &str = env!("CARGO_BIN_EXE_quorate");
+
+pub struct Lab {
+    pub suite: &'static str,
+    name: String,
+    /// Holds the inventory, and is the home and working folder of every run.
+    folder: TempDir,
+}
+
+pub struct Run {
+    pub status: i32,
+    /// Standard output and standard error.
+    pub output: String,
+    /// What `lab watch` saw, if it watched.
+    pub report: Json,
+}
+
+impl Lab {
+    pub fn up(suite: &'static str, flags: &[&str]) -> Self {
+        let name = format!("{suite}-{}", std::process::id());
+        let lab = Self { suite, name, folder: TempDir::new().unwrap() };
+        lab.control(&[&["up", "--dir", lab.folder.path().to_str().unwrap()], flags].concat());
+        lab
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(format!("{REPOSITORY}/tests/lab/lab"));
+        command.env("LAB_NAME", &self.name).current_dir(self.folder.path()).stdin(Stdio::null());
+        command
+    }
+
+    /// Runs a `lab` command that must succeed, and returns what it printed.
+    pub fn control(&self, arguments: &[&str]) -> String {
+        succeed(self.command().args(arguments))
+    }
+
+    pub fn status(&self) -> Json {
+        serde_json::from_str(&self.control(&["status"])).unwrap()
+    }
+
+    pub fn container(&self, host: &str) -> String {
+        format!("k3s-lab-{}.{host}", self.name)
+    }
+
+    /// Runs a script as root inside a host, bypassing Quorate. It must succeed.
+    pub fn shell(&self, host: &str, script: &str) -> String {
+        succeed(Command::new("docker").args(["exec", &self.container(host), "sh", "-ec", script]))
+    }
+
+    /// `quorate run -i inventory.yml ARGUMENTS`.
+    pub fn run(&self, arguments: &[&str]) -> Run {
+        let mut command = Command::new("env");
+        let output = command.args(self.invocation(arguments)).current_dir(self.folder.path()).output().unwrap();
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        Run { status: output.status.code().unwrap_or(-1), output: text, report: Json::Null }
+    }
+
+    /// Writes a playbook and runs it.
+    pub fn play(&self, playbook: &str, arguments: &[&str]) -> Run {
+        self.write("play.yml", playbook);
+        self.run(&[&["play.yml"], arguments].concat())
+    }
+
+    /// As [`Self::run`], under `lab watch`.
+    pub fn watch(&self, arguments: &[&str]) -> Run {
+        let output = self.command().args(["watch", "--", "env"]).args(self.invocation(arguments)).output().unwrap();
+        let text = String::from_utf8_lossy(&output.stderr).into_owned();
+        let report = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("no report:\n{text}"));
+        Run { status: output.status.code().unwrap_or(-1), output: text, report }
+    }
+
+    fn invocation(&self, arguments: &[&str]) -> Vec<String> {
+        let home = format!("HOME={}", self.folder.path().display());
+        [&[&home, QUORATE, "run", "-i", "inventory.yml"], arguments].concat().into_iter().map(Into::into).collect()
+    }
+
+    /// Waits until `lab status` shows what a case needs to start from.
+    pub fn wait_until(&self, what: &str, holds: impl Fn(&Json) -> bool) {
+        let deadline = Instant::now() + Duration::from_secs(180);
+        while !holds(&self.status()) {
+            assert!(Instant::now() < deadline, "the lab never showed {what}: {:#}", self.status());
+            std::thread::sleep(Duration::from_secs(1));
+        }
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        if let Err(error) = self.command().arg("down").status() {
+            eprintln!("the lab {} is still up: {error}", self.name);
+        }
+    }
+}
+
+impl Run {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "{}\n{:#}", self.output, self.report);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.output.contains(text), "{text:?} is not in:\n{}", self.output);
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!self.output.contains(text), "{text:?} is in:\n{}", self.output);
+        self
+    }
+
+    /// Asserts one field of the report of `lab watch`.
+    #[track_caller]
+    pub fn shows(self, field: &str, expected: impl Into<Json>) -> Self {
+        assert_eq!(self.report[field], expected.into(), "{field}\n{}\n{:#}", self.output, self.report);
+        self
+    }
+
+    /// A counter of the recap, such as `changed`, summed over the hosts.
+    #[track_caller]
+    pub fn total(&self, counter: &str) -> u32 {
+        let (_, recap) = self.output.split_once("PLAY RECAP").unwrap_or_else(|| panic!("no recap:\n{}", self.output));
+        let counts = recap.split_whitespace().filter_map(|word| word.strip_prefix(counter)?.strip_prefix('='));
+        counts.map(|count| count.parse::<u32>().unwrap()).reduce(|sum, count| sum + count).unwrap()
+    }
+}
+
+#[track_caller]
+fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}

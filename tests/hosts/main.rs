@@ -1,0 +1,68 @@
+//! Tests on containers, over real SSH. A suite's cases run in order and share one lab.
+#![allow(clippy::unwrap_used)]
+
+mod lab;
+
+use std::process::{Command, ExitCode};
+use std::sync::{Arc, Mutex};
+
+use lab::Lab;
+use libtest_mimic::{Arguments, Trial};
+
+pub struct Suite {
+    pub name: &'static str,
+    /// The flags of `lab up`.
+    pub lab: &'static [&'static str],
+    pub cases: &'static [Case],
+}
+
+pub type Case = (&'static str, fn(&Lab));
+
+/// Lists cases under the names of their functions.
+#[macro_export]
+macro_rules! cases {
+    ($($case:ident),+ $(,)?) => { &[$((stringify!($case), $case)),+] };
+}
+
+#[rustfmt::skip]
+const SUITES: &[Suite] = &[
+    // Connections
+
+    // System modules
+
+    // k3s
+];
+
+fn main() -> ExitCode {
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads = Some(1);
+    let has_docker = Command::new("docker").arg("info").output().is_ok_and(|output| output.status.success());
+    let must_run = std::env::var("CI").is_ok_and(|value| value == "true");
+    if !has_docker {
+        eprintln!("Docker is not available, so the container tests {}.", if must_run { "fail" } else { "are skipped" });
+    }
+
+    let current: Arc<Mutex<Option<Arc<Lab>>>> = Arc::default();
+    let mut trials = Vec::new();
+    for suite in SUITES {
+        for (name, case) in suite.cases {
+            let current = current.clone();
+            let trial = Trial::test(format!("{}::{name}", suite.name), move || {
+                if !has_docker {
+                    return Err("skipped for want of Docker, which is a failure under CI=true".into());
+                }
+                case(&lab_for(suite, &current));
+                Ok(())
+            });
+            trials.push(trial.with_ignored_flag(!has_docker && !must_run));
+        }
+    }
+    libtest_mimic::run(&arguments, trials).exit_code()
+}
+
+/// Only one lab is up at a time: clusters are heavy.
+fn lab_for(suite: &Suite, current: &Mutex<Option<Arc<Lab>>>) -> Arc<Lab> {
+    let mut current = current.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    current.take_if(|lab| lab.suite != suite.name);
+    current.get_or_insert_with(|| Arc::new(Lab::up(suite.name, suite.lab))).clone()
+}
