@@ -27,6 +27,52 @@ pub struct Settings {
     pub roles_path: Vec<PathBuf>,
     pub collections_path: Vec<PathBuf>,
     pub connection: ConnectionDefaults,
+    pub strategy: Option<String>,
+    pub task_timeout: Option<Duration>,
+    pub no_log: bool,
+    pub private_role_vars: bool,
+    /// `error_on_missing_handler = false`.
+    pub allow_missing_handlers: bool,
+    pub facts: FactSettings,
+    pub display: DisplaySettings,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct FactSettings {
+    pub gathering: Gathering,
+    /// `inject_facts_as_vars = false`.
+    pub namespaced_only: bool,
+    /// `fact_caching = jsonfile`.
+    pub cache: Option<FactCache>,
+    /// `--flush-cache`.
+    pub flush_cache: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Gathering {
+    #[default]
+    Implicit,
+    Explicit,
+    Smart,
+}
+
+#[derive(Debug, Clone)]
+pub struct FactCache {
+    pub folder: PathBuf,
+    pub prefix: String,
+    /// `None` if entries never expire.
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct DisplaySettings {
+    /// `display_skipped_hosts = false`.
+    pub hide_skipped: bool,
+    /// `display_ok_hosts = false`.
+    pub hide_ok: bool,
+    pub show_custom_stats: bool,
+    /// `force_color` or `nocolor`; otherwise the terminal decides.
+    pub color: Option<bool>,
 }
 
 /// The lowest level of connection settings: keywords and variables override each of them.
