@@ -1,7 +1,7 @@
 //! Where text came from, and errors that point there.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -18,6 +18,32 @@ impl Source {
     pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Arc<Self> {
         Arc::new(Self { path: path.into(), text: text.into(), secret: false })
     }
+
+    /// A file's bytes as UTF-8 text.
+    pub fn decode(path: &Path, bytes: &[u8], secret: bool) -> Result<Arc<Self>, Diagnostic> {
+        let bytes = without_byte_order_mark(bytes);
+        let source = |text: &str, secret| Arc::new(Self { path: path.into(), text: text.into(), secret });
+        str::from_utf8(bytes).map(|text| source(text, secret)).map_err(|error| {
+            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count() as u32;
+            let origin = Origin { source: source("", true), line, column: 1 };
+            origin.error("this line is not UTF-8 text").help("save the file with the encoding UTF-8")
+        })
+    }
+}
+
+pub fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+/// The tracing target of [`warn_user`](crate::warn_user).
+pub const USER_WARNINGS: &str = "quorate::warning";
+
+/// Warns of something in the user's input that does not stop the run. The command prints each warning once.
+#[macro_export]
+macro_rules! warn_user {
+    ($($message:tt)+) => {
+        tracing::warn!(target: $crate::source::USER_WARNINGS, $($message)+)
+    };
 }
 
 /// A position in a source. Lines and columns count characters from 1.
@@ -31,6 +57,10 @@ pub struct Origin {
 impl Origin {
     pub fn start_of(source: Arc<Source>) -> Self {
         Self { source, line: 1, column: 1 }
+    }
+
+    pub fn line_text(&self) -> Option<&str> {
+        self.source.text.lines().nth((self.line as usize).saturating_sub(1))
     }
 
     pub fn error(&self, message: impl Into<String>) -> Diagnostic {
@@ -69,6 +99,11 @@ impl Diagnostic {
         self
     }
 
+    /// Names the file, for a mistake that has no position inside it.
+    pub fn about(self, path: &Path) -> Self {
+        Self { message: format!("{}: {}", path.display(), self.message), ..self }
+    }
+
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
@@ -86,8 +121,7 @@ impl Diagnostic {
         let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
         if let Some(origin) = &self.origin {
             let path = origin.source.path.display().to_string();
-            let line = origin.source.text.lines().nth((origin.line as usize).saturating_sub(1));
-            group = match line.filter(|_| !origin.source.secret) {
+            group = match origin.line_text().filter(|_| !origin.source.secret) {
                 Some(line) => {
                     let column = line.char_indices().nth((origin.column as usize).saturating_sub(1));
                     let start = column.map_or(line.len(), |(offset, _)| offset);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Map, Value};
+use super::{Date, Map, Value};
 
 macro_rules! from {
     ($($input:ident: $kind:ty => $value:expr;)+) => {
@@ -24,7 +24,9 @@ from! {
     number: i32 => Value::Int(number.into());
     number: u16 => Value::Int(number.into());
     number: u32 => Value::Int(number.into());
-    number: u64 => i64::try_from(number).map_or(Value::Float(number as f64), Value::Int);
+    number: u64 => Value::from(i128::from(number));
+    number: i128 => i64::try_from(number).map_or_else(|_| Value::BigInt(number.into()), Value::Int);
+    date: Date => Value::Date(date.into());
     number: usize => Value::from(number as u64);
     number: f64 => Value::Float(number);
     text: &str => Value::Str(text.into());
@@ -61,7 +63,7 @@ impl From<serde_json::Value> for Value {
         match json {
             Json::Null => Value::Null,
             Json::Bool(flag) => flag.into(),
-            Json::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), Value::Int),
+            Json::Number(number) => number.as_i128().map_or_else(|| number.as_f64().into(), Value::from),
             Json::String(text) => text.into(),
             Json::Array(items) => items.into(),
             Json::Object(entries) => Value::Map(entries.into_iter().collect()),
@@ -75,6 +77,8 @@ impl Serialize for Value {
             Value::Null => out.serialize_unit(),
             Value::Bool(flag) => out.serialize_bool(*flag),
             Value::Int(number) => out.serialize_i64(*number),
+            Value::BigInt(number) => out.serialize_i128(**number),
+            Value::Date(date) => out.serialize_str(&date.iso("T")),
             Value::Float(number) => out.serialize_f64(*number),
             Value::Str(text) => out.serialize_str(text),
             Value::Template(authored) => out.serialize_str(&authored.text),

@@ -44,6 +44,18 @@ impl Map {
         }
     }
 
+    /// The entries as they stand, or sorted by key: numbers first, then text.
+    pub fn ordered(&self, sorted: bool) -> Vec<(&Value, &Value)> {
+        let mut entries: Vec<_> = self.iter().collect();
+        if sorted {
+            entries.sort_by(|(a, _), (b, _)| match (a.as_str(), b.as_str()) {
+                (None, None) => a.to_float().unwrap_or(0.0).total_cmp(&b.to_float().unwrap_or(0.0)),
+                (a, b) => a.cmp(&b),
+            });
+        }
+        entries
+    }
+
     pub fn entries_mut(&mut self) -> &mut IndexMap<Value, Value> {
         Arc::make_mut(&mut self.0)
     }

@@ -1,13 +1,19 @@
 //! The values of variables, arguments and results. Clones share their contents.
 
+mod binary;
 mod convert;
+mod date;
+mod json;
 mod map;
 mod python;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub use binary::{bytes_from_text, text_from_bytes};
 pub use convert::to_value;
+pub use date::Date;
+pub use json::JsonStyle;
 pub use map::Map;
 
 use crate::source::Origin;
@@ -18,7 +24,10 @@ pub enum Value {
     Null,
     Bool(bool),
     Int(i64),
+    /// An integer that does not fit `Int`. `Value::from(i128)` chooses between the two.
+    BigInt(Arc<i128>),
     Float(f64),
+    Date(Arc<Date>),
     /// Data. It is never templated, whatever braces it holds.
     Str(Arc<str>),
     /// Text with Jinja in it that the user wrote. Only loaders make these, and rendering removes them.
@@ -94,7 +103,7 @@ impl Value {
             Self::Int(number) => *number != 0,
             Self::Float(number) => *number != 0.0,
             Self::Str(text) => !text.is_empty(),
-            Self::Template(_) | Self::Vaulted(_) => true,
+            Self::BigInt(_) | Self::Date(_) | Self::Template(_) | Self::Vaulted(_) => true,
             Self::List(items) => !items.is_empty(),
             Self::Map(map) => !map.is_empty(),
         }
@@ -118,6 +127,7 @@ impl Value {
     pub fn to_int(&self) -> Option<i64> {
         match self {
             Self::Int(number) => Some(*number),
+            Self::BigInt(_) => None,
             Self::Str(text) if let Ok(number) = text.trim().parse() => Some(number),
             _ => self.to_float().filter(|number| number.fract() == 0.0).map(|number| number as i64),
         }
@@ -126,6 +136,7 @@ impl Value {
     pub fn to_float(&self) -> Option<f64> {
         match self {
             Self::Int(number) => Some(*number as f64),
+            Self::BigInt(number) => Some(**number as f64),
             Self::Float(number) => Some(*number),
             Self::Str(text) => text.trim().parse().ok(),
             _ => None,
@@ -137,7 +148,8 @@ impl Value {
         match self {
             Self::Null => "NoneType",
             Self::Bool(_) => "bool",
-            Self::Int(_) => "int",
+            Self::Int(_) | Self::BigInt(_) => "int",
+            Self::Date(date) => date.time.map_or("date", |_| "datetime"),
             Self::Float(_) => "float",
             Self::Str(_) | Self::Template(_) | Self::Vaulted(_) => "str",
             Self::List(_) => "list",
@@ -153,6 +165,8 @@ impl PartialEq for Value {
             (Self::Null, Self::Null) => true,
             (Self::Bool(a), Self::Bool(b)) => a == b,
             (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::BigInt(a), Self::BigInt(b)) => a == b,
+            (Self::Date(a), Self::Date(b)) => a == b,
             (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
             (Self::Str(a), Self::Str(b)) => a == b,
             (Self::Template(a), Self::Template(b)) | (Self::Vaulted(a), Self::Vaulted(b)) => a.text == b.text,
@@ -171,6 +185,8 @@ impl Hash for Value {
             Self::Null => {}
             Self::Bool(flag) => flag.hash(state),
             Self::Int(number) => number.hash(state),
+            Self::BigInt(number) => number.hash(state),
+            Self::Date(date) => date.hash(state),
             Self::Float(number) => number.to_bits().hash(state),
             // As a bare `str` hashes, so that maps can be searched with one.
             Self::Str(text) => text.hash(state),

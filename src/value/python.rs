@@ -11,6 +11,8 @@ impl Display for Value {
             Value::Null => out.write_str("None"),
             Value::Bool(flag) => out.write_str(if *flag { "True" } else { "False" }),
             Value::Int(number) => write!(out, "{number}"),
+            Value::BigInt(number) => write!(out, "{number}"),
+            Value::Date(date) => date.fmt(out),
             Value::Float(number) => write_float(out, *number),
             Value::Str(text) => out.write_str(text),
             Value::Template(authored) | Value::Vaulted(authored) => out.write_str(&authored.text),
@@ -30,6 +32,7 @@ impl Value {
         fmt::from_fn(move |out| match self {
             Value::Str(text) => write_quoted(out, text),
             Value::Template(authored) | Value::Vaulted(authored) => write_quoted(out, &authored.text),
+            Value::Date(date) => out.write_str(&date.repr()),
             other => other.fmt(out),
         })
     }

@@ -1,27 +1,58 @@
 //! YAML as Ansible reads it (version 1.1, with `!unsafe` and `!vault`), keeping positions.
 
+mod compose;
+pub mod key_value;
+mod mistakes;
 mod node;
+mod scalar;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use compose::Dialect;
 pub use node::{Kind, Node};
 
-use crate::source::{Diagnostic, Source};
+use crate::source::{Diagnostic, Origin, Source};
 use crate::value::Value;
 use crate::vault::Keyring;
 
+const DATA: Dialect = Dialect { authored: false, json: false };
+
 /// Reads a file that the user wrote, decrypting it if it is vaulted.
 pub fn load(path: &Path, keyring: &Keyring) -> Result<Node, Diagnostic> {
-    todo!("{path:?} {keyring:p}")
+    parse(&keyring.read_source(path)?)
 }
 
-/// Parses text that the user wrote: its Jinja becomes templates.
+/// Parses YAML or JSON that the user wrote: its Jinja becomes templates.
 pub fn parse(source: &Arc<Source>) -> Result<Node, Diagnostic> {
-    todo!("{source:p}")
+    let json = serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_ok();
+    single_document(source, Dialect { authored: true, json })
 }
 
 /// Parses data: nothing in it is ever templated.
 pub fn parse_data(text: &str) -> Result<Value, Diagnostic> {
-    todo!("{text}")
+    Ok(single_document(&data_source(text), DATA)?.to_value())
+}
+
+/// As [`parse_data`], for any number of documents.
+pub fn parse_data_documents(text: &str) -> Result<Vec<Value>, Diagnostic> {
+    Ok(compose::documents(&data_source(text), DATA)?.iter().map(Node::to_value).collect())
+}
+
+/// Nobody knows where data came from, so it is never quoted.
+fn data_source(text: &str) -> Arc<Source> {
+    Arc::new(Source { path: "<data>".into(), text: text.to_owned(), secret: true })
+}
+
+fn single_document(source: &Arc<Source>, dialect: Dialect) -> Result<Node, Diagnostic> {
+    let mut documents = compose::documents(source, dialect)?.into_iter();
+    match (documents.next(), documents.next()) {
+        (None, _) => Ok(Node { kind: Kind::Scalar(Value::Null), origin: Origin::start_of(source.clone()) }),
+        (Some(document), None) => Ok(document),
+        (_, Some(second)) => {
+            Err(second.origin.error("invalid YAML: a second document starts here").help("remove the '---' before it"))
+        }
+    }
 }

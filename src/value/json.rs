@@ -1,0 +1,127 @@
+//! JSON with the bytes that Python's `json.dumps` gives.
+
+use std::fmt::Write;
+
+use super::{Map, Value};
+
+#[derive(Debug, Clone)]
+pub struct JsonStyle {
+    /// One level of indentation; `None` keeps everything on one line.
+    pub indent: Option<String>,
+    pub item_separator: String,
+    pub key_separator: String,
+    pub sort_keys: bool,
+    pub ensure_ascii: bool,
+}
+
+impl JsonStyle {
+    /// As `to_json`.
+    pub fn one_line() -> Self {
+        Self {
+            indent: None,
+            item_separator: ", ".into(),
+            key_separator: ": ".into(),
+            sort_keys: false,
+            ensure_ascii: true,
+        }
+    }
+
+    /// As `to_nice_json`.
+    pub fn nice() -> Self {
+        Self { indent: Some("    ".into()), item_separator: ",".into(), sort_keys: true, ..Self::one_line() }
+    }
+
+    pub fn write(&self, value: &Value) -> String {
+        let mut writer = Writer { style: self, out: String::new(), depth: 0 };
+        writer.value(value);
+        writer.out
+    }
+}
+
+struct Writer<'a> {
+    style: &'a JsonStyle,
+    out: String,
+    depth: usize,
+}
+
+impl Writer<'_> {
+    fn value(&mut self, value: &Value) {
+        match value {
+            Value::Str(text) => self.string(text),
+            Value::Template(authored) => self.string(&authored.text),
+            Value::Vaulted(authored) => self.map(&crate::map! { "__ansible_vault" => &authored.text }),
+            Value::Date(date) => self.string(&date.iso("T")),
+            Value::List(items) => self.container('[', items.iter(), ']', Self::value),
+            Value::Map(map) => self.map(map),
+            scalar => self.out.push_str(&bare(scalar)),
+        }
+    }
+
+    fn map(&mut self, map: &Map) {
+        self.container('{', map.ordered(self.style.sort_keys).into_iter(), '}', |writer, (key, value)| {
+            match key {
+                Value::Str(text) => writer.string(text),
+                other => writer.string(&bare(other)),
+            }
+            writer.out.push_str(&writer.style.key_separator);
+            writer.value(value);
+        });
+    }
+
+    fn container<T>(&mut self, open: char, items: impl Iterator<Item = T>, close: char, write: impl Fn(&mut Self, T)) {
+        self.out.push(open);
+        self.depth += 1;
+        let mut any = false;
+        for item in items {
+            if std::mem::replace(&mut any, true) {
+                self.out.push_str(&self.style.item_separator);
+            }
+            self.new_line();
+            write(self, item);
+        }
+        self.depth -= 1;
+        if any {
+            self.new_line();
+        }
+        self.out.push(close);
+    }
+
+    fn new_line(&mut self) {
+        if let Some(indent) = &self.style.indent {
+            self.out.push('\n');
+            self.out.extend(std::iter::repeat_n(indent.as_str(), self.depth));
+        }
+    }
+
+    fn string(&mut self, text: &str) {
+        self.out.push('"');
+        for character in text.chars() {
+            match character {
+                '"' | '\\' => self.out.extend(['\\', character]),
+                '\n' => self.out.push_str("\\n"),
+                '\r' => self.out.push_str("\\r"),
+                '\t' => self.out.push_str("\\t"),
+                '\x08' => self.out.push_str("\\b"),
+                '\x0c' => self.out.push_str("\\f"),
+                _ if character < ' ' || (self.style.ensure_ascii && character > '~') => {
+                    for unit in character.encode_utf16(&mut [0; 2]) {
+                        let _ = write!(self.out, "\\u{unit:04x}");
+                    }
+                }
+                _ => self.out.push(character),
+            }
+        }
+        self.out.push('"');
+    }
+}
+
+/// A scalar as it stands without quotes.
+fn bare(value: &Value) -> String {
+    match value {
+        Value::Null => "null".into(),
+        Value::Bool(flag) => flag.to_string(),
+        Value::Float(number) if number.is_nan() => "NaN".into(),
+        Value::Float(number) if number.is_infinite() => if *number > 0.0 { "Infinity" } else { "-Infinity" }.into(),
+        other => other.to_string(),
+    }
+}

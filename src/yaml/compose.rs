@@ -1,0 +1,226 @@
+//! Parser events to nodes: anchors, merge keys and tags.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, Tag};
+use indexmap::IndexMap;
+
+use super::{Kind, Node, mistakes, scalar};
+use crate::source::{Diagnostic, Origin, Source};
+use crate::value::{Authored, Value, text_from_bytes};
+
+/// Everything that walks a value recurses, so depth is bounded here, aliases included.
+const MAX_DEPTH: usize = 200;
+/// How many nodes aliases may add. Nine lines of nested aliases can stand for a billion.
+const MAX_ALIASED_NODES: usize = 5_000_000;
+
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    /// Whether Jinja in the text becomes templates.
+    pub authored: bool,
+    /// Whether the text is known to be JSON, where `1e3` is a number.
+    pub json: bool,
+}
+
+#[derive(Clone)]
+struct Composed {
+    node: Node,
+    size: usize,
+    depth: usize,
+    is_merge_key: bool,
+}
+
+/// A sequence or mapping whose end has not been reached.
+struct Open {
+    origin: Origin,
+    anchor: usize,
+    /// The tag's name, if it is one of YAML's own.
+    tag: Option<String>,
+    authored: bool,
+    children: Vec<Composed>,
+}
+
+struct Composer<'a> {
+    source: &'a Arc<Source>,
+    dialect: Dialect,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Composed>,
+    aliased_nodes: usize,
+}
+
+pub fn documents(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, Diagnostic> {
+    let mut options = Options::default();
+    options.block_scalar_eof_without_line_feed = true;
+    options.set_emit_comments(false);
+    let mut composer = Composer { source, dialect, open: Vec::new(), anchors: HashMap::new(), aliased_nodes: 0 };
+    let mut documents = Vec::new();
+    for event in Parser::new_from_str_with_options(&source.text, options) {
+        let (event, span) = event.map_err(|error| mistakes::explain(&error, &composer.origin(error.marker())))?;
+        let origin = composer.origin(&span.tag_start.unwrap_or(span.start));
+        if let Some(composed) = composer.take(event, origin)? {
+            match composer.open.last_mut() {
+                Some(parent) => parent.children.push(composed),
+                None => documents.push(composed.node),
+            }
+        }
+    }
+    Ok(documents)
+}
+
+impl Composer<'_> {
+    fn origin(&self, marker: &Marker) -> Origin {
+        Origin { source: self.source.clone(), line: marker.line() as u32, column: marker.col() as u32 + 1 }
+    }
+
+    /// Returns the node that this event completes, if any.
+    fn take(&mut self, event: Event, origin: Origin) -> Result<Option<Composed>, Diagnostic> {
+        let is_unsafe = event.tag().is_some_and(|tag| tag.parts() == ("!", "unsafe"));
+        let authored = !is_unsafe && self.open.last().map_or(self.dialect.authored, |parent| parent.authored);
+        let (anchor, composed) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let is_plain = matches!(style, ScalarStyle::Plain { .. });
+                let is_merge_key = is_plain && value == "<<";
+                let value = self.scalar(&value, is_plain, tag.as_deref(), authored, &origin)?;
+                (
+                    anchor_id,
+                    Composed { node: Node { kind: Kind::Scalar(value), origin }, size: 1, depth: 0, is_merge_key },
+                )
+            }
+            Event::SequenceStart { anchor_id, tag, .. } | Event::MappingStart { anchor_id, tag, .. } => {
+                let tag = tag.filter(|_| !is_unsafe).map(|tag| match standard_name(&tag).as_deref() {
+                    Some(name @ ("map" | "seq" | "set" | "omap" | "pairs")) => Ok(name.to_owned()),
+                    _ => Err(mistakes::unknown_tag(&tag, &origin)),
+                });
+                let tag = tag.transpose()?;
+                self.open.push(Open { origin, anchor: anchor_id, tag, authored, children: Vec::new() });
+                return Ok(None);
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } if let Some(open) = self.open.pop() => {
+                (open.anchor, self.close(open, matches!(event, Event::MappingEnd { .. }))?)
+            }
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, &origin).map(Some),
+            _ => return Ok(None),
+        };
+        if anchor != 0 {
+            self.anchors.insert(anchor, composed.clone());
+        }
+        Ok(Some(composed))
+    }
+
+    fn alias(&mut self, anchor: usize, origin: &Origin) -> Result<Composed, Diagnostic> {
+        let composed = self.anchors.get(&anchor).ok_or_else(|| origin.error("this alias is inside its own anchor"))?;
+        self.aliased_nodes += composed.size;
+        if self.aliased_nodes > MAX_ALIASED_NODES {
+            return Err(origin.error(format!("aliases expand to more than {MAX_ALIASED_NODES} values")));
+        }
+        Ok(composed.clone())
+    }
+
+    fn scalar(
+        &self,
+        text: &str,
+        is_plain: bool,
+        tag: Option<&Tag>,
+        authored: bool,
+        origin: &Origin,
+    ) -> Result<Value, Diagnostic> {
+        let string = || if authored { Value::authored(text, origin) } else { Value::from(text) };
+        let resolved = |text: &str| {
+            let explain = |reason: &str| origin.error(reason).help("put it in quotes if it is text");
+            scalar::resolve(text).map(|value| value.unwrap_or_else(string)).map_err(explain)
+        };
+        let Some(tag) = tag else {
+            return match (is_plain, self.dialect.json) {
+                (false, _) => Ok(string()),
+                (true, true) if let (true, Ok(number)) = (text.contains(['e', 'E']), text.parse()) => {
+                    Ok(Value::Float(number))
+                }
+                (true, _) => resolved(text),
+            };
+        };
+        let value = match (standard_name(tag).as_deref(), tag.original().as_str()) {
+            (_, "!unsafe" | "!") => Some(resolved(text)?),
+            (_, "!vault" | "!vault-encrypted") => Some(vaulted(text, origin)),
+            (Some("str" | "python/unicode"), _) => Some(string()),
+            (Some("null"), _) => Some(Value::Null),
+            (Some("bool"), _) => Some(resolved(&text.to_lowercase())?).filter(|value| matches!(value, Value::Bool(_))),
+            (Some("int"), _) => Some(resolved(text)?).filter(|value| value.type_name() == "int"),
+            (Some("float"), _) => resolved(text)?.to_float().map(Value::Float),
+            (Some("timestamp"), _) => Some(resolved(text)?).filter(|value| matches!(value, Value::Date(_))),
+            (Some("binary"), _) => {
+                let bytes = base64::prelude::BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
+                bytes.ok().map(|bytes| text_from_bytes(&bytes).into())
+            }
+            _ => return Err(mistakes::unknown_tag(tag, origin)),
+        };
+        value.ok_or_else(|| origin.error(format!("this is not a valid {}", tag.original())))
+    }
+
+    fn close(&self, open: Open, is_mapping: bool) -> Result<Composed, Diagnostic> {
+        let Open { origin, tag, children, .. } = open;
+        let size = 1 + children.iter().map(|child| child.size).sum::<usize>();
+        let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or(0);
+        if depth > MAX_DEPTH {
+            return Err(origin.error(format!("this is nested more than {MAX_DEPTH} levels deep")));
+        }
+        let kind = match (is_mapping, tag.as_deref()) {
+            (true, Some("set")) => Kind::Sequence(children.into_iter().step_by(2).map(|key| key.node).collect()),
+            (true, _) => self.mapping(children)?,
+            (false, Some("omap" | "pairs")) => {
+                Kind::Sequence(children.iter().map(|child| pair(&child.node)).collect::<Result<_, _>>()?)
+            }
+            (false, _) => Kind::Sequence(children.into_iter().map(|child| child.node).collect()),
+        };
+        Ok(Composed { node: Node { kind, origin }, size, depth, is_merge_key: false })
+    }
+
+    /// Merged entries come first, and lose to the mapping's own.
+    fn mapping(&self, children: Vec<Composed>) -> Result<Kind, Diagnostic> {
+        let mut merged = IndexMap::new();
+        let mut own = IndexMap::with_capacity(children.len() / 2);
+        let mut children = children.into_iter();
+        while let (Some(key), Some(Composed { node: value, .. })) = (children.next(), children.next()) {
+            if key.is_merge_key {
+                for base in value.as_sequence().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
+                    let misfit = || base.origin.error("'<<' takes a mapping or a list of mappings");
+                    let entries = base.as_mapping().ok_or_else(misfit)?;
+                    merged.extend(entries.iter().map(|entry| (entry.0.to_value(), entry.clone())));
+                }
+                continue;
+            }
+            let Kind::Scalar(name) = &key.node.kind else { return Err(mistakes::collection_as_key(&key.node.origin)) };
+            let origin = key.node.origin.clone();
+            if own.insert(name.clone(), (key.node, value)).is_some() && self.dialect.authored && !self.dialect.json {
+                crate::warn_user!("{origin}: this key appears twice in one mapping; only its last value is used");
+            }
+        }
+        let entries = if merged.is_empty() { own } else { merged.into_iter().chain(own).collect() };
+        let entries: Arc<[(Node, Node)]> = entries.into_values().collect();
+        Ok(self.json_marker(&entries).map_or(Kind::Mapping(entries), Kind::Scalar))
+    }
+
+    /// JSON has no tags, so Ansible writes `!vault` and `!unsafe` as mappings of one key.
+    fn json_marker(&self, entries: &[(Node, Node)]) -> Option<Value> {
+        let ([(key, value)], true) = (entries, self.dialect.json) else { return None };
+        match key.as_text()? {
+            "__ansible_vault" => Some(vaulted(value.as_text()?, &value.origin)),
+            "__ansible_unsafe" => Some(value.as_text()?.into()),
+            _ => None,
+        }
+    }
+}
+
+fn standard_name(tag: &Tag) -> Option<String> {
+    tag.suffix_in_namespace("tag:yaml.org,2002:").map(String::from)
+}
+
+fn vaulted(text: &str, origin: &Origin) -> Value {
+    Value::Vaulted(Arc::new(Authored { text: text.to_owned(), origin: origin.clone() }))
+}
+
+fn pair(item: &Node) -> Result<Node, Diagnostic> {
+    let Some([(key, value)]) = item.as_mapping() else { return Err(item.origin.error("expected one key and value")) };
+    Ok(Node { kind: Kind::Sequence([key.clone(), value.clone()].into()), origin: item.origin.clone() })
+}

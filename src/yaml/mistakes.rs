@@ -1,0 +1,49 @@
+//! Advice for the usual ways in which YAML goes wrong.
+
+use granit_parser::{ErrorKind, ScanError, Tag};
+
+use crate::source::{Diagnostic, Origin};
+
+const QUOTE_JINJA: &str = "a value that starts with '{{' must be in quotes, as in \"{{ name }}\"";
+
+pub fn explain(error: &ScanError, origin: &Origin) -> Diagnostic {
+    let reason = match error.kind() {
+        ErrorKind::UnexpectedCharacter { .. } if origin.source.secret => "unexpected character".to_owned(),
+        _ => error.info(),
+    };
+    let line = origin.line_text().unwrap_or("");
+    let value = line.split_once(": ").map_or(line, |(_, value)| value).trim_start_matches([' ', '-']);
+    let help = match error.kind() {
+        _ if line.trim_start_matches(' ').starts_with('\t') => Some("indent with spaces, not tabs"),
+        _ if value.starts_with("{{") => Some(QUOTE_JINJA),
+        _ if line.starts_with("<<<<<<<") || line.starts_with("=======") => Some("resolve the merge conflict here"),
+        _ if line.starts_with("$ANSIBLE_VAULT") => Some("an encrypted value needs '!vault |' and indentation"),
+        ErrorKind::UnknownAnchor => Some("a value that starts with '*' must be in quotes"),
+        ErrorKind::UnclosedQuotedScalar => Some("close the quote"),
+        _ if value.starts_with(['"', '\'']) => Some("a value that starts with a quote must end with the same quote"),
+        _ if value.contains(": ") => Some("a value with ': ' in it must be in quotes"),
+        ErrorKind::MappingValueNotAllowed
+        | ErrorKind::ExpectedBlockMappingKey
+        | ErrorKind::ExpectedBlockSequenceEntry
+        | ErrorKind::InvalidIndentation => Some("check the indentation of this line and of the one above"),
+        _ => None,
+    };
+    Diagnostic { help: help.map(String::from), ..origin.error(format!("invalid YAML: {reason}")) }
+}
+
+pub fn collection_as_key(origin: &Origin) -> Diagnostic {
+    let error = origin.error("invalid YAML: a list or a mapping cannot be a key");
+    if origin.line_text().is_some_and(|line| line.contains("{{")) { error.help(QUOTE_JINJA) } else { error }
+}
+
+/// An unquoted password that starts with `!` reads as a tag, so a vaulted file's tags are not named.
+pub fn unknown_tag(tag: &Tag, origin: &Origin) -> Diagnostic {
+    let error = |name: &str| {
+        let error = origin.error(format!("invalid YAML: {name} has no meaning here"));
+        error.help("a value that starts with '!' must be in quotes")
+    };
+    if origin.source.secret {
+        return error("this tag");
+    }
+    error(&format!("the tag '{}'", tag.original())).suggest(&tag.original(), ["!unsafe", "!vault"])
+}
