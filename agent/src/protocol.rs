@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::path_bytes;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Request {
     Read(Read),
@@ -18,15 +20,41 @@ pub enum Read {
     /// Answers [`Reply::Identity`].
     Identity,
     /// Answers [`Reply::Stat`], with `None` if nothing is there.
-    Stat { path: PathBuf, follow: bool, checksum: Option<Algorithm> },
+    Stat {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+        follow: bool,
+        checksum: Option<Algorithm>,
+    },
     /// Answers [`Reply::Bytes`]: at most `limit` bytes from `offset` on.
-    File { path: PathBuf, offset: u64, limit: u64 },
+    File {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+        offset: u64,
+        limit: u64,
+    },
     /// Answers [`Reply::Entries`]: what is below `path`, sorted, parents first. Depth 1 is a listing.
-    Walk { path: PathBuf, depth: Option<u32>, follow: bool, checksum: Option<Algorithm> },
+    Walk {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+        depth: Option<u32>,
+        follow: bool,
+        checksum: Option<Algorithm>,
+    },
     /// Answers [`Reply::Path`]: the path with every link resolved, as far as it exists.
-    Resolve { path: PathBuf },
+    Resolve {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+    },
     /// A process that its module declares to be read-only. Answers [`Reply::Output`].
     Probe(Process),
+    /// Answers [`Reply::Bytes`]: what a TCP server says unasked, until it pauses or `timeout` passes.
+    Greeting { host: String, port: u16, timeout: Duration },
+    /// Answers [`Reply::Space`] for the file system that holds `path`.
+    Space {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+    },
     /// Answers [`Reply::Done`] if a TCP connection opens.
     Connect { host: String, port: u16, timeout: Duration },
     /// Answers [`Reply::Http`], whatever the status.
@@ -37,51 +65,63 @@ pub enum Read {
 pub enum Write {
     /// Replaces `path` atomically. Attributes that are not given are kept from the old file.
     File {
+        #[serde(with = "path_bytes")]
         path: PathBuf,
         content: Content,
         attributes: Attributes,
     },
-    /// Adds to the end of a private file, creating it. Large uploads are staged this way.
+    /// Adds to the end of a private file, creating it. Large uploads are staged this way, and
+    /// whatever of them is still there when the connection ends is removed.
     Append {
+        #[serde(with = "path_bytes")]
         path: PathBuf,
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
     /// Writes into an existing file without replacing it, as `/proc/sys` needs.
     Overwrite {
+        #[serde(with = "path_bytes")]
         path: PathBuf,
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
     /// Creates the folder and its missing parents, giving `attributes` to each that it creates.
     Directory {
+        #[serde(with = "path_bytes")]
         path: PathBuf,
         attributes: Attributes,
     },
     /// Creates a uniquely named private file or folder. Answers [`Reply::Path`].
     Temporary {
+        #[serde(with = "path_bytes::optional")]
         parent: Option<PathBuf>,
         prefix: String,
         suffix: String,
         directory: bool,
     },
     Attributes {
+        #[serde(with = "path_bytes")]
         path: PathBuf,
         follow: bool,
         attributes: Attributes,
     },
     /// Creates or atomically replaces the link at `path`.
     Link {
+        #[serde(with = "path_bytes")]
         path: PathBuf,
+        #[serde(with = "path_bytes")]
         target: PathBuf,
         hard: bool,
     },
     Rename {
+        #[serde(with = "path_bytes")]
         from: PathBuf,
+        #[serde(with = "path_bytes")]
         to: PathBuf,
     },
     /// Removes a file, a link or a whole tree. Nothing there is no error.
     Remove {
+        #[serde(with = "path_bytes")]
         path: PathBuf,
     },
     /// Runs a process to its end. Answers [`Reply::Output`].
@@ -90,15 +130,21 @@ pub enum Write {
     Detach(Process),
     /// A request that may change what it addresses. Answers [`Reply::Http`].
     Http(HttpRequest),
+    /// As [`Write::Http`], but the body is staged: added to `path` as by [`Write::Append`].
+    Fetch {
+        request: HttpRequest,
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Content {
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     /// Another file of the same machine, which stays.
-    CopyOf(PathBuf),
+    CopyOf(#[serde(with = "path_bytes")] PathBuf),
     /// A staged file of the same machine, which is consumed.
-    Staged(PathBuf),
+    Staged(#[serde(with = "path_bytes")] PathBuf),
     /// Fetched by the machine. Any status but 200, or another checksum, leaves the old file.
     Download {
         request: Box<HttpRequest>,
@@ -113,9 +159,20 @@ pub enum Reply {
     Stat(Option<Stat>),
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     Entries(Vec<Entry>),
-    Path(PathBuf),
+    Path(#[serde(with = "path_bytes")] PathBuf),
     Output(Output),
     Http(HttpResponse),
+    Space(Space),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Space {
+    pub block_size: u64,
+    pub blocks: u64,
+    /// To users other than root.
+    pub blocks_available: u64,
+    pub inodes: u64,
+    pub inodes_available: u64,
 }
 
 /// A request that the machine could not serve.
@@ -154,8 +211,11 @@ pub struct Identity {
     pub uid: u32,
     pub gid: u32,
     pub umask: u32,
+    #[serde(with = "path_bytes")]
     pub directory: PathBuf,
     pub environment: Vec<(String, String)>,
+    /// What the connection itself would run a command line with: the login shell, or `/bin/sh`.
+    pub shell: String,
     /// The machine's clock, since the Unix epoch.
     pub now: Duration,
 }
@@ -185,6 +245,7 @@ pub struct Stat {
     pub accessed: FileTime,
     pub modified: FileTime,
     pub status_changed: FileTime,
+    #[serde(with = "path_bytes::optional")]
     pub link_target: Option<PathBuf>,
     /// Lower-case hexadecimal; only for a readable regular file, and only when asked for.
     pub checksum: Option<String>,
@@ -202,6 +263,7 @@ pub struct FileTime {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
     /// Relative to the folder that was walked.
+    #[serde(with = "path_bytes")]
     pub path: PathBuf,
     pub stat: Stat,
 }
@@ -224,6 +286,7 @@ impl Attributes {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Process {
     pub argv: Vec<String>,
+    #[serde(with = "path_bytes::optional")]
     pub directory: Option<PathBuf>,
     /// Added to the account's own environment; a later entry wins.
     pub environment: Vec<(String, String)>,
@@ -231,6 +294,8 @@ pub struct Process {
     pub stdin: Vec<u8>,
     /// When it passes, the process group is killed and [`Output::timed_out`] is set.
     pub timeout: Option<Duration>,
+    /// Looks for the program along `PATH` alone, as a shell would. Otherwise the system's folders follow.
+    pub path_only: bool,
 }
 
 impl Process {
@@ -308,7 +373,7 @@ pub enum Trust {
     /// The machine's own certificate store.
     System,
     /// Only the authorities in this PEM file on the machine.
-    File(PathBuf),
+    File(#[serde(with = "path_bytes")] PathBuf),
     Anyone,
 }
 

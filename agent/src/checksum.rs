@@ -1,0 +1,26 @@
+use std::io::{self, BufReader, Read, Write};
+
+use sha2::Digest;
+
+use crate::protocol::Algorithm;
+
+impl Algorithm {
+    /// The checksum of everything that `input` yields, in lower-case hexadecimal.
+    pub fn digest(self, input: impl Read) -> io::Result<String> {
+        let input: &mut dyn Read = &mut BufReader::with_capacity(1 << 16, input);
+        match self {
+            Self::Md5 => digest::<md5::Md5>(input),
+            Self::Sha1 => digest::<sha1::Sha1>(input),
+            Self::Sha224 => digest::<sha2::Sha224>(input),
+            Self::Sha256 => digest::<sha2::Sha256>(input),
+            Self::Sha384 => digest::<sha2::Sha384>(input),
+            Self::Sha512 => digest::<sha2::Sha512>(input),
+        }
+    }
+}
+
+fn digest<D: Digest + Write>(input: &mut dyn Read) -> io::Result<String> {
+    let mut hasher = D::new();
+    io::copy(input, &mut hasher)?;
+    Ok(hex::encode(hasher.finalize()))
+}

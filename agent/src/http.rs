@@ -1,0 +1,161 @@
+//! HTTP and HTTPS, with the machine's own names, certificate authorities and proxies.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ureq::config::{Config, ConfigBuilder};
+use ureq::http::{self, Uri};
+use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
+use ureq::typestate::AgentScope;
+use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+use ureq::{Agent, Proxy, ResponseExt};
+
+use crate::machine::variable;
+use crate::protocol::{HttpRequest, HttpResponse, Refusal, Trust};
+use crate::refusal::Context;
+use crate::{Cancel, Machine, network, wire};
+
+const MAX_REDIRECTS: u32 = 10;
+const MAX_ADDRESSES: usize = 16;
+/// Where Debian, Red Hat, SUSE and Alpine keep their authorities.
+const BUNDLES: &[&str] = &[
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+pub fn exchange(machine: &Machine, request: &HttpRequest, cancel: &Cancel) -> Result<HttpResponse, Refusal> {
+    let (response, body) = send(machine, request, Config::builder().timeout_global(Some(request.timeout)))?;
+    let body = wire::read_payload(cancel.guard(body)).doing("read the answer of", shown(&request.url))?;
+    Ok(HttpResponse { body, ..response })
+}
+
+/// The head of the response, and its body still to be read. It may take any time while it keeps coming.
+pub fn download(machine: &Machine, request: &HttpRequest) -> Result<(HttpResponse, impl Read + use<>), Refusal> {
+    let stall = Some(request.timeout);
+    let config = Config::builder().timeout_resolve(stall).timeout_connect(stall);
+    send(machine, request, config.timeout_per_read(stall).timeout_per_write(stall))
+}
+
+/// The address without the credentials that it may hold.
+pub fn shown(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let authority = rest.split('/').next().unwrap_or(rest);
+    format!("{scheme}://{}", authority.rfind('@').map_or(rest, |at| &rest[at + 1..]))
+}
+
+fn send(
+    machine: &Machine,
+    request: &HttpRequest,
+    config: ConfigBuilder<AgentScope>,
+) -> Result<(HttpResponse, impl Read + use<>), Refusal> {
+    let failed = |error: ureq::Error| {
+        let reason = if let ureq::Error::Io(inner) = error { inner.to_string() } else { error.to_string() };
+        Refusal::other(format!("cannot reach {}: {reason}", shown(&request.url)))
+    };
+    let config = config
+        .http_status_as_error(false)
+        .allow_non_standard_methods(true)
+        .max_redirects(if request.follow_redirects { MAX_REDIRECTS } else { 0 })
+        .user_agent("quorate")
+        .proxy(proxy(request).map_err(failed)?)
+        .tls_config(tls(machine, request)?);
+    let agent = Agent::with_parts(config.build(), DefaultConnector::new(), MachineResolver);
+    let response = run(&agent, request).map_err(failed)?;
+    let headers = response.headers().iter();
+    let head = HttpResponse {
+        status: response.status().as_u16(),
+        url: response.get_uri().to_string(),
+        headers: headers
+            .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
+            .collect(),
+        body: Vec::new(),
+    };
+    Ok((head, response.into_body().into_reader()))
+}
+
+fn run(agent: &Agent, request: &HttpRequest) -> Result<http::Response<ureq::Body>, ureq::Error> {
+    let head = http::Request::builder().method(request.method.as_str()).uri(&request.url);
+    let head = request.headers.iter().fold(head, |head, (name, value)| head.header(name, value));
+    // These methods state a length even when it is zero; many servers insist.
+    if request.body.is_empty() && !["POST", "PUT", "PATCH"].contains(&request.method.as_str()) {
+        agent.run(head.body(())?)
+    } else {
+        agent.run(head.body(request.body.as_slice())?)
+    }
+}
+
+fn proxy(request: &HttpRequest) -> Result<Option<Proxy>, ureq::Error> {
+    let setting = |name: &str| {
+        let found =
+            variable(&request.environment, name).or_else(|| variable(&request.environment, &name.to_uppercase()));
+        found.filter(|value| request.use_proxy && !value.is_empty())
+    };
+    let Some(address) = setting(if is_secure(request) { "https_proxy" } else { "http_proxy" }) else { return Ok(None) };
+    let parsed = Proxy::new(&address)?;
+    let mut builder = Proxy::builder(parsed.protocol()).host(parsed.host()).port(parsed.port());
+    if let Some(name) = parsed.username() {
+        builder = builder.username(name).password(parsed.password().unwrap_or_default());
+    }
+    for exception in setting("no_proxy").unwrap_or_default().split(',').map(str::trim).filter(|name| !name.is_empty()) {
+        // A domain stands for itself and for everything below it.
+        let domain = exception.trim_start_matches('.');
+        builder = builder.no_proxy(domain).no_proxy(&format!(".{domain}"));
+    }
+    builder.build().map(Some)
+}
+
+fn is_secure(request: &HttpRequest) -> bool {
+    request.url.get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https:"))
+}
+
+fn tls(machine: &Machine, request: &HttpRequest) -> Result<TlsConfig, Refusal> {
+    let bundle = match &request.trust {
+        Trust::File(path) => Some(machine.locate(path)),
+        Trust::System if is_secure(request) || request.follow_redirects => {
+            let named = variable(&request.environment, "SSL_CERT_FILE").map(PathBuf::from);
+            named.into_iter().chain(BUNDLES.iter().map(PathBuf::from)).find(|path| path.is_file())
+        }
+        Trust::System | Trust::Anyone => None,
+    };
+    let authorities = bundle.map(|path| certificates(&path)).transpose()?.unwrap_or_default();
+    let client = request.client_certificate.as_ref().map(|(chain, key)| {
+        let key = machine.locate(key);
+        let parsed = fs::read(&key).and_then(|pem| PrivateKey::from_pem(&pem).map_err(io::Error::other));
+        Ok(ClientCert::new_with_certs(&certificates(&machine.locate(chain))?, parsed.at("read the key", &key)?))
+    });
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but keeps the agent small and quick to build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    Ok(TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(provider)
+        .root_certs(RootCerts::Specific(Arc::new(authorities)))
+        .client_cert(client.transpose()?)
+        .disable_verification(matches!(request.trust, Trust::Anyone))
+        .build())
+}
+
+fn certificates(path: &Path) -> Result<Vec<Certificate<'static>>, Refusal> {
+    let pem = fs::read(path).at("read the certificates in", path)?;
+    let items = parse_pem(&pem).collect::<Result<Vec<_>, _>>().map_err(io::Error::other);
+    let items = items.at("read the certificates in", path)?.into_iter();
+    Ok(items.filter_map(|item| if let PemItem::Certificate(found) = item { Some(found) } else { None }).collect())
+}
+
+#[derive(Debug)]
+struct MachineResolver;
+
+impl Resolver for MachineResolver {
+    fn resolve(&self, uri: &Uri, _: &Config, timeout: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let host = uri.host().ok_or_else(|| ureq::Error::BadUri("it names no host".into()))?;
+        let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
+        let mut addresses = self.empty();
+        let found = network::resolve(host, port, *timeout.after)?;
+        found.into_iter().take(MAX_ADDRESSES).for_each(|address| addresses.push(address));
+        Ok(addresses)
+    }
+}

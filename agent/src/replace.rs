@@ -1,0 +1,148 @@
+//! Replaces a file atomically. The new content is made privately in the final folder, which gives
+//! it that folder's SELinux label, and takes its owner and mode only when it is complete.
+
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, ErrorKind, Seek, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::Path;
+
+use rustix::fs::{OFlags, XattrFlags};
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::change::{self, TEMPORARY_PREFIX};
+use crate::protocol::{Algorithm, Attributes, Content, HttpRequest, Refusal};
+use crate::refusal::{Context, if_present};
+use crate::{Cancel, Machine, http};
+
+const ACCESS_LIST: &[u8] = b"system.posix_acl_access";
+/// These vouch for the old content, and the kernel itself drops them when a file is written.
+const BOUND_TO_CONTENT: [&[u8]; 3] = [b"security.capability", b"security.evm", b"security.ima"];
+/// Linux's limit, both for the list of names and for one value.
+const MAX_EXTENDED: usize = 1 << 16;
+
+pub fn file(
+    machine: &Machine,
+    path: &Path,
+    content: Content,
+    wanted: &Attributes,
+    cancel: &Cancel,
+) -> Result<(), Refusal> {
+    let old = if_present(fs::symlink_metadata(path)).at("examine", path)?.filter(Metadata::is_file);
+    // Where nothing is asked, creation alone decides the mode, by the umask or the folder's default ACL.
+    let is_plain = old.is_none() && *wanted == Attributes::default() && !matches!(content, Content::Staged(_));
+    let create = || {
+        let mode = Permissions::from_mode(if is_plain { 0o666 } else { 0o600 });
+        let made =
+            tempfile::Builder::new().prefix(TEMPORARY_PREFIX).permissions(mode).tempfile_in(change::parent(path));
+        made.map_err(|error| io::Error::from(error.kind())).at("write", path)
+    };
+    let copy = |source: &Path| {
+        let (mut input, mut new) = (File::open(source).at("read", source)?, create()?);
+        io::copy(&mut input, new.as_file_mut()).at("write", path).map(|_| new)
+    };
+    let new = match content {
+        Content::Bytes(bytes) => {
+            let mut new = create()?;
+            new.as_file_mut().write_all(&bytes).at("write", path)?;
+            new
+        }
+        Content::CopyOf(source) => copy(&machine.locate(&source))?,
+        Content::Staged(source) => {
+            let staged = adopt(&machine.locate(&source))?;
+            if staged.path().parent() == path.parent() { staged } else { copy(staged.path())? }
+        }
+        Content::Download { request, checksum } => {
+            let mut new = create()?;
+            download(machine, &request, checksum, new.as_file_mut(), cancel)?;
+            new
+        }
+    };
+    if !is_plain {
+        dress(new.as_file(), path, old.as_ref(), wanted)?;
+    }
+    change::sync(new.as_file()).and_then(|()| cancel.check()).at("write", path)?;
+    new.persist(path).at("replace", path)?;
+    change::sync_parent(path).at("write", path)
+}
+
+fn adopt(staged: &Path) -> Result<NamedTempFile, Refusal> {
+    let file = File::options().read(true).custom_flags(OFlags::NOFOLLOW.bits() as i32).open(staged);
+    file.and_then(|file| Ok(NamedTempFile::from_parts(file, TempPath::try_from_path(staged)?))).at("read", staged)
+}
+
+fn download(
+    machine: &Machine,
+    request: &HttpRequest,
+    checksum: Option<(Algorithm, String)>,
+    file: &mut File,
+    cancel: &Cancel,
+) -> Result<(), Refusal> {
+    let url = http::shown(&request.url);
+    let (response, body) = http::download(machine, request)?;
+    if response.status != 200 {
+        return Err(Refusal::other(format!("cannot download {url}: the server answered {}", response.status)));
+    }
+    io::copy(&mut cancel.guard(body), file).doing("download", &url)?;
+    let Some((algorithm, expected)) = checksum else { return Ok(()) };
+    let actual = file.rewind().and_then(|()| algorithm.digest(file)).doing("check", &url)?;
+    if !actual.eq_ignore_ascii_case(&expected) {
+        return Err(Refusal::other(format!("the checksum of {url} is {actual}, not {expected}")));
+    }
+    Ok(())
+}
+
+/// Gives the new file what was asked, and for the rest what the old one had.
+fn dress(new: &File, path: &Path, old: Option<&Metadata>, wanted: &Attributes) -> Result<(), Refusal> {
+    if let Some(old) = old {
+        for (uid, gid) in [(None, Some(old.gid())), (Some(old.uid()), None)] {
+            match fchown(new, uid, gid) {
+                // Only root can give a file away. Anyone else who replaces one comes to own it.
+                Err(error) if error.kind() == ErrorKind::PermissionDenied && !rustix::process::geteuid().is_root() => {}
+                kept => kept.at("keep the owner of", path)?,
+            }
+        }
+        keep_extended(path, new).at("keep the extended attributes of", path)?;
+    }
+    if wanted.uid.is_some() || wanted.gid.is_some() {
+        fchown(new, wanted.uid, wanted.gid).at("change the owner of", path)?;
+    }
+    let mode = wanted.mode.or(old.map(MetadataExt::mode)).unwrap_or(0o666 & !change::umask());
+    new.set_permissions(Permissions::from_mode(mode & 0o7777)).at("change the mode of", path)?;
+    change::timestamps(wanted).map_or(Ok(()), |times| rustix::fs::futimens(new, &times)).at("change the times of", path)
+}
+
+fn keep_extended(old: &Path, new: &File) -> io::Result<()> {
+    let (mut names, mut value) = (vec![0; MAX_EXTENDED], vec![0; MAX_EXTENDED]);
+    let length = match rustix::fs::llistxattr(old, &mut names[..]) {
+        Err(rustix::io::Errno::NOTSUP) => return Ok(()),
+        listed => listed?,
+    };
+    // An ACL inherited from the folder would let in users whom the old file kept out. Mostly there is none.
+    let _ = rustix::fs::fremovexattr(new, ACCESS_LIST);
+    let names = names[..length].split(|byte| *byte == 0);
+    for name in names.filter(|name| !name.is_empty() && !BOUND_TO_CONTENT.contains(name)) {
+        let length = rustix::fs::lgetxattr(old, name, &mut value[..])?;
+        if name == ACCESS_LIST {
+            close_access_list(&mut value[..length]);
+        }
+        match rustix::fs::fsetxattr(new, name, &value[..length], XattrFlags::empty()) {
+            // A mount with one fixed label shows it on every file, and lets none be set.
+            Err(rustix::io::Errno::NOTSUP) => {}
+            set => set?,
+        }
+    }
+    Ok(())
+}
+
+/// Setting an ACL also sets the mode. With its mask and "other" entries empty the file stays
+/// private, until the final mode fills both in.
+fn close_access_list(list: &mut [u8]) {
+    const HEADER: usize = 4;
+    const MASK: u8 = 0x10;
+    const OTHER: u8 = 0x20;
+    for entry in list.get_mut(HEADER..).unwrap_or_default().chunks_exact_mut(8) {
+        if let [MASK | OTHER, 0, permissions, ..] = entry {
+            *permissions = 0;
+        }
+    }
+}
