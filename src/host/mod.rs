@@ -1,7 +1,16 @@
 //! A dozen primitives on a machine, and the connections that carry them.
 
+mod bootstrap;
+mod channel;
+mod expand;
+mod link;
+mod local;
 mod observer;
 mod pool;
+mod sockets;
+mod ssh;
+mod stream;
+mod sudo;
 mod target;
 
 use std::sync::Arc;
@@ -11,9 +20,23 @@ pub use observer::Observer;
 pub use pool::Pool;
 pub use quorate_agent::protocol::{
     Algorithm, Attributes, Content, Entry, FileKind, FileTime, HttpRequest, HttpResponse, Identity, Output, Process,
-    Read, Refusal, RefusalKind, Reply, Request, Stat, Trust, Write,
+    Read, Refusal, RefusalKind, Reply, Request, Space, Stat, Trust, Write,
 };
 pub use target::{Escalation, Secret, SshTarget, Target, Transport};
+
+/// For one account. Each request takes a thread there, and a process also takes several files.
+const MAX_REQUESTS_UNDER_WAY: usize = 256;
+
+/// The usual soft limit of 1,024 files would be used up by some 200 hosts.
+fn allow_many_open_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    const WANTED: u64 = 16_384;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < WANTED) {
+        // If this fails, only a host that runs into the limit does, and its error says so.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(WANTED).min(WANTED)), maximum });
+    }
+}
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum HostError {
@@ -63,7 +86,9 @@ impl Host {
     pub async fn write(&self, mut write: Write) -> Result<Reply, HostError> {
         match &mut write {
             Write::Run(process) | Write::Detach(process) => self.observer.add_environment(&mut process.environment),
-            Write::Http(request) => self.observer.add_environment(&mut request.environment),
+            Write::Http(request) | Write::Fetch { request, .. } => {
+                self.observer.add_environment(&mut request.environment)
+            }
             Write::File { content: Content::Download { request, .. }, .. } => {
                 self.observer.add_environment(&mut request.environment);
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     Algorithm, Carrier, Entry, HostError, HttpRequest, HttpResponse, Identity, Output, Process, Read, RefusalKind,
-    Reply, Request, Stat,
+    Reply, Request, Space, Stat,
 };
 use crate::expect_reply;
 
@@ -97,6 +97,15 @@ impl Observer {
 
     pub async fn connect(&self, host: &str, port: u16, timeout: Duration) -> Result<(), HostError> {
         self.ask(Read::Connect { host: host.into(), port, timeout }).await.map(drop)
+    }
+
+    /// What a TCP server says unasked.
+    pub async fn greeting(&self, host: &str, port: u16, timeout: Duration) -> Result<Vec<u8>, HostError> {
+        expect_reply!(self.ask(Read::Greeting { host: host.into(), port, timeout }).await?, Bytes)
+    }
+
+    pub async fn space(&self, path: impl AsRef<Path>) -> Result<Space, HostError> {
+        expect_reply!(self.ask(Read::Space { path: path.as_ref().into() }).await?, Space)
     }
 
     /// A request that changes nothing, made from the machine.

@@ -1,0 +1,172 @@
+//! Turns a channel to a shell into one to the agent: answers `sudo`, and uploads the agent if asked.
+
+use std::time::Duration;
+
+use quorate_agent::{BINARY, BINARY_SHA256, wire};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::channel::{Channel, Remarks};
+use super::{Escalation, HostError, Secret, sudo};
+
+const SCRIPT: &str = include_str!("bootstrap.sh");
+/// How long the last words on standard error may take to follow the end of standard output.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+
+pub struct Bootstrap<'a> {
+    /// Sets our lines apart from banners and from what start-up files print.
+    marker: String,
+    escalation: Option<&'a Escalation>,
+}
+
+pub enum Setback {
+    /// The channel closed before the agent was ready. Holds what was said on it.
+    Closed(String),
+    Failed(HostError),
+}
+
+impl<'a> Bootstrap<'a> {
+    pub fn new(escalation: Option<&'a Escalation>) -> Self {
+        Self { marker: format!("quorate-{:016x}", rand::random::<u64>()), escalation }
+    }
+
+    /// What the channel must run. The script itself is no argument, so no login shell has to parse it.
+    pub fn command(&self) -> Vec<String> {
+        let mut words = self.escalation.map(|escalation| sudo::command(escalation, &self.marker)).unwrap_or_default();
+        words.push("/bin/sh".into());
+        if self.password().is_some() {
+            words.extend(["-c".into(), format!("echo {} shell; exec /bin/sh", self.marker)]);
+        }
+        words
+    }
+
+    fn password(&self) -> Option<&Secret> {
+        self.escalation?.password.as_ref()
+    }
+
+    fn script(&self) -> String {
+        let (marker, size) = (&self.marker, BINARY.len());
+        let code = SCRIPT.lines().map(str::trim).filter(|line| !line.starts_with('#'));
+        let settings =
+            format!("q_marker={marker} q_name=agent-{BINARY_SHA256} q_size={size} q_platform='{}'", platform());
+        code.fold(settings, |script, line| script + "\n" + line) + "\n"
+    }
+
+    /// Returns once the agent waits for requests. `patience` bounds each wait for the other side.
+    pub async fn run(&self, channel: &mut Channel, patience: Duration) -> Result<(), Setback> {
+        let unusable = |message: String| Err(Setback::Failed(HostError::Unusable(message)));
+        let mut dialogue = Dialogue { channel, out: Remarks::default(), errors: Remarks::default(), patience };
+        let mut password = self.password();
+        // With a password the script must wait, or `sudo` would take it for one.
+        if password.is_none() {
+            dialogue.send(self.script().as_bytes()).await;
+        }
+        loop {
+            let Heard::Line(line) = dialogue.listen(&self.marker).await? else {
+                match password.take() {
+                    Some(password) => dialogue.send(format!("{}\n", password.expose()).as_bytes()).await,
+                    None => return unusable(sudo::WRONG_PASSWORD.into()),
+                }
+                continue;
+            };
+            match line.split_once(' ').unwrap_or((&line, "")) {
+                ("shell", _) => dialogue.send(self.script().as_bytes()).await,
+                ("upload", _) => dialogue.send(BINARY).await,
+                ("ready", version) if version.parse() == Ok(wire::VERSION) => return Ok(()),
+                ("ready", version) => {
+                    let ours = wire::VERSION;
+                    return unusable(format!(
+                        "the embedded agent speaks protocol {version}, not {ours}; rebuild Quorate"
+                    ));
+                }
+                ("platform", found) => {
+                    return unusable(format!(
+                        "the host is {found}, and this Quorate carries an agent for {}; use a build for the host's CPU",
+                        platform()
+                    ));
+                }
+                _ => {
+                    return unusable(
+                        "the agent has no place to run from: make one of ~/.cache, /var/tmp and /tmp writable \
+                         and not noexec, and keep Quorate's folder in it at mode 0700"
+                            .into(),
+                    );
+                }
+            }
+        }
+    }
+
+    /// The error for a channel that closed although the connection held.
+    pub fn explain(&self, said: &str) -> HostError {
+        let by_sudo = self.escalation.and_then(|escalation| sudo::explain(escalation, said));
+        HostError::Unusable(by_sudo.unwrap_or_else(|| format!("the agent did not start: {said}")))
+    }
+}
+
+/// What `uname -sm` says where the embedded agent runs. A prebuilt one need not match the controller.
+fn platform() -> String {
+    const ELF_MACHINE: std::ops::Range<usize> = 18..20;
+    match BINARY.get(ELF_MACHINE) {
+        Some([0x3e, 0]) => "Linux x86_64".into(),
+        Some([0xb7, 0]) => "Linux aarch64".into(),
+        Some(_) => format!("Linux {}", rustix::system::uname().machine().to_string_lossy()),
+        None => "no system".into(),
+    }
+}
+
+enum Heard {
+    Prompt,
+    /// What followed the marker.
+    Line(String),
+}
+
+struct Dialogue<'a> {
+    channel: &'a mut Channel,
+    out: Remarks,
+    errors: Remarks,
+    patience: Duration,
+}
+
+impl Dialogue<'_> {
+    async fn send(&mut self, bytes: &[u8]) {
+        // If the other side has gone, listening finds that out, and with the reason.
+        let _ = self.channel.input.write_all(bytes).await;
+    }
+
+    async fn listen(&mut self, marker: &str) -> Result<Heard, Setback> {
+        match tokio::time::timeout(self.patience, self.hear(marker)).await {
+            Ok(Some(heard)) => Ok(heard),
+            Ok(None) => {
+                let _ = tokio::time::timeout(LAST_WORDS, self.errors.read_from(&mut self.channel.errors)).await;
+                Err(Setback::Closed(self.said()))
+            }
+            Err(_) => {
+                let message = format!("the login did not finish in {} s. {}", self.patience.as_secs(), self.said());
+                Err(Setback::Failed(HostError::Unreachable(message.trim_end().into())))
+            }
+        }
+    }
+
+    async fn hear(&mut self, marker: &str) -> Option<Heard> {
+        let (prompt, start) = (sudo::prompt(marker), format!("{marker} "));
+        let (mut out, mut errors, mut errors_open) = ([0; 1024], [0; 1024], true);
+        loop {
+            if let Some(line) = self.out.take_between(&start, "\n") {
+                return Some(Heard::Line(line));
+            }
+            if self.errors.take_between(&prompt, "").is_some() {
+                return Some(Heard::Prompt);
+            }
+            tokio::select! {
+                count = self.channel.output.read(&mut out) => self.out.add(&out[..count.ok().filter(|count| *count > 0)?]),
+                count = self.channel.errors.read(&mut errors), if errors_open => match count {
+                    Ok(count @ 1..) => self.errors.add(&errors[..count]),
+                    _ => errors_open = false,
+                },
+            }
+        }
+    }
+
+    fn said(&self) -> String {
+        format!("{}\n{}", self.out.last_lines(), self.errors.last_lines()).trim().to_owned()
+    }
+}

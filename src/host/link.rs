@@ -1,0 +1,147 @@
+//! Everything that is open to one machine: at most one login, and one agent for each account.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::BoxFuture;
+use tokio::process::Command;
+use tokio::sync::Mutex;
+
+use super::bootstrap::{Bootstrap, Setback};
+use super::channel::Channel;
+use super::sockets::Sockets;
+use super::ssh::{self, Login};
+use super::stream::AgentStream;
+use super::{Carrier, Escalation, HostError, Reply, Request, SshTarget};
+
+const LOCAL_PATIENCE: Duration = Duration::from_secs(60);
+
+type Account = Option<Escalation>;
+
+pub enum Route {
+    /// The controller itself, which needs an agent only under `sudo`.
+    Local(std::path::PathBuf),
+    Ssh(Box<SshTarget>, Arc<Sockets>),
+}
+
+pub struct Link {
+    route: Route,
+    agents: parking_lot::Mutex<HashMap<Account, Arc<AgentStream>>>,
+    /// Held while an agent starts, so that callers who come together share one login.
+    opening: Mutex<Opening>,
+}
+
+#[derive(Default)]
+struct Opening {
+    login: Option<Login>,
+    failures: HashMap<Account, (Instant, HostError)>,
+}
+
+impl Link {
+    pub fn new(route: Route) -> Self {
+        Self { route, agents: Default::default(), opening: Mutex::default() }
+    }
+
+    pub async fn agent(&self, account: &Account) -> Result<Arc<AgentStream>, HostError> {
+        let running = || self.agents.lock().get(account).filter(|agent| agent.is_open()).cloned();
+        if let Some(agent) = running() {
+            return Ok(agent);
+        }
+        let asked = Instant::now();
+        let mut opening = self.opening.lock().await;
+        if let Some(agent) = running() {
+            return Ok(agent);
+        }
+        // Those who waited for an attempt share its failure. A hundred tries could lock the account.
+        if let Some((_, error)) = opening.failures.get(account).filter(|(failed, _)| *failed > asked) {
+            return Err(error.clone());
+        }
+        let bootstrap = Bootstrap::new(account.as_ref());
+        let opened = match &self.route {
+            Route::Local(directory) => open_local(&bootstrap, directory).await,
+            Route::Ssh(target, sockets) => open_remote(&bootstrap, target, sockets, &mut opening.login).await,
+        };
+        let channel = opened.inspect_err(|error| {
+            opening.failures.insert(account.clone(), (Instant::now(), error.clone()));
+        })?;
+        let agent = Arc::new(AgentStream::new(channel));
+        self.agents.lock().insert(account.clone(), agent.clone());
+        Ok(agent)
+    }
+
+    pub async fn close(&self) {
+        let mut opening = self.opening.lock().await;
+        self.agents.lock().drain().for_each(|(_, agent)| agent.close());
+        if let Some(login) = opening.login.take() {
+            login.close().await;
+        }
+    }
+}
+
+async fn open_local(bootstrap: &Bootstrap<'_>, directory: &std::path::Path) -> Result<Channel, HostError> {
+    let words = bootstrap.command();
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(directory.join(".")).process_group(0);
+    let (child, mut channel) = Channel::spawn(&mut command)
+        .map_err(|error| HostError::Unusable(format!("cannot run {}: {error}", words[0])))?;
+    match bootstrap.run(&mut channel, LOCAL_PATIENCE).await {
+        Ok(()) => Ok(Channel { anchor: Box::new(child), ..channel }),
+        Err(Setback::Closed(said)) => Err(bootstrap.explain(&said)),
+        Err(Setback::Failed(error)) => Err(error),
+    }
+}
+
+async fn open_remote(
+    bootstrap: &Bootstrap<'_>,
+    target: &SshTarget,
+    sockets: &Sockets,
+    kept: &mut Option<Login>,
+) -> Result<Channel, HostError> {
+    let words = bootstrap.command();
+    let command = shlex::try_join(words.iter().map(String::as_str))
+        .map_err(|error| HostError::Unusable(format!("the become settings make no command: {error}")))?;
+    let patience = ssh::patience(target);
+
+    if let Some(login) = kept {
+        let opened = tokio::time::timeout(patience, login.channel(&command)).await;
+        match opened.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+            Ok(mut channel) => match bootstrap.run(&mut channel, patience).await {
+                Ok(()) => return Ok(channel),
+                Err(Setback::Failed(error)) => return Err(error),
+                Err(Setback::Closed(said)) if !said.is_empty() => return Err(bootstrap.explain(&said)),
+                Err(Setback::Closed(_)) => {}
+            },
+            Err(error) => tracing::debug!(%error, "the login gave no further channel"),
+        }
+    }
+
+    // There is no login, or it has died or is at the server's `MaxSessions`. No request was sent yet.
+    let (mut login, mut channel) =
+        Login::start(target, sockets, &command).map_err(|error| HostError::Unreachable(error.to_string()))?;
+    match bootstrap.run(&mut channel, patience).await {
+        Ok(()) => {}
+        Err(Setback::Closed(said)) if login.failed_to_connect().await => {
+            return Err(HostError::Unreachable(ssh::explain(&said)));
+        }
+        Err(Setback::Closed(said)) => return Err(bootstrap.explain(&said)),
+        Err(Setback::Failed(error)) => return Err(error),
+    }
+    if kept.as_mut().is_some_and(Login::is_alive) {
+        return Ok(Channel { anchor: Box::new(login), ..channel });
+    }
+    *kept = Some(login);
+    Ok(channel)
+}
+
+/// One account on a link. A request is sent once; the next one reconnects if it has to.
+pub struct LinkCarrier {
+    pub link: Arc<Link>,
+    pub account: Account,
+}
+
+impl Carrier for LinkCarrier {
+    fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>> {
+        Box::pin(async move { self.link.agent(&self.account).await?.request(request).await })
+    }
+}

@@ -1,0 +1,55 @@
+//! The carrier for the controller itself: the agent's code, called in process.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+
+use futures_util::future::BoxFuture;
+use quorate_agent::{Cancel, Machine};
+use tokio::sync::{Semaphore, oneshot};
+
+use super::{Carrier, HostError, MAX_REQUESTS_UNDER_WAY, Refusal, Reply, Request};
+
+pub struct LocalCarrier {
+    machine: Arc<Machine>,
+    places: Semaphore,
+}
+
+impl LocalCarrier {
+    pub fn new(directory: PathBuf) -> Self {
+        super::allow_many_open_files();
+        let directory = std::path::absolute(directory.join(".")).map_or(directory, |full| full.components().collect());
+        Self { machine: Arc::new(Machine::new(directory)), places: Semaphore::new(MAX_REQUESTS_UNDER_WAY) }
+    }
+
+    pub fn close(&self) {
+        self.machine.discard_staged();
+    }
+}
+
+impl Carrier for LocalCarrier {
+    fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>> {
+        Box::pin(async move {
+            let _place = self.places.acquire().await;
+            let guard = CancelOnDrop(Cancel::default());
+            let (machine, cancel) = (self.machine.clone(), guard.0.clone());
+            let (answer, answered) = oneshot::channel();
+            // Not the runtime's own threads: it would wait for them at exit, even on a dead mount.
+            let started = thread::Builder::new().spawn(move || drop(answer.send(machine.serve(request, &cancel))));
+            let lost = |reason: String| Err(Refusal::other(format!("cannot serve the request: {reason}")));
+            let result = match started {
+                Ok(_) => answered.await.unwrap_or_else(|error| lost(error.to_string())),
+                Err(error) => lost(error.to_string()),
+            };
+            result.map_err(HostError::Refused)
+        })
+    }
+}
+
+struct CancelOnDrop(Cancel);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
