@@ -6,6 +6,7 @@ mod call;
 mod change;
 mod outcome;
 mod parameter;
+pub mod process;
 mod table;
 
 pub use arguments::Arguments;

@@ -9,6 +9,10 @@ static MODULES: &[&Module] = &[
     // Files
 
     // Processes and the network
+    &super::process::command::COMMAND,
+    &super::process::command::SHELL,
+    &super::process::ping::PING,
+    &super::process::raw::RAW,
 
     // System
 
