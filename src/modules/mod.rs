@@ -4,9 +4,11 @@
 mod arguments;
 mod call;
 mod change;
+pub mod files;
 mod outcome;
 mod parameter;
 pub mod process;
+pub mod system;
 mod table;
 
 pub use arguments::Arguments;

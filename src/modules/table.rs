@@ -7,6 +7,10 @@ static MODULES: &[&Module] = &[
     // Control
 
     // Files
+    &super::files::copy::MODULE,
+    &super::files::file::MODULE,
+    &super::files::stat::MODULE,
+    &super::files::template::MODULE,
 
     // Processes and the network
     &super::process::command::COMMAND,

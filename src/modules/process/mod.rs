@@ -3,7 +3,7 @@
 pub mod command;
 pub mod ping;
 pub mod raw;
-mod words;
+pub mod words;
 
 use super::{Failure, Report};
 use crate::host::Output;

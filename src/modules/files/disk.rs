@@ -1,0 +1,173 @@
+//! A host's files, as one call of a module sees them.
+
+use std::path::{Path, PathBuf};
+
+use futures_util::future::try_join;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::mode::octal;
+use crate::expect_reply;
+use crate::host::{Algorithm, FileKind, Identity, Observer, Process, Stat, Write};
+use crate::map;
+use crate::modules::system::accounts::{Accounts, Database};
+use crate::modules::{Call, Change, Diff, Failure, Report};
+use crate::value::{Map, Value};
+
+pub struct Disk<'a> {
+    pub call: &'a Call<'a>,
+    pub host: Observer,
+    pub accounts: Accounts,
+    identity: OnceCell<Identity>,
+    /// The `diff` of the result, where it is a pair of mappings and not of texts.
+    properties_diff: Mutex<Option<Map>>,
+}
+
+pub enum Scratch<'a> {
+    /// In the host's place for temporary files.
+    Folder,
+    FileIn(&'a Path),
+}
+
+impl<'a> Disk<'a> {
+    pub async fn of(call: &'a Call<'a>) -> Result<Self, Failure> {
+        let host = call.host().await?;
+        Ok(Self {
+            call,
+            accounts: Accounts::of(&host),
+            host,
+            identity: OnceCell::new(),
+            properties_diff: Mutex::default(),
+        })
+    }
+
+    pub async fn identity(&self) -> Result<&Identity, Failure> {
+        Ok(self.identity.get_or_try_init(|| self.host.identity()).await?)
+    }
+
+    /// The path argument of this name, expanded.
+    pub async fn path(&self, name: &str) -> Result<PathBuf, Failure> {
+        Ok(self.host.expand(self.call.args.required_text(name)?).await?.into())
+    }
+
+    pub async fn optional_path(&self, name: &str) -> Result<Option<PathBuf>, Failure> {
+        match self.call.args.text(name) {
+            Some(text) if !text.is_empty() => Ok(Some(self.host.expand(text).await?.into())),
+            _ => Ok(None),
+        }
+    }
+
+    /// Results name a file's owner, so the accounts are fetched in the same round trip.
+    pub async fn inspect(
+        &self,
+        path: &Path,
+        follow: bool,
+        checksum: Option<Algorithm>,
+    ) -> Result<Option<Stat>, Failure> {
+        Ok(try_join(self.host.inspect(path, follow, checksum), self.accounts.local(Database::Users)).await?.0)
+    }
+
+    /// Where `path` leads, and what is there.
+    pub async fn follow(&self, path: &Path, checksum: Option<Algorithm>) -> Result<(PathBuf, Option<Stat>), Failure> {
+        match self.inspect(path, false, checksum).await? {
+            Some(stat) if stat.kind == FileKind::Link => {
+                Ok(try_join(self.host.resolve(path), self.host.inspect(path, true, checksum)).await?)
+            }
+            stat => Ok((path.to_owned(), stat)),
+        }
+    }
+
+    pub async fn is_directory(&self, path: &Path) -> Result<bool, Failure> {
+        Ok(self.host.stat(path).await?.is_some_and(|stat| stat.kind == FileKind::Directory))
+    }
+
+    /// What a read-only program prints; `None` if it is not installed or fails.
+    pub async fn ask(&self, program: &[&str], path: &Path) -> Result<Option<String>, Failure> {
+        let output = self.host.probe_if_installed(command_on(program, path)).await?;
+        Ok(output.filter(|output| output.succeeded()).map(|output| output.stdout_text()))
+    }
+
+    /// Lends `work` a private file or folder, and removes that whatever happens. Nothing runs in check mode.
+    pub async fn with_scratch<T, Work: Future<Output = Result<T, Failure>>>(
+        &self,
+        scratch: Scratch<'_>,
+        work: impl FnOnce(PathBuf) -> Work,
+    ) -> Result<Option<T>, Failure> {
+        let (parent, directory) = match scratch {
+            Scratch::Folder => (None, true),
+            Scratch::FileIn(folder) => (Some(folder.to_owned()), false),
+        };
+        let create = Write::Temporary { parent, prefix: ".quorate-".into(), suffix: String::new(), directory };
+        let Some(reply) = self.call.prepare(create).await? else { return Ok(None) };
+        let path = expect_reply!(reply, Path)?;
+        let result = work(path.clone()).await;
+        let removal = self.call.prepare(Write::Remove { path }).await;
+        result.and_then(|value| removal.map(|_| Some(value)))
+    }
+
+    /// Applies a change that `--diff` shows as properties of `path`, before and after.
+    pub async fn change_properties(&self, writes: Vec<Write>, path: &Path, sides: [Map; 2]) -> Result<(), Failure> {
+        let mut diff = None;
+        if self.call.diff_mode() {
+            let [before, after] = sides.map(|mut side| {
+                side.insert("path", path);
+                side.entries_mut().sort_by_cached_key(|key, _| key.to_string());
+                Value::from(side)
+            });
+            diff = Some(Diff::of_text("", indented(&before)?, indented(&after)?));
+            *self.properties_diff.lock() = Some(map! { "before" => before, "after" => after });
+        }
+        self.call.apply(Change { writes, diff }).await.map(drop)
+    }
+
+    /// The return values that describe `path`. What was `seen` there is used unless the call changed something.
+    pub async fn report(&self, path: &Path, seen: Option<Stat>) -> Result<Report, Failure> {
+        let is_stale = seen.is_none() || self.call.has_changed() && !self.call.check_mode();
+        self.describe(if is_stale { self.inspect(path, false, None).await? } else { seen }).await
+    }
+
+    pub async fn describe(&self, stat: Option<Stat>) -> Result<Report, Failure> {
+        let mut values: Map = self.properties_diff.lock().take().map(|diff| ("diff", diff)).into_iter().collect();
+        if let Some(stat) = stat {
+            let (owner, group) = self.owner_names(&stat).await?;
+            values.update(&map! {
+                "uid" => stat.uid,
+                "gid" => stat.gid,
+                "owner" => owner.unwrap_or_else(|| stat.uid.to_string()),
+                "group" => group.unwrap_or_else(|| stat.gid.to_string()),
+                "mode" => octal(stat.mode),
+                "state" => state_of(Some(&stat)),
+                "size" => stat.size,
+            });
+        }
+        Ok(values.into())
+    }
+
+    pub async fn owner_names(&self, stat: &Stat) -> Result<(Option<String>, Option<String>), Failure> {
+        let accounts = &self.accounts;
+        Ok(try_join(accounts.name(Database::Users, stat.uid), accounts.name(Database::Groups, stat.gid)).await?)
+    }
+}
+
+/// Ansible's word for what is at a path.
+pub fn state_of(stat: Option<&Stat>) -> &'static str {
+    match stat {
+        None => "absent",
+        Some(stat) if stat.kind == FileKind::Link => "link",
+        Some(stat) if stat.kind == FileKind::Directory => "directory",
+        Some(stat) if stat.links > 1 => "hard",
+        Some(_) => "file",
+    }
+}
+
+/// A program with a path as its last argument, which cannot be taken for an option.
+pub fn command_on(program: &[&str], path: &Path) -> Process {
+    Process::new(program.iter().copied().chain([&*Path::new(".").join(path).to_string_lossy()]))
+}
+
+fn indented(value: &Value) -> Result<String, Failure> {
+    let mut json = Vec::new();
+    let formatter = serde_json::ser::PrettyFormatter::with_indent(b"    ");
+    serde::Serialize::serialize(value, &mut serde_json::Serializer::with_formatter(&mut json, formatter))?;
+    Ok(String::from_utf8_lossy(&json).into_owned() + "\n")
+}

@@ -1,0 +1,85 @@
+//! SELinux labels and `chattr` flags, which the host's own tools read and set.
+
+use std::path::Path;
+
+use super::Disk;
+use super::disk::command_on;
+use crate::modules::Failure;
+
+const LABEL_PARTS: [&str; 4] = ["seuser", "serole", "setype", "selevel"];
+
+pub async fn enforce(disk: &Disk<'_>, path: &Path) -> Result<(), Failure> {
+    let wanted = LABEL_PARTS.map(|part| disk.call.args.text(part));
+    if wanted.iter().any(Option::is_some) {
+        enforce_label(disk, path, wanted).await?;
+    }
+    let Some(wanted) = disk.call.args.text("attributes") else { return Ok(()) };
+    let listing = disk.ask(&["lsattr", "-d"], path).await?.unwrap_or_default();
+    let current = listing.split_whitespace().next().unwrap_or_default().replace('-', "");
+    match flag_change(&current, wanted) {
+        Some(change) => disk.call.run_checked(command_on(&["chattr", &change], path)).await,
+        None => Ok(()),
+    }
+}
+
+/// The four parts of the label; `None` where SELinux is off or nothing is at `path`.
+pub async fn label(disk: &Disk<'_>, path: &Path) -> Result<Option<Vec<String>>, Failure> {
+    if disk.host.stat("/sys/fs/selinux/enforce").await?.is_none() {
+        return Ok(None);
+    }
+    Ok(disk.ask(&["stat", "-c", "%C"], path).await?.as_deref().map(split_label))
+}
+
+async fn enforce_label(disk: &Disk<'_>, path: &Path, wanted: [Option<&str>; 4]) -> Result<(), Failure> {
+    let Some(current) = label(disk, path).await? else { return Ok(()) };
+    let mut by_policy = Vec::new();
+    if wanted.contains(&Some("_default")) {
+        let answer = disk.ask(&["matchpathcon", "-n"], &disk.host.resolve(path).await?).await?;
+        by_policy = split_label(&answer.ok_or_else(|| Failure::new("`_default` needs `matchpathcon` on the host"))?);
+    }
+    let parts = current.iter().zip(wanted).enumerate().map(|(index, (current, wanted))| match wanted {
+        Some("_default") => by_policy.get(index).unwrap_or(current),
+        other => other.unwrap_or(current),
+    });
+    let label = parts.collect::<Vec<&str>>().join(":");
+    if label != current.join(":") {
+        disk.call.run_checked(command_on(&["chcon", "-h", "--", &label], path)).await?;
+    }
+    Ok(())
+}
+
+fn split_label(label: &str) -> Vec<String> {
+    label.trim().splitn(LABEL_PARTS.len(), ':').map(String::from).collect()
+}
+
+/// The argument for `chattr`, unless the flags are right already.
+fn flag_change(current: &str, wanted: &str) -> Option<String> {
+    let flags = wanted.trim_start_matches(['+', '-', '=']);
+    let has_all = flags.chars().all(|flag| current.contains(flag));
+    let (operator, is_right) = match wanted.chars().next() {
+        Some('+') => ('+', has_all),
+        Some('-') => ('-', !flags.chars().any(|flag| current.contains(flag))),
+        // The file system owns `e`, the flag for extents.
+        _ => ('=', has_all && current.chars().all(|flag| flag == 'e' || flags.contains(flag))),
+    };
+    (!is_right).then(|| format!("{operator}{flags}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_change_only_when_they_differ() {
+        for (current, wanted, change) in [
+            ("e", "+i", Some("+i")),
+            ("ie", "+i", None),
+            ("ie", "-i", Some("-i")),
+            ("e", "-i", None),
+            ("ie", "i", None),
+            ("iae", "i", Some("=i")),
+        ] {
+            assert_eq!(flag_change(current, wanted).as_deref(), change, "{current} {wanted}");
+        }
+    }
+}

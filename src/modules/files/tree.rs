@@ -1,0 +1,134 @@
+//! `copy` of a whole folder.
+//!
+//! The destination is asked about the source's entries only, many at once. Walking it instead
+//! would hash all of `/etc` for the sake of three files.
+
+use std::path::{Path, PathBuf};
+
+use futures_util::FutureExt;
+
+use super::copy::{Original, file_permissions, folder_permissions, look_at, write_one};
+use super::paths::ends_with_slash;
+use super::together::{IN_FLIGHT, together};
+use super::{Disk, Payload, Permissions, links};
+use crate::host::{Algorithm, Entry, FileKind, Stat};
+use crate::modules::{Failure, Report};
+
+/// From the controller to the host.
+pub async fn upload(disk: &Disk<'_>, src: &Path) -> Result<Report, Failure> {
+    let (call, dest) = (disk.call, disk.path("dest").await?);
+    let follow = call.args.optional_flag("local_follow").unwrap_or(true);
+    let entries = call.controller().await?.walk(src, None, follow, None).await?;
+    let root = &root_of(src, ends_with_slash(Path::new(call.args.required_text("src")?)), &dest);
+    let permissions = &folder_permissions(disk).await?;
+    ensure_folder(disk, root, permissions, false).await?;
+    for level in folders_by_depth(&entries) {
+        let jobs = level.into_iter().map(|index| {
+            // Ansible leaves a folder that exists as it is, unless it is an empty one in the source.
+            let path = &entries[index].path;
+            let is_empty = entries.get(index + 1).is_none_or(|next| !next.path.starts_with(path));
+            async move { ensure_folder(disk, &root.join(path), permissions, is_empty).await }.boxed()
+        });
+        together(jobs.collect(), IN_FLIGHT).await?;
+    }
+    let files: Vec<&Entry> = entries.iter().filter(|entry| entry.stat.kind != FileKind::Directory).collect();
+    let jobs = files.iter().map(|entry| upload_entry(disk, src, root, entry).boxed());
+    let mut reports = together(jobs.collect(), width_for(&files)).await?;
+    let only = reports.pop().filter(|_| reports.is_empty());
+    Ok(only.unwrap_or_else(|| Report::default().with("dest", dest.join(""))).with("src", src))
+}
+
+/// As many files at once as keeps the bytes in memory modest.
+fn width_for(files: &[&Entry]) -> usize {
+    const BUDGET: u64 = 16 << 20;
+    let largest = files.iter().map(|entry| entry.stat.size).max().unwrap_or(0);
+    ((BUDGET / largest.clamp(1, super::payload::PIECE)) as usize).min(IN_FLIGHT)
+}
+
+async fn upload_entry(disk: &Disk<'_>, src: &Path, root: &Path, entry: &Entry) -> Result<Report, Failure> {
+    let (from, to) = (src.join(&entry.path), root.join(&entry.path));
+    if let Some(target) = &entry.stat.link_target {
+        links::mirror(disk, &to, target).await?;
+        return Ok(Report::default().with("dest", to));
+    }
+    if entry.stat.kind != FileKind::File {
+        return Err(Failure::new(format!("{} is not a file, a folder or a link", from.display())));
+    }
+    let (path, old) = look_at(disk, &to).await?;
+    let payload = Payload::from_controller(disk.call, &from).await?;
+    write_one(disk, &path, old, Original { payload, name: None, mode: Some(entry.stat.mode) }).await
+}
+
+/// From one folder of the host to another. What is copied keeps its mode; the task's goes to `dest` itself.
+pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<Report, Failure> {
+    let (args, dest) = (&disk.call.args, disk.path("dest").await?);
+    let entries = disk.host.walk(src, None, args.flag("local_follow"), Some(Algorithm::Sha1)).await?;
+    let root = &root_of(src, ends_with_slash(src), &dest);
+    let owners = &disk.permissions_with(None).await?;
+    ensure_folder(disk, &dest, owners, false).await?;
+    duplicate_entry(disk, src, root.clone(), src_stat, owners).await?;
+    let job = |index: usize| {
+        let Entry { path, stat } = &entries[index];
+        async move { duplicate_entry(disk, &src.join(path), root.join(path), stat, owners).await }.boxed()
+    };
+    let files = (0..entries.len()).filter(|index| entries[*index].stat.kind != FileKind::Directory).collect();
+    for level in folders_by_depth(&entries).into_iter().chain([files]) {
+        together(level.into_iter().map(job).collect(), IN_FLIGHT).await?;
+    }
+    let permissions = match args.get("directory_mode") {
+        Some(_) => folder_permissions(disk).await?,
+        None => file_permissions(disk, Some(src_stat.mode)).await?,
+    };
+    ensure_folder(disk, &dest, &permissions, true).await?;
+    Ok(disk.report(&dest, None).await?.with("dest", dest))
+}
+
+async fn duplicate_entry(
+    disk: &Disk<'_>,
+    from: &Path,
+    to: PathBuf,
+    stat: &Stat,
+    owners: &Permissions,
+) -> Result<(), Failure> {
+    if let Some(target) = &stat.link_target {
+        return links::mirror(disk, &to, target).await;
+    }
+    let (path, old) = disk.follow(&to, Some(Algorithm::Sha1)).await?;
+    match old {
+        Some(old) if old.kind == stat.kind && (old.checksum == stat.checksum || !disk.call.args.flag("force")) => {
+            disk.enforce(&path, &old, owners).await
+        }
+        _ if stat.kind == FileKind::Directory => {
+            // Its owner must be able to fill it.
+            disk.create_directory(&path, &owners.with_mode(stat.mode | 0o700)).await
+        }
+        old => disk
+            .replace(&path, old.as_ref(), &Payload::from_host(from, stat)?, &owners.with_mode(stat.mode))
+            .await
+            .map(drop),
+    }
+}
+
+fn root_of(src: &Path, contents_only: bool, dest: &Path) -> PathBuf {
+    src.file_name().filter(|_| !contents_only).map_or_else(|| dest.to_owned(), |name| dest.join(name))
+}
+
+/// The positions of the folders, level by level, so that parents are made before their children.
+fn folders_by_depth(entries: &[Entry]) -> Vec<Vec<usize>> {
+    let mut levels = std::collections::BTreeMap::<usize, Vec<usize>>::new();
+    for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.stat.kind == FileKind::Directory) {
+        levels.entry(entry.path.components().count()).or_default().push(index);
+    }
+    levels.into_values().collect()
+}
+
+async fn ensure_folder(disk: &Disk<'_>, path: &Path, permissions: &Permissions, enforce: bool) -> Result<(), Failure> {
+    match disk.follow(path, None).await? {
+        (path, None) => disk.create_directory(&path, permissions).await,
+        (path, Some(stat)) if stat.kind != FileKind::Directory => {
+            Err(Failure::new(format!("{} already exists and is not a directory", path.display())))
+        }
+        (path, Some(stat)) if enforce => disk.enforce(&path, &stat, permissions).await,
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,3 @@
+//! Modules for packages, accounts and the kernel.
+
+pub mod accounts;
