@@ -5,10 +5,12 @@ mod arguments;
 mod call;
 mod change;
 pub mod files;
+pub mod facts;
 mod outcome;
 mod parameter;
 pub mod process;
 pub mod system;
+pub mod service;
 mod table;
 
 pub use arguments::Arguments;

@@ -18,6 +18,13 @@ static MODULES: &[&Module] = &[
     &super::process::ping::PING,
     &super::process::raw::RAW,
 
+    // Facts and services
+    &super::facts::setup::GATHER_FACTS,
+    &super::facts::setup::SETUP,
+    &super::service::facts::SERVICE_FACTS,
+    &super::service::generic::SERVICE,
+    &super::service::systemd::SYSTEMD_SERVICE,
+
     // System
 
 ];
