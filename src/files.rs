@@ -1,8 +1,10 @@
 //! Files on the controller. The playbooks and roles built into the binary appear under
 //! [`BUILT_IN`], laid out as in the repository, so loaders treat them like any other.
 
-use std::io;
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use include_dir::{Dir, DirEntry, include_dir};
 
@@ -43,6 +45,57 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
         Some(file) => Ok(file.contents().to_vec()),
         None => fs_err::read(path),
     }
+}
+
+/// The names in a folder on disk.
+pub fn sorted_names(folder: &Path) -> io::Result<Vec<String>> {
+    let names = fs_err::read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    names.sort();
+    Ok(names)
+}
+
+/// The files on disk at or under `root`, depth first and by name. An entry that is not wanted is not entered.
+pub fn walk(root: &Path, is_wanted: &dyn Fn(&Path, &str) -> bool) -> io::Result<Vec<PathBuf>> {
+    let (mut found, mut pending, mut entered) = (Vec::new(), vec![root.to_owned()], Vec::new());
+    while let Some(path) = pending.pop() {
+        if !path.is_dir() {
+            found.push(path);
+            continue;
+        }
+        let real = fs_err::canonicalize(&path)?;
+        entered.retain(|(ancestor, _)| path.starts_with(ancestor));
+        if entered.iter().any(|(_, ancestor)| *ancestor == real) {
+            return Err(io::Error::other(format!("{} links to a folder that contains it", path.display())));
+        }
+        let entries = sorted_names(&path)?.into_iter().rev().map(|name| (path.join(&name), name));
+        pending.extend(entries.filter(|(path, name)| is_wanted(path, name)).map(|(path, _)| path));
+        entered.push((path, real));
+    }
+    Ok(found)
+}
+
+/// Whether a file can be run. The mode alone does not tell: on a Windows share every file is executable.
+pub fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
+        && fs_err::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && matches!(start, [b'#', b'!', ..] | [0x7f, b'E', b'L', b'F'] | [0xcf, 0xfa, 0xed, 0xfe])
+}
+
+/// What one of the user's own programs prints. It keeps the terminal, to ask or to complain.
+pub fn output_of(program: &Path, arguments: &[&str]) -> io::Result<Vec<u8>> {
+    let mut command = Command::new(program);
+    let output = command.args(arguments).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+    let failure = match output {
+        Ok(output) if output.status.success() => return Ok(output.stdout),
+        Ok(output) => format!("failed with {}", output.status),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            "cannot start: its '#!' line names a missing interpreter, or ends in a Windows line break (CRLF)".into()
+        }
+        Err(error) => format!("cannot start: {error}"),
+    };
+    Err(io::Error::other(format!("{} {failure}", program.display())))
 }
 
 /// Drops `.` and `..` by the text alone, without following links.

@@ -1,80 +1,222 @@
 //! Hosts, groups and their variables.
-#![allow(unused)]
+
+mod address;
+mod export;
+mod graph;
+mod pattern;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod variables;
+mod vars_folder;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::settings::Settings;
+pub use export::Export;
+use graph::{ALL, Graph, HostId};
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use variables::{Beside, Cache};
+
+use crate::settings::{Mismatch, Settings};
 use crate::source::Diagnostic;
 use crate::template::Engine;
-use crate::value::Map;
+use crate::value::{Map, Value};
 use crate::vault::Keyring;
 
 pub type HostName = Arc<str>;
 
-#[derive(Debug, Clone, Default)]
-pub struct Inventory {}
+pub struct Inventory {
+    graph: Graph,
+    source_folders: Vec<Beside>,
+    playbook_folders: IndexMap<PathBuf, Beside>,
+    /// The one of `playbook_folders` that counts now.
+    playbook_folder: Option<usize>,
+    /// What the run has added, to be added again after a refresh.
+    additions: Vec<Addition>,
+    cache: Mutex<Cache>,
+    settings: Arc<Settings>,
+    keyring: Arc<Keyring>,
+    engine: Arc<Engine>,
+}
 
-impl Inventory {
-    /// Reads `settings.inventory`, with the `group_vars` and `host_vars` beside each source.
-    pub fn load(settings: &Settings, keyring: &Arc<Keyring>, engine: &Arc<Engine>) -> Result<Self, Diagnostic> {
-        todo!()
-    }
-
-    /// Adds the `group_vars` and `host_vars` beside a playbook.
-    pub fn add_playbook_folder(&mut self, folder: &Path) -> Result<(), Diagnostic> {
-        todo!()
-    }
-
-    /// Warnings that arose since the last call.
-    pub fn take_warnings(&mut self) -> Vec<String> {
-        todo!()
-    }
-
-    /// The hosts that a pattern selects, in Ansible's order, with the implicit localhost where
-    /// it is named. Terms that match nothing come back too, for a warning.
-    pub fn select(&self, pattern: &str) -> Result<Selection, Diagnostic> {
-        todo!()
-    }
-
-    pub fn host_names(&self) -> Vec<HostName> {
-        todo!()
-    }
-
-    /// Also true of the implicit localhost's names.
-    pub fn has_host(&self, host: &str) -> bool {
-        todo!()
-    }
-
-    /// All inventory levels of precedence, merged and cached, with `inventory_hostname`,
-    /// `inventory_hostname_short`, `group_names`, `inventory_file` and `inventory_dir`.
-    pub fn variables_of(&self, host: &str) -> Result<Map, Diagnostic> {
-        todo!()
-    }
-
-    /// The `groups` variable, cached.
-    pub fn groups(&self) -> Map {
-        todo!()
-    }
-
-    /// `add_host`: `name` may carry a port. Returns whether anything changed.
-    pub fn add_host(&mut self, name: &str, groups: &[String], variables: &Map) -> Result<bool, Diagnostic> {
-        todo!()
-    }
-
-    /// `group_by`. Returns whether anything changed.
-    pub fn add_to_group(&mut self, host: &str, group: &str, parents: &[String]) -> Result<bool, Diagnostic> {
-        todo!()
-    }
-
-    /// `meta: refresh_inventory`: reads the sources again, keeping what the run has added.
-    pub fn refresh(&mut self) -> Result<(), Diagnostic> {
-        todo!()
-    }
+#[derive(Clone)]
+enum Addition {
+    Host { name: String, groups: Vec<String>, variables: Map },
+    Membership { host: String, group: String, parents: Vec<String> },
 }
 
 #[derive(Debug, Default)]
 pub struct Selection {
     pub hosts: Vec<HostName>,
     pub unmatched: Vec<String>,
+}
+
+impl Inventory {
+    /// Reads `settings.inventory`, with the `group_vars` and `host_vars` beside each source.
+    pub fn load(settings: &Settings, keyring: &Arc<Keyring>, engine: &Arc<Engine>) -> Result<Self, Diagnostic> {
+        let mut inventory = Self {
+            graph: Graph::new(settings.merge_hashes, settings.inventory_rules.group_names),
+            source_folders: Vec::new(),
+            playbook_folders: IndexMap::new(),
+            playbook_folder: None,
+            additions: Vec::new(),
+            cache: Mutex::default(),
+            settings: Arc::new(settings.clone()),
+            keyring: keyring.clone(),
+            engine: engine.clone(),
+        };
+        sources::read_all(&mut inventory)?;
+        Ok(inventory)
+    }
+
+    /// Uses the `group_vars` and `host_vars` beside this playbook, in place of the last one's.
+    pub fn add_playbook_folder(&mut self, folder: &Path) -> Result<(), Diagnostic> {
+        let index = match self.playbook_folders.get_index_of(folder) {
+            Some(index) => index,
+            None => self.playbook_folders.insert_full(folder.to_owned(), Beside::open(folder)?).0,
+        };
+        if self.playbook_folder.replace(index) != Some(index) {
+            *self.cache.get_mut() = Cache::default();
+        }
+        Ok(())
+    }
+
+    /// Warnings that arose since the last call.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.graph.warnings)
+    }
+
+    /// The hosts that a pattern selects, in Ansible's order, with the implicit localhost where
+    /// it is named. Terms that match nothing come back too, for a warning.
+    pub fn select(&self, pattern: &str) -> Result<Selection, Diagnostic> {
+        self.select_terms(&pattern::split(pattern))
+    }
+
+    /// As [`Self::select`], for `--limit`, which also takes `@FILE`.
+    pub fn select_limit(&self, limit: &str) -> Result<Selection, Diagnostic> {
+        self.select_terms(&pattern::split_limit(limit)?.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    fn select_terms(&self, terms: &[&str]) -> Result<Selection, Diagnostic> {
+        let (hosts, unmatched) = pattern::select(&self.graph, terms)?;
+        let unmatched = match (self.settings.inventory_rules.pattern_mismatch, unmatched.first()) {
+            (Mismatch::Error, Some(term)) => return Err(self.unknown_name(term)),
+            (Mismatch::Ignore, _) => Vec::new(),
+            _ => unmatched.into_iter().map(String::from).collect(),
+        };
+        Ok(Selection { hosts: hosts.into_iter().map(|id| self.graph.host_name(id).clone()).collect(), unmatched })
+    }
+
+    fn unknown_name(&self, name: &str) -> Diagnostic {
+        let groups = self.graph.group_ids().map(|id| &**self.graph.group_name(id));
+        let names = groups.chain(self.graph.host_ids().map(|id| &**self.graph.host_name(id)));
+        Diagnostic::new(format!("the inventory has nothing that matches '{name}'")).suggest(name, names)
+    }
+
+    fn host_id(&self, name: &str) -> Result<HostId, Diagnostic> {
+        self.graph.find_host(name).ok_or_else(|| self.unknown_name(name))
+    }
+
+    pub fn host_names(&self) -> Vec<HostName> {
+        self.graph.host_ids().map(|id| self.graph.host_name(id).clone()).collect()
+    }
+
+    /// Also true of the implicit localhost's names.
+    pub fn has_host(&self, host: &str) -> bool {
+        self.graph.find_host(host).is_some()
+    }
+
+    /// All inventory levels of precedence, merged and cached, with `inventory_hostname`,
+    /// `inventory_hostname_short`, `group_names`, `inventory_file` and `inventory_dir`.
+    pub fn variables_of(&self, host: &str) -> Result<Map, Diagnostic> {
+        self.cached_variables(self.host_id(host)?)
+    }
+
+    /// The `groups` variable, cached.
+    pub fn groups(&self) -> Map {
+        let graph = &self.graph;
+        let members = |id| graph.members(id).into_iter().map(|host| graph.host_name(host).clone()).collect::<Value>();
+        let build = || graph.group_ids().map(|id| (graph.group_name(id).clone(), members(id))).collect();
+        self.cache.lock().groups.get_or_insert_with(build).clone()
+    }
+
+    /// `add_host`: `name` may carry a port. Returns whether anything changed.
+    pub fn add_host(&mut self, name: &str, groups: &[String], variables: &Map) -> Result<bool, Diagnostic> {
+        self.add(Addition::Host { name: name.to_owned(), groups: groups.to_vec(), variables: variables.clone() })
+    }
+
+    /// `group_by`. Returns whether anything changed.
+    pub fn add_to_group(&mut self, host: &str, group: &str, parents: &[String]) -> Result<bool, Diagnostic> {
+        self.add(Addition::Membership { host: host.to_owned(), group: group.to_owned(), parents: parents.to_vec() })
+    }
+
+    fn add(&mut self, addition: Addition) -> Result<bool, Diagnostic> {
+        let known_groups = self.graph.group_ids().end;
+        let (host, changed) = match &addition {
+            Addition::Host { name, groups, variables } => self.put_host(name, groups, variables)?,
+            Addition::Membership { host, group, parents } => self.put_membership(host, group, parents)?,
+        };
+        (known_groups..self.graph.group_ids().end).try_for_each(|group| self.graph.settle_group(group))?;
+        self.graph.settle_host(host);
+        if changed {
+            let cache = self.cache.get_mut();
+            cache.hosts.remove(&host);
+            cache.groups = None;
+        }
+        self.additions.push(addition);
+        Ok(changed)
+    }
+
+    fn put_host(&mut self, name: &str, groups: &[String], variables: &Map) -> Result<(HostId, bool), Diagnostic> {
+        let (name, port) = address::split_port(name);
+        if name.is_empty() {
+            return Err(Diagnostic::new("a host needs a name"));
+        }
+        let before = self.graph.find_listed_host(name).map(|host| self.graph.host(host).variables.clone());
+        let host = self.graph.add_host(name, &sources::source_variables(None));
+        if before.is_none() {
+            self.graph.join(ALL, host);
+        }
+        self.graph.set_host_variables(host, variables);
+        if let Some(port) = port {
+            self.graph.set_host_variables(host, &crate::map! { "ansible_port" => port, "ansible_ssh_port" => port });
+        }
+        let mut changed = before.as_ref() != Some(&self.graph.host(host).variables);
+        for group in groups {
+            let group = self.graph.add_group(group)?;
+            changed |= self.graph.join(group, host);
+        }
+        Ok((host, changed))
+    }
+
+    fn put_membership(&mut self, host: &str, group: &str, parents: &[String]) -> Result<(HostId, bool), Diagnostic> {
+        let host = self.host_id(host)?;
+        let group = self.graph.add_group(group)?;
+        let mut changed = false;
+        for parent in parents {
+            let parent = self.graph.add_group(parent)?;
+            if self.graph.nest(parent, group)? {
+                *self.cache.get_mut() = Cache::default();
+                changed = true;
+            }
+        }
+        Ok((host, self.graph.join(group, host) || changed))
+    }
+
+    /// `meta: refresh_inventory`: reads the sources again, keeping what the run has added.
+    pub fn refresh(&mut self) -> Result<(), Diagnostic> {
+        let mut fresh = Self::load(&self.settings, &self.keyring, &self.engine)?;
+        if let Some((folder, _)) = self.playbook_folder.and_then(|index| self.playbook_folders.get_index(index)) {
+            fresh.add_playbook_folder(folder)?;
+        }
+        for addition in &self.additions {
+            if !matches!(addition, Addition::Membership { host, .. } if !fresh.has_host(host)) {
+                fresh.add(addition.clone())?;
+            }
+        }
+        *self = fresh;
+        Ok(())
+    }
 }

@@ -35,6 +35,55 @@ pub struct Settings {
     pub allow_missing_handlers: bool,
     pub facts: FactSettings,
     pub display: DisplaySettings,
+    pub inventory_rules: InventoryRules,
+}
+
+#[derive(Debug, Clone)]
+pub struct InventoryRules {
+    /// Endings of the names that are skipped in an inventory folder.
+    pub ignore_extensions: Vec<String>,
+    pub ignore_patterns: Vec<String>,
+    pub yaml_extensions: Vec<String>,
+    /// Whether a stray file in an inventory folder is an error.
+    pub any_unparsed_is_failed: bool,
+    pub group_names: GroupNames,
+    pub pattern_mismatch: Mismatch,
+}
+
+impl Default for InventoryRules {
+    fn default() -> Self {
+        let list = |words: &str| words.split(' ').map(String::from).collect();
+        Self {
+            ignore_extensions: list(".pyc .pyo .swp .bak ~ .rpm .md .txt .rst .orig .cfg .retry"),
+            ignore_patterns: Vec::new(),
+            yaml_extensions: list(".yml .yaml .json"),
+            any_unparsed_is_failed: false,
+            group_names: GroupNames::default(),
+            pattern_mismatch: Mismatch::default(),
+        }
+    }
+}
+
+/// What becomes of a group name that is not a valid variable name.
+#[derive(Debug, Clone, Copy)]
+pub struct GroupNames {
+    pub replace: bool,
+    pub warn: bool,
+}
+
+impl Default for GroupNames {
+    fn default() -> Self {
+        Self { replace: false, warn: true }
+    }
+}
+
+/// What a host pattern that matches nothing leads to.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Mismatch {
+    #[default]
+    Warning,
+    Error,
+    Ignore,
 }
 
 #[derive(Debug, Clone, Default)]

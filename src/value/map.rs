@@ -44,6 +44,19 @@ impl Map {
         }
     }
 
+    /// As [`Self::update`]. With `merge_hashes`, mappings under the same key are merged at every depth.
+    pub fn combine(&mut self, other: &Map, merge_hashes: bool) {
+        if !merge_hashes {
+            return self.update(other);
+        }
+        for (key, value) in other.iter() {
+            match (self.entries_mut().entry(key.clone()).or_default(), value) {
+                (Value::Map(lower), Value::Map(higher)) => lower.combine(higher, true),
+                (entry, _) => *entry = value.clone(),
+            }
+        }
+    }
+
     /// The entries as they stand, or sorted by key: numbers first, then text.
     pub fn ordered(&self, sorted: bool) -> Vec<(&Value, &Value)> {
         let mut entries: Vec<_> = self.iter().collect();

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use crate::source::Origin;
-use crate::value::Value;
+use crate::source::{Diagnostic, Origin};
+use crate::value::{Map, Value};
 
 /// A value with the position of each of its parts. Aliases and merge keys are already resolved.
 #[derive(Debug, Clone)]
@@ -24,6 +24,18 @@ impl Node {
             Kind::Scalar(value) => value.clone(),
             Kind::Sequence(items) => items.iter().map(Node::to_value).collect(),
             Kind::Mapping(entries) => Value::Map(entries.iter().map(|(k, v)| (k.to_value(), v.to_value())).collect()),
+        }
+    }
+
+    /// A file or a section of variables, which may be empty.
+    pub fn to_variables(&self) -> Result<Map, Diagnostic> {
+        match self.to_value() {
+            Value::Map(variables) => Ok(variables),
+            empty if !empty.is_truthy() => Ok(Map::new()),
+            other => {
+                let error = self.origin.error(format!("expected a mapping of variables, not a {}", other.type_name()));
+                Err(error.help("write 'name: value' on each line"))
+            }
         }
     }
 

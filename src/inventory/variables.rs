@@ -1,0 +1,94 @@
+//! The inventory's levels of variable precedence.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::path::Path;
+
+use super::Inventory;
+use super::graph::{ALL, GroupId, HostId};
+use super::vars_folder::VarsFolder;
+use crate::source::Diagnostic;
+use crate::value::{Map, Value};
+
+/// The variable folders beside an inventory source or a playbook.
+#[derive(Debug, Clone)]
+pub struct Beside {
+    groups: VarsFolder,
+    hosts: VarsFolder,
+}
+
+impl Beside {
+    pub fn open(folder: &Path) -> Result<Self, Diagnostic> {
+        let open = |name| VarsFolder::open(folder.join(name));
+        Ok(Self { groups: open("group_vars")?, hosts: open("host_vars")? })
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Cache {
+    pub hosts: HashMap<HostId, Map>,
+    /// Hosts of the same groups share the work of merging those groups' variables.
+    pub lineages: HashMap<Vec<GroupId>, Map>,
+    pub groups: Option<Map>,
+}
+
+impl Inventory {
+    fn folders(&self) -> impl Iterator<Item = &Beside> {
+        self.source_folders
+            .iter()
+            .chain(self.playbook_folder.and_then(|index| Some(self.playbook_folders.get_index(index)?.1)))
+    }
+
+    /// From low to high: groups in the sources, `group_vars/all`, then the other `group_vars`.
+    pub(super) fn group_levels(&self, lineage: &[GroupId], with_files: bool) -> Result<Map, Diagnostic> {
+        let mut variables = Map::new();
+        for group in lineage {
+            variables.combine(&self.graph.group(*group).variables, self.settings.merge_hashes);
+        }
+        let (all, others) = lineage.split_at(usize::from(lineage.first() == Some(&ALL)));
+        for groups in [all, others].into_iter().filter(|_| with_files) {
+            for (folder, group) in self.folders().flat_map(|folder| groups.iter().map(move |group| (folder, *group))) {
+                let level = folder.groups.variables(self.graph.group_name(group), &self.settings, &self.keyring)?;
+                variables.combine(&level, self.settings.merge_hashes);
+            }
+        }
+        Ok(variables)
+    }
+
+    /// Lays the host's variables in the sources, then its `host_vars`, over `variables`.
+    pub(super) fn host_levels(&self, mut variables: Map, host: HostId, with_files: bool) -> Result<Map, Diagnostic> {
+        variables.combine(&self.graph.host(host).variables, self.settings.merge_hashes);
+        for folder in self.folders().filter(|_| with_files) {
+            let level = folder.hosts.variables(self.graph.host_name(host), &self.settings, &self.keyring)?;
+            variables.combine(&level, self.settings.merge_hashes);
+        }
+        Ok(variables)
+    }
+
+    /// The variables that name a host and its groups.
+    pub(super) fn identity(&self, host: HostId, lineage: &[GroupId]) -> Map {
+        let name = self.graph.host_name(host);
+        let short = name.split('.').next().filter(|_| name.parse::<IpAddr>().is_err()).unwrap_or(name);
+        let mut groups: Vec<_> = lineage.iter().filter(|id| **id != ALL).map(|id| self.graph.group_name(*id)).collect();
+        groups.sort();
+        crate::map! {
+            "inventory_hostname" => name.clone(),
+            "inventory_hostname_short" => short,
+            "group_names" => groups.into_iter().cloned().collect::<Value>(),
+        }
+    }
+
+    pub(super) fn cached_variables(&self, host: HostId) -> Result<Map, Diagnostic> {
+        let mut cache = self.cache.lock();
+        if let Some(variables) = cache.hosts.get(&host) {
+            return Ok(variables.clone());
+        }
+        let lineage = self.graph.lineage(host);
+        let shared = cache.lineages.get(&lineage).cloned().map_or_else(|| self.group_levels(&lineage, true), Ok)?;
+        let mut variables = self.host_levels(shared.clone(), host, true)?;
+        variables.update(&self.identity(host, &lineage));
+        cache.lineages.insert(lineage, shared);
+        cache.hosts.insert(host, variables.clone());
+        Ok(variables)
+    }
+}

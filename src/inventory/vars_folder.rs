@@ -1,0 +1,50 @@
+//! One `group_vars` or `host_vars` folder. A file is read only when its host or group is asked for,
+//! so a vault for other hosts needs no password.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use crate::files;
+use crate::settings::Settings;
+use crate::source::Diagnostic;
+use crate::value::Map;
+use crate::vault::Keyring;
+
+#[derive(Debug, Clone)]
+pub struct VarsFolder {
+    path: PathBuf,
+    entries: HashMap<String, OnceLock<Result<Map, Diagnostic>>>,
+}
+
+impl VarsFolder {
+    /// A folder that does not exist is an empty one.
+    pub fn open(path: PathBuf) -> Result<Self, Diagnostic> {
+        let names = if path.is_dir() { files::sorted_names(&path)? } else { Vec::new() };
+        Ok(Self { path, entries: names.into_iter().map(|name| (name, OnceLock::new())).collect() })
+    }
+
+    /// Of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json`, the first that exists counts.
+    pub fn variables(&self, name: &str, settings: &Settings, keyring: &Keyring) -> Result<Map, Diagnostic> {
+        let extensions = &settings.inventory_rules.yaml_extensions;
+        let mut spellings = [""].into_iter().chain(extensions.iter().map(String::as_str));
+        let entry = spellings.find_map(|extension| {
+            self.entries
+                .get_key_value(&format!("{name}{extension}"))
+                .filter(|(entry, _)| self.path.join(entry).exists())
+        });
+        let Some((entry, cached)) = entry else { return Ok(Map::new()) };
+        let read = || {
+            let is_wanted = |path: &Path, name: &str| {
+                let is_yaml = || path.is_file() && extensions.iter().any(|extension| name.ends_with(extension));
+                !name.starts_with('.') && !name.ends_with('~') && path.exists() && (!name.contains('.') || is_yaml())
+            };
+            let mut variables = Map::new();
+            for file in files::walk(&self.path.join(entry), &is_wanted)? {
+                variables.combine(&crate::yaml::load(&file, keyring)?.to_variables()?, settings.merge_hashes);
+            }
+            Ok(variables)
+        };
+        cached.get_or_init(read).clone()
+    }
+}
