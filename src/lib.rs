@@ -1,11 +1,13 @@
 //! Quorate runs Ansible playbooks and rolls k3s clusters. `docs/architecture.md` is the map.
 
+pub mod cli;
 pub mod executor;
 pub mod files;
 pub mod host;
 pub mod inventory;
 pub mod k3s;
 pub mod modules;
+pub mod prompt;
 pub mod report;
 pub mod settings;
 pub mod source;

@@ -4,13 +4,13 @@
 mod arguments;
 mod call;
 mod change;
-pub mod files;
 pub mod facts;
+pub mod files;
 mod outcome;
 mod parameter;
 pub mod process;
-pub mod system;
 pub mod service;
+pub mod system;
 mod table;
 
 pub use arguments::Arguments;

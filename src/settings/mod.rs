@@ -1,7 +1,18 @@
 //! What flags, `ANSIBLE_*` and `ansible.cfg` resolve to, once, before anything runs.
 
+mod config;
+mod file;
+mod resolve;
+#[cfg(test)]
+mod tests;
+mod unsupported;
+
 use std::path::PathBuf;
 use std::time::Duration;
+
+pub use config::Config;
+pub use resolve::seconds;
+pub use unsupported::Review;
 
 use crate::value::Map;
 
@@ -46,6 +57,8 @@ pub struct InventoryRules {
     pub yaml_extensions: Vec<String>,
     /// Whether a stray file in an inventory folder is an error.
     pub any_unparsed_is_failed: bool,
+    /// Whether having no inventory at all is an error.
+    pub required: bool,
     pub group_names: GroupNames,
     pub pattern_mismatch: Mismatch,
 }
@@ -58,6 +71,7 @@ impl Default for InventoryRules {
             ignore_patterns: Vec::new(),
             yaml_extensions: list(".yml .yaml .json"),
             any_unparsed_is_failed: false,
+            required: false,
             group_names: GroupNames::default(),
             pattern_mismatch: Mismatch::default(),
         }
@@ -144,4 +158,27 @@ pub struct ConnectionDefaults {
     pub become_password: Option<String>,
     pub become_exe: Option<String>,
     pub become_flags: Option<String>,
+}
+
+/// Defaults for the flags that only the commands themselves read.
+#[derive(Default)]
+pub struct CommandDefaults {
+    pub ask_password: bool,
+    pub password_file: Option<PathBuf>,
+    pub ask_become_password: bool,
+    pub become_password_file: Option<PathBuf>,
+    pub ask_vault_password: bool,
+    pub vault_password_file: Option<PathBuf>,
+    pub vault_ids: Vec<String>,
+    /// The label of a password that is given without one.
+    pub vault_label: Option<String>,
+    pub vault_id_match: bool,
+    pub encrypt_vault_id: Option<String>,
+    pub encrypt_salt: Option<String>,
+    pub editor: Option<String>,
+    pub module: Option<String>,
+    pub module_arguments: Option<String>,
+    pub poll_interval: Option<u64>,
+    pub playbook_dir: Option<PathBuf>,
+    pub export: bool,
 }

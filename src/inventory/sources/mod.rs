@@ -22,6 +22,9 @@ use crate::yaml::Node;
 
 pub fn read_all(inventory: &mut Inventory) -> Result<(), Diagnostic> {
     let settings = inventory.settings.clone();
+    if settings.inventory.is_empty() && settings.inventory_rules.required {
+        return Err(Diagnostic::new("no inventory was given, and unparsed_is_failed is set").help("name one with -i"));
+    }
     for source in &settings.inventory {
         let path = Path::new(source);
         if source.contains(',') && !path.exists() {

@@ -1,0 +1,83 @@
+//! `quorate exec`, or `ansible`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::flags::{InputFlags, TaskFlags};
+use super::session::Session;
+use super::{Failure, print, process};
+use crate::executor::{AdHoc, Run, Status};
+use crate::report::Terminal;
+use crate::settings::seconds;
+use crate::source::Diagnostic;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// The hosts to run on
+    pattern: String,
+    /// The module to run [default: command]
+    #[arg(short, long, value_name = "MODULE")]
+    module_name: Option<String>,
+    /// Its arguments: name=value pairs, a command line or a JSON object
+    #[arg(short = 'a', long = "args", value_name = "ARGUMENTS", allow_hyphen_values = true)]
+    module_arguments: Option<String>,
+    /// Run in the background, for at most this long
+    #[arg(short = 'B', long, value_name = "SECONDS")]
+    background: Option<u64>,
+    /// How often to ask about a run in the background; 0 does not wait [default: 15]
+    #[arg(short = 'P', long, value_name = "SECONDS")]
+    poll: Option<u64>,
+    /// Fail if the module takes longer than this
+    #[arg(long, value_name = "SECONDS")]
+    task_timeout: Option<u64>,
+    /// Print one line for each host
+    #[arg(short, long)]
+    one_line: bool,
+    /// Find group_vars, host_vars, roles and files as a playbook in this folder would
+    #[arg(long, value_name = "FOLDER")]
+    playbook_dir: Option<PathBuf>,
+    #[command(flatten)]
+    inputs: InputFlags,
+    #[command(flatten)]
+    tasks: TaskFlags,
+}
+
+pub fn run(arguments: Arguments) -> Result<Status, Failure> {
+    let only_lists = arguments.tasks.list_hosts;
+    let mut session = Session::open(arguments.inputs)?;
+    session.apply(arguments.tasks, !only_lists)?;
+    if only_lists {
+        return list_hosts(&session, &arguments.pattern);
+    }
+
+    let Session { mut settings, keyring, defaults, .. } = session;
+    settings.task_timeout = arguments.task_timeout.map_or(settings.task_timeout, |limit| seconds(Some(limit)));
+    let task = AdHoc {
+        pattern: arguments.pattern,
+        module: arguments.module_name.or(defaults.module).unwrap_or("command".into()),
+        arguments: arguments.module_arguments.or(defaults.module_arguments).unwrap_or_default(),
+        background: arguments.background,
+        poll: arguments.poll.or(defaults.poll_interval),
+        playbook_dir: arguments.playbook_dir.or(defaults.playbook_dir).map(std::path::absolute).transpose()?,
+    };
+    if task.arguments.is_empty() && ["command", "shell", "raw", "script"].contains(&task.module.as_str()) {
+        let is_playbook = task.pattern.ends_with(".yml") || task.pattern.ends_with(".yaml");
+        let help = if is_playbook { "to run a playbook, use 'quorate run'" } else { "give it with -a" };
+        return Err(Failure::options(Diagnostic::new(format!("'{}' needs a command", task.module)).help(help)));
+    }
+    let reporter = Arc::new(Terminal::ad_hoc(&settings, arguments.one_line));
+    Ok(process::block_on(Run::ad_hoc(Arc::new(settings), keyring, &task)?.execute(reporter))?)
+}
+
+fn list_hosts(session: &Session, pattern: &str) -> Result<Status, Failure> {
+    let hosts = session.select(&session.inventory()?, pattern)?;
+    if hosts.is_empty() && session.settings.limit.is_some() {
+        return Err(Diagnostic::new("the pattern and --limit leave no hosts").into());
+    }
+    let lines: String = hosts.iter().map(|host| format!("    {host}\n")).collect();
+    print(format!("  hosts ({}):\n{lines}", hosts.len()))?;
+    Ok(Status::Success)
+}

@@ -1,0 +1,38 @@
+//! `--extra-vars`.
+
+use super::Failure;
+use crate::settings::Config;
+use crate::source::{Diagnostic, Origin, Source};
+use crate::value::{Map, Value};
+use crate::vault::Keyring;
+use crate::yaml::{self, key_value};
+
+pub fn parse(argument: &str, config: &Config, keyring: &Keyring) -> Result<Map, Failure> {
+    // Tokens are often passed this way, so a message gives the position and does not quote the text.
+    let given = || Source { path: "--extra-vars".into(), text: argument.to_owned(), secret: true }.into();
+    let source = match argument.chars().next() {
+        Some('@') => keyring.read_source(&config.expand(&argument[1..]))?,
+        Some('{' | '[') => given(),
+        Some('/' | '.') => {
+            let error = Diagnostic::new("--extra-vars needs '@' before the name of a file");
+            return Err(Failure::options(error.help(format!("write -e @{argument}"))));
+        }
+        _ => return pairs(argument, &Origin::start_of(given())),
+    };
+    let document = yaml::parse(&source).map_err(Failure::unparsable)?;
+    match document.to_value() {
+        Value::Map(variables) => Ok(variables),
+        _ => Err(Failure::options(document.origin.error("extra variables must be a mapping of names to values"))),
+    }
+}
+
+fn pairs(argument: &str, origin: &Origin) -> Result<Map, Failure> {
+    let parsed = key_value::parse(argument, false).map_err(|error| Failure::unparsable(error.at(origin)))?;
+    if parsed.free_form.as_ref().is_some_and(|words| !words.trim().is_empty()) {
+        crate::warn_user!(
+            "--extra-vars holds a word that is not name=value, and sets nothing; \
+             write -e \"name='two words'\" for a value with spaces, or -e @FILE for a file"
+        );
+    }
+    Ok(parsed.authored(origin))
+}

@@ -1,0 +1,75 @@
+//! `quorate inventory`, or `ansible-inventory`.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+
+use super::flags::InputFlags;
+use super::session::Session;
+use super::{Failure, print};
+use crate::executor::Status;
+use crate::inventory::Export;
+use crate::source::Diagnostic;
+use crate::value::{JsonStyle, Value};
+
+#[derive(Args)]
+#[group(skip)]
+#[command(group = ArgGroup::new("action").required(true))]
+pub struct Arguments {
+    /// Show all groups and hosts with their variables, as JSON
+    #[arg(long, group = "action")]
+    list: bool,
+    /// Show one host's variables
+    #[arg(long, group = "action")]
+    host: Option<String>,
+    /// Draw the tree of groups and hosts
+    #[arg(long, group = "action")]
+    graph: bool,
+    /// The group that --graph starts from
+    #[arg(default_value = "all")]
+    group: String,
+    /// Add the variables to --graph
+    #[arg(long)]
+    vars: bool,
+    /// Write YAML in place of JSON
+    #[arg(short, long)]
+    yaml: bool,
+    /// Keep variables on their groups, to make a file that is easy to edit
+    #[arg(long)]
+    export: bool,
+    /// Write to this file
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Also read the group_vars and host_vars in this folder
+    #[arg(long, value_name = "FOLDER")]
+    playbook_dir: Option<PathBuf>,
+    #[command(flatten)]
+    inputs: InputFlags,
+}
+
+pub fn run(arguments: Arguments) -> Result<Status, Failure> {
+    let session = Session::open(arguments.inputs)?;
+    let mut inventory = session.inventory()?;
+    if let Some(folder) = arguments.playbook_dir.as_ref().or(session.defaults.playbook_dir.as_ref()) {
+        inventory.add_playbook_folder(&fs_err::canonicalize(folder)?)?;
+    }
+    let export =
+        Export::new(&inventory, &session.select(&inventory, "all")?, arguments.export || session.defaults.export);
+    let write = |value: Value| -> Result<String, Diagnostic> { Ok(JsonStyle::nice().write(&value) + "\n") };
+    let text = match &arguments.host {
+        Some(pattern) => match inventory.select(pattern)?.hosts.as_slice() {
+            [host] => write(export.host(host).map_err(Failure::unparsable)?.into())?,
+            hosts => {
+                let error = format!("--host needs exactly one host, and '{pattern}' matches {}", hosts.len());
+                return Err(Failure::options(Diagnostic::new(error)));
+            }
+        },
+        None if arguments.graph => export.tree(&arguments.group, arguments.vars).map_err(Failure::options)? + "\n",
+        None => write(if arguments.yaml { export.nested() } else { export.flat() }.map_err(Failure::unparsable)?)?,
+    };
+    match arguments.output {
+        Some(path) => fs_err::write(path, text)?,
+        None => print(text)?,
+    }
+    Ok(Status::Success)
+}

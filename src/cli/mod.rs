@@ -1,0 +1,124 @@
+//! The command line. Through a link named as one of Ansible's commands, the binary is that command.
+
+mod exec;
+mod extra_vars;
+mod flags;
+mod inventory;
+mod logging;
+mod passwords;
+mod process;
+mod run;
+mod session;
+mod vault;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::executor::{Fatal, Status};
+use crate::source::Diagnostic;
+
+/// Each link, and the command that it stands for.
+const LINKS: [(&str, &str); 4] =
+    [("ansible-playbook", "run"), ("ansible", "exec"), ("ansible-inventory", "inventory"), ("ansible-vault", "vault")];
+
+/// Runs Ansible playbooks fast, and rolls k3s clusters without losing quorum
+#[derive(Parser)]
+#[command(name = "quorate", version, propagate_version = true, infer_long_args = true, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run playbooks, as ansible-playbook does
+    Run(run::Arguments),
+    /// Run one module on some hosts, as ansible does
+    Exec(exec::Arguments),
+    /// Show the inventory, as ansible-inventory does
+    Inventory(inventory::Arguments),
+    /// Encrypt and decrypt files and values, as ansible-vault does
+    Vault(vault::Arguments),
+}
+
+/// An error that ends a command, with Ansible's exit code for it.
+struct Failure {
+    diagnostic: Diagnostic,
+    code: u8,
+}
+
+impl Failure {
+    /// Flags or settings that cannot be used.
+    fn options(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, code: 5 }
+    }
+
+    fn unparsable(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, code: 4 }
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, code: Status::Error as u8 }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Diagnostic::from(error).into()
+    }
+}
+
+impl From<Fatal> for Failure {
+    fn from(fatal: Fatal) -> Self {
+        Self { diagnostic: fatal.diagnostic, code: fatal.status as u8 }
+    }
+}
+
+/// Mistakes in the input are printed here; only a failure of the process itself is returned.
+pub fn main(arguments: Vec<OsString>) -> io::Result<ExitCode> {
+    logging::start();
+    process::raise_open_file_limit();
+    process::on_deep_stack(|| {
+        let outcome = match parse(arguments).unwrap_or_else(|error| error.exit()).command {
+            Command::Run(arguments) => run::run(arguments),
+            Command::Exec(arguments) => exec::run(arguments),
+            Command::Inventory(arguments) => inventory::run(arguments),
+            Command::Vault(arguments) => vault::run(arguments),
+        };
+        ExitCode::from(match outcome {
+            Ok(status) => status as u8,
+            Err(Failure { diagnostic, code }) => {
+                note(&diagnostic.render());
+                code
+            }
+        })
+    })
+}
+
+fn parse(mut arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
+    let program = arguments.first().and_then(|program| Path::new(program).file_name());
+    if let Some((_, command)) = LINKS.iter().find(|(link, _)| program.is_some_and(|program| program == *link)) {
+        arguments.splice(..1, ["quorate".into(), command.into()]);
+    }
+    Cli::try_parse_from(arguments)
+}
+
+/// Writes a command's result. A reader that has seen enough, such as `head`, is no error.
+fn print(bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// Writes a line to standard error. If that fails, there is nowhere left to say so.
+fn note(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}

@@ -1,0 +1,131 @@
+//! Lays the flags over `ansible.cfg` and the environment.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::flags::{InputFlags, TaskFlags};
+use super::{Failure, extra_vars, passwords};
+use crate::inventory::{HostName, Inventory};
+use crate::settings::{CommandDefaults, Config, Review, Settings, seconds};
+use crate::source::Diagnostic;
+use crate::template::Engine;
+use crate::vault::Keyring;
+use crate::warn_user;
+
+pub struct Session {
+    pub config: Config,
+    pub defaults: CommandDefaults,
+    pub settings: Settings,
+    pub keyring: Arc<Keyring>,
+}
+
+impl Session {
+    /// Before any flag.
+    pub fn configured() -> Result<Self, Failure> {
+        let config = Config::load().map_err(Failure::options)?;
+        let defaults = CommandDefaults::from_config(&config).map_err(Failure::options)?;
+        let settings = Settings::from_config(&config).map_err(Failure::options)?;
+        Ok(Self { config, defaults, settings, keyring: Arc::default() })
+    }
+
+    pub fn open(flags: InputFlags) -> Result<Self, Failure> {
+        let mut session = Self::configured()?;
+        let review = Review::of(&session.config);
+        review.warnings.iter().for_each(|warning| warn_user!("{warning}"));
+        review.refusal.map_or(Ok(()), |refusal| Err(Failure::options(refusal)))?;
+        let identities = passwords::vault_identities(&session, &flags.vault, false)?;
+        session.keyring = Arc::new(Keyring::new(identities, session.defaults.vault_id_match));
+
+        let Self { settings, config, keyring, .. } = &mut session;
+        if !flags.inventory.is_empty() {
+            let sources = flags.inventory.iter().filter(|source| !source.is_empty());
+            settings.inventory = sources.map(|source| inventory_source(config, source)).collect::<Result<_, _>>()?;
+        }
+        settings.limit = flags.limit.filter(|limit| !limit.is_empty());
+        for argument in &flags.extra_vars {
+            settings.extra_vars.combine(&extra_vars::parse(argument, config, keyring)?, settings.merge_hashes);
+        }
+        settings.facts.flush_cache = flags.flush_cache;
+        settings.verbosity = settings.verbosity.saturating_add(flags.verbose);
+        Ok(session)
+    }
+
+    /// Passwords are asked for only if the command `connects`.
+    pub fn apply(&mut self, flags: TaskFlags, connects: bool) -> Result<(), Diagnostic> {
+        let TaskFlags { connection: login, escalation, .. } = flags;
+        let unused = [
+            ("--module-path", !flags.module_path.is_empty(), "Python modules are not run"),
+            ("--sftp-extra-args", login.sftp_extra_args.is_some(), "sftp is not used"),
+            ("--scp-extra-args", login.scp_extra_args.is_some(), "scp is not used"),
+        ];
+        for (flag, _, reason) in unused.iter().filter(|(_, is_given, _)| *is_given) {
+            warn_user!("{flag} has no effect: {reason}");
+        }
+        let Self { settings, config, defaults, .. } = self;
+        settings.check = flags.check;
+        settings.diff |= flags.diff;
+        settings.forks = flags.forks.map(NonZeroUsize::get).or(settings.forks);
+
+        let connection = &mut settings.connection;
+        let key = login.private_key.map(|key| std::path::absolute(config.expand(&key))).transpose()?;
+        set(&mut connection.transport, login.connection);
+        set(&mut connection.user, login.user);
+        set(&mut connection.private_key, key);
+        set(&mut connection.timeout, seconds(login.timeout));
+        set(&mut connection.ssh_common_args, login.ssh_common_args);
+        set(&mut connection.ssh_extra_args, login.ssh_extra_args);
+        connection.escalate |= escalation.escalate;
+        set(&mut connection.become_method, escalation.become_method);
+        set(&mut connection.become_user, escalation.become_user);
+        if connects {
+            let file = |flag: Option<String>, default: &Option<PathBuf>| {
+                flag.map(|path| config.expand(&path)).or(default.clone())
+            };
+            let ask = login.ask_pass || defaults.ask_password;
+            connection.password = passwords::login(ask, file(login.connection_password_file, &defaults.password_file))?;
+            let become_password = passwords::escalation(
+                escalation.ask_become_pass || defaults.ask_become_password,
+                file(escalation.become_password_file, &defaults.become_password_file),
+                connection.password.as_deref().filter(|_| ask),
+            )?;
+            set(&mut connection.become_password, become_password);
+        }
+        Ok(())
+    }
+
+    /// For the commands that show the inventory and run nothing.
+    pub fn inventory(&self) -> Result<Inventory, Diagnostic> {
+        let mut inventory = Inventory::load(&self.settings, &self.keyring, &Engine::new(self.keyring.clone()))?;
+        inventory.take_warnings().iter().for_each(|warning| warn_user!("{warning}"));
+        if self.settings.inventory.is_empty() {
+            warn_user!("no inventory was given, so only the implicit localhost exists");
+        }
+        Ok(inventory)
+    }
+
+    /// The hosts that match both the pattern and `--limit`.
+    pub fn select(&self, inventory: &Inventory, pattern: &str) -> Result<Vec<HostName>, Diagnostic> {
+        let mut selection = inventory.select(pattern)?;
+        if let Some(limit) = &self.settings.limit {
+            let limit = inventory.select_limit(limit)?;
+            let allowed: std::collections::HashSet<_> = limit.hosts.into_iter().collect();
+            selection.hosts.retain(|host| allowed.contains(host));
+            selection.unmatched.extend(limit.unmatched);
+        }
+        selection.unmatched.iter().for_each(|term| warn_user!("no host or group matches '{term}'"));
+        Ok(selection.hosts)
+    }
+}
+
+fn set<T>(setting: &mut Option<T>, flag: Option<T>) {
+    *setting = flag.or(setting.take());
+}
+
+/// A list of hosts stays as it is; a path becomes absolute.
+fn inventory_source(config: &Config, source: &str) -> Result<String, Diagnostic> {
+    if source.contains(',') {
+        return Ok(source.to_owned());
+    }
+    Ok(crate::files::normalize(&std::path::absolute(config.expand(source))?).display().to_string())
+}

@@ -1,0 +1,50 @@
+//! Questions for the person at the terminal.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+
+pub fn ask(question: &str) -> io::Result<String> {
+    let mut input = input()?;
+    write!(io::stderr(), "{question}")?;
+    read_line(&mut input, None)
+}
+
+/// As [`ask`], without showing the answer.
+pub fn ask_secret(question: &str) -> io::Result<String> {
+    let mut input = input()?;
+    let Ok(usual) = tcgetattr(&input) else { return ask(question) };
+    let interrupt = usual.special_codes[SpecialCodeIndex::VINTR];
+    let mut quiet = usual.clone();
+    // As a signal, Ctrl-C would end the process and leave the terminal mute. Here it ends the line.
+    quiet.local_modes.remove(LocalModes::ECHO | LocalModes::ISIG);
+    quiet.special_codes[SpecialCodeIndex::VEOL] = interrupt;
+    tcsetattr(&input, OptionalActions::Now, &quiet)?;
+    let answer = write!(io::stderr(), "{question}").and_then(|()| read_line(&mut input, Some(interrupt)));
+    tcsetattr(&input, OptionalActions::Now, &usual)?;
+    writeln!(io::stderr())?;
+    answer
+}
+
+/// The terminal, even when standard input is a pipe; without a terminal, standard input.
+fn input() -> io::Result<File> {
+    File::open("/dev/tty").or_else(|_| io::stdin().as_fd().try_clone_to_owned().map(File::from))
+}
+
+/// Reads byte by byte, to leave the next answer in the pipe.
+fn read_line(input: &mut File, interrupt: Option<u8>) -> io::Result<String> {
+    let mut line = Vec::new();
+    let mut byte = [0];
+    loop {
+        match (input.read(&mut byte)?, byte) {
+            (0, _) if line.is_empty() => return Err(io::Error::other("the input ended before the answer")),
+            (0, _) | (_, [b'\n']) => break,
+            (_, [key]) if Some(key) == interrupt => return Err(io::Error::other("interrupted")),
+            (_, [key]) => line.push(key),
+        }
+    }
+    line.pop_if(|last| *last == b'\r');
+    String::from_utf8(line).map_err(io::Error::other)
+}

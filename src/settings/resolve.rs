@@ -1,0 +1,170 @@
+//! The settings that Quorate obeys, each with its names in `ansible.cfg` and in the environment.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::*;
+use crate::files;
+use crate::source::Diagnostic;
+
+const DEFAULT_INVENTORY: &str = "/etc/ansible/hosts";
+
+impl Settings {
+    /// Everything but the flags, which the command lays over this.
+    pub fn from_config(config: &Config) -> Result<Self, Diagnostic> {
+        let home = config.path("defaults.home ANSIBLE_HOME").unwrap_or_else(|| files::expand_home("~/.ansible"));
+        let usual = |name: &str, bases: &[&str]| -> Vec<PathBuf> {
+            [home.as_path()].into_iter().chain(bases.iter().map(Path::new)).map(|base| base.join(name)).collect()
+        };
+        let inventory = config.paths("defaults.inventory ANSIBLE_INVENTORY", ',');
+        let inventory = inventory.unwrap_or_else(|| vec![DEFAULT_INVENTORY.into()]);
+        // Ansible's own sample configuration names this file, which most machines do not have.
+        let inventory = inventory.iter().filter(|path| *path != Path::new(DEFAULT_INVENTORY) || path.exists());
+        Ok(Self {
+            config_file: config.file.clone(),
+            inventory: inventory.map(|path| path.display().to_string()).collect(),
+            tags: config.list("tags.run ANSIBLE_RUN_TAGS").unwrap_or_default(),
+            skip_tags: config.list("tags.skip ANSIBLE_SKIP_TAGS").unwrap_or_default(),
+            diff: config.is_on("diff.always ANSIBLE_DIFF_ALWAYS"),
+            verbosity: config.number("defaults.verbosity ANSIBLE_VERBOSITY")?.unwrap_or(0),
+            forks: config.number("defaults.forks ANSIBLE_FORKS")?.map(NonZeroUsize::get),
+            force_handlers: config.is_on("defaults.force_handlers ANSIBLE_FORCE_HANDLERS"),
+            any_errors_fatal: config.is_on("defaults.any_errors_fatal ANSIBLE_ANY_ERRORS_FATAL"),
+            merge_hashes: config
+                .choice("defaults.hash_behaviour ANSIBLE_HASH_BEHAVIOUR", &[("replace", false), ("merge", true)])?
+                .unwrap_or(false),
+            roles_path: config
+                .paths("defaults.roles_path ANSIBLE_ROLES_PATH", ':')
+                .unwrap_or_else(|| usual("roles", &["/usr/share/ansible", "/etc/ansible"])),
+            collections_path: config
+                .paths("defaults.collections_path ANSIBLE_COLLECTIONS_PATH", ':')
+                .unwrap_or_else(|| usual("collections", &["/usr/share/ansible"])),
+            strategy: config.text("defaults.strategy ANSIBLE_STRATEGY"),
+            task_timeout: seconds(config.number("defaults.task_timeout ANSIBLE_TASK_TIMEOUT")?),
+            no_log: config.is_on("defaults.no_log ANSIBLE_NO_LOG"),
+            private_role_vars: config.is_on("defaults.private_role_vars ANSIBLE_PRIVATE_ROLE_VARS"),
+            allow_missing_handlers: config.is_off("defaults.error_on_missing_handler ANSIBLE_ERROR_ON_MISSING_HANDLER"),
+            connection: connection(config)?,
+            facts: facts(config)?,
+            display: display(config),
+            inventory_rules: inventory_rules(config)?,
+            ..Self::default()
+        })
+    }
+}
+
+/// Zero stands for no limit.
+pub fn seconds(count: Option<u64>) -> Option<Duration> {
+    count.filter(|count| *count > 0).map(Duration::from_secs)
+}
+
+fn connection(config: &Config) -> Result<ConnectionDefaults, Diagnostic> {
+    let even_if_empty = |names| config.find(names).map(|found| found.text.to_owned());
+    Ok(ConnectionDefaults {
+        transport: config.text("defaults.transport ANSIBLE_TRANSPORT"),
+        user: config.text("defaults.remote_user ANSIBLE_REMOTE_USER"),
+        port: config.number("defaults.remote_port ANSIBLE_REMOTE_PORT")?,
+        private_key: config.path("defaults.private_key_file ANSIBLE_PRIVATE_KEY_FILE"),
+        password: None,
+        timeout: seconds(config.number("defaults.timeout ssh_connection.timeout ANSIBLE_TIMEOUT ANSIBLE_SSH_TIMEOUT")?),
+        host_key_checking: config.flag(
+            "defaults.host_key_checking ssh_connection.host_key_checking \
+             ANSIBLE_HOST_KEY_CHECKING ANSIBLE_SSH_HOST_KEY_CHECKING",
+        ),
+        ssh_executable: config.text("ssh_connection.ssh_executable ANSIBLE_SSH_EXECUTABLE"),
+        ssh_args: even_if_empty("ssh_connection.ssh_args ANSIBLE_SSH_ARGS"),
+        ssh_common_args: config.text("ssh_connection.ssh_common_args ANSIBLE_SSH_COMMON_ARGS"),
+        ssh_extra_args: config.text("ssh_connection.ssh_extra_args ANSIBLE_SSH_EXTRA_ARGS"),
+        escalate: config.is_on("privilege_escalation.become ANSIBLE_BECOME"),
+        become_method: config.text("privilege_escalation.become_method ANSIBLE_BECOME_METHOD"),
+        become_user: config
+            .text("privilege_escalation.become_user sudo_become_plugin.user ANSIBLE_BECOME_USER ANSIBLE_SUDO_USER"),
+        become_password: config.text("sudo_become_plugin.password ANSIBLE_BECOME_PASS ANSIBLE_SUDO_PASS"),
+        become_exe: config
+            .text("privilege_escalation.become_exe sudo_become_plugin.executable ANSIBLE_BECOME_EXE ANSIBLE_SUDO_EXE"),
+        become_flags: even_if_empty(
+            "privilege_escalation.become_flags sudo_become_plugin.flags ANSIBLE_BECOME_FLAGS ANSIBLE_SUDO_FLAGS",
+        ),
+    })
+}
+
+fn facts(config: &Config) -> Result<FactSettings, Diagnostic> {
+    const CACHE: &str = "defaults.fact_caching ANSIBLE_CACHE_PLUGIN";
+    let modes = [("implicit", Gathering::Implicit), ("explicit", Gathering::Explicit), ("smart", Gathering::Smart)];
+    let folder = config.path("defaults.fact_caching_connection ANSIBLE_CACHE_PLUGIN_CONNECTION");
+    let prefix = config.text("defaults.fact_caching_prefix ANSIBLE_CACHE_PLUGIN_PREFIX").unwrap_or_default();
+    let timeout = config.number("defaults.fact_caching_timeout ANSIBLE_CACHE_PLUGIN_TIMEOUT")?.or(Some(86_400));
+    let cache = config.find(CACHE).filter(|plugin| plugin.text.ends_with("jsonfile")).map(|plugin| {
+        let folder = folder.ok_or_else(|| plugin.error("needs a folder, in fact_caching_connection"))?;
+        Ok::<_, Diagnostic>(FactCache { folder, prefix, timeout: seconds(timeout) })
+    });
+    Ok(FactSettings {
+        gathering: config.choice("defaults.gathering ANSIBLE_GATHERING", &modes)?.unwrap_or_default(),
+        namespaced_only: config.is_off("defaults.inject_facts_as_vars ANSIBLE_INJECT_FACT_VARS"),
+        cache: cache.transpose()?,
+        flush_cache: false,
+    })
+}
+
+fn display(config: &Config) -> DisplaySettings {
+    let plain = config.is_on("defaults.nocolor ANSIBLE_NOCOLOR");
+    let forced = config.is_on("defaults.force_color ANSIBLE_FORCE_COLOR");
+    DisplaySettings {
+        hide_skipped: config.is_off("defaults.display_skipped_hosts ANSIBLE_DISPLAY_SKIPPED_HOSTS"),
+        hide_ok: config.is_off("defaults.display_ok_hosts ANSIBLE_DISPLAY_OK_HOSTS"),
+        show_custom_stats: config.is_on("defaults.show_custom_stats ANSIBLE_SHOW_CUSTOM_STATS"),
+        color: (forced || plain).then_some(forced),
+    }
+}
+
+fn inventory_rules(config: &Config) -> Result<InventoryRules, Diagnostic> {
+    let usual = InventoryRules::default();
+    let names = [("never", false, true), ("ignore", false, false), ("always", true, true), ("silently", true, false)];
+    let names = names.map(|(name, replace, warn)| (name, GroupNames { replace, warn }));
+    let mismatches = [("warning", Mismatch::Warning), ("error", Mismatch::Error), ("ignore", Mismatch::Ignore)];
+    Ok(InventoryRules {
+        ignore_extensions: config
+            .list("defaults.inventory_ignore_extensions inventory.ignore_extensions ANSIBLE_INVENTORY_IGNORE")
+            .unwrap_or(usual.ignore_extensions),
+        ignore_patterns: config
+            .list("defaults.inventory_ignore_patterns inventory.ignore_patterns ANSIBLE_INVENTORY_IGNORE_REGEX")
+            .unwrap_or_default(),
+        yaml_extensions: config
+            .list("defaults.yaml_valid_extensions ANSIBLE_YAML_FILENAME_EXT")
+            .unwrap_or(usual.yaml_extensions),
+        any_unparsed_is_failed: config
+            .is_on("inventory.any_unparsed_is_failed ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED"),
+        required: config.is_on("inventory.unparsed_is_failed ANSIBLE_INVENTORY_UNPARSED_FAILED"),
+        group_names: config
+            .choice("defaults.force_valid_group_names ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS", &names)?
+            .unwrap_or_default(),
+        pattern_mismatch: config
+            .choice("inventory.host_pattern_mismatch ANSIBLE_HOST_PATTERN_MISMATCH", &mismatches)?
+            .unwrap_or_default(),
+    })
+}
+
+impl CommandDefaults {
+    pub fn from_config(config: &Config) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            ask_password: config.is_on("defaults.ask_pass ANSIBLE_ASK_PASS"),
+            password_file: config.path("defaults.connection_password_file ANSIBLE_CONNECTION_PASSWORD_FILE"),
+            ask_become_password: config.is_on("privilege_escalation.become_ask_pass ANSIBLE_BECOME_ASK_PASS"),
+            become_password_file: config.path("defaults.become_password_file ANSIBLE_BECOME_PASSWORD_FILE"),
+            ask_vault_password: config.is_on("defaults.ask_vault_pass ANSIBLE_ASK_VAULT_PASS"),
+            vault_password_file: config.path("defaults.vault_password_file ANSIBLE_VAULT_PASSWORD_FILE"),
+            vault_ids: config.list("defaults.vault_identity_list ANSIBLE_VAULT_IDENTITY_LIST").unwrap_or_default(),
+            vault_label: config.text("defaults.vault_identity ANSIBLE_VAULT_IDENTITY"),
+            vault_id_match: config.is_on("defaults.vault_id_match ANSIBLE_VAULT_ID_MATCH"),
+            encrypt_vault_id: config.text("defaults.vault_encrypt_identity ANSIBLE_VAULT_ENCRYPT_IDENTITY"),
+            encrypt_salt: config.text("defaults.vault_encrypt_salt ANSIBLE_VAULT_ENCRYPT_SALT"),
+            editor: config.text("defaults.editor ANSIBLE_EDITOR EDITOR"),
+            module: config.text("defaults.module_name"),
+            module_arguments: config.text("defaults.module_args ANSIBLE_MODULE_ARGS"),
+            poll_interval: config.number("defaults.poll_interval ANSIBLE_POLL_INTERVAL")?,
+            playbook_dir: config.path("defaults.playbook_dir ANSIBLE_PLAYBOOK_DIR"),
+            export: config.is_on("inventory.export ANSIBLE_INVENTORY_EXPORT"),
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! Settings that would change behaviour, and that Quorate cannot obey.
+//!
+//! Those in no table concern machinery that Quorate does not have, such as pipelining and temporary
+//! folders for Python, or other commands, such as `ansible-galaxy`.
+
+use super::Config;
+use crate::source::Diagnostic;
+use crate::value::Value;
+
+/// A setting's names, and the values with which it asks for nothing that Quorate does not do anyway.
+type Row = (&'static str, &'static [&'static str]);
+
+/// A run without these would do something else to its hosts.
+const REFUSED: &[Row] = &[
+    ("defaults.executable ANSIBLE_EXECUTABLE", &["/bin/sh", "sh"]),
+    ("defaults.playbook_vars_root ANSIBLE_PLAYBOOK_VARS_ROOT", &["top"]),
+    (
+        "defaults.precedence ANSIBLE_PRECEDENCE",
+        &[
+            "all_inventory,groups_inventory,all_plugins_inventory,all_plugins_play,groups_plugins_inventory,groups_plugins_play",
+        ],
+    ),
+    ("defaults.vars_plugins_enabled ANSIBLE_VARS_ENABLED", &["host_group_vars"]),
+    ("vars_host_group_vars.stage ANSIBLE_VARS_PLUGIN_STAGE", &["all"]),
+    ("defaults.facts_modules ANSIBLE_FACTS_MODULES", &["smart", "setup"]),
+    ("sudo_become_plugin.chdir ANSIBLE_SUDO_CHDIR", &[]),
+    ("defaults.plugin_filters_cfg", &[]),
+    ("ANSIBLE_PRIVATE_KEY", &[]),
+    ("ssh_connection.pkcs11_provider ANSIBLE_PKCS11_PROVIDER", &[]),
+];
+
+/// A run without these looks different, or stops with an error where it would have needed them.
+const SKIPPED: &[Row] = &[
+    ("defaults.stdout_callback ANSIBLE_STDOUT_CALLBACK", &["default"]),
+    ("defaults.callbacks_enabled ANSIBLE_CALLBACKS_ENABLED", &[]),
+    ("defaults.callback_result_format ANSIBLE_CALLBACK_RESULT_FORMAT", &["json"]),
+    ("defaults.check_mode_markers ANSIBLE_CHECK_MODE_MARKERS", &["false"]),
+    ("defaults.display_args_to_stdout ANSIBLE_DISPLAY_ARGS_TO_STDOUT", &["false"]),
+    ("defaults.display_failed_stderr ANSIBLE_DISPLAY_FAILED_STDERR", &["false"]),
+    ("defaults.show_per_host_start ANSIBLE_SHOW_PER_HOST_START", &["false"]),
+    ("defaults.verbose_to_stderr ANSIBLE_VERBOSE_TO_STDERR", &["false"]),
+    ("diff.context ANSIBLE_DIFF_CONTEXT", &["3"]),
+    ("defaults.log_path ANSIBLE_LOG_PATH", &[]),
+    ("defaults.retry_files_enabled ANSIBLE_RETRY_FILES_ENABLED", &["false"]),
+    ("defaults.fact_caching ANSIBLE_CACHE_PLUGIN", &["memory", "jsonfile"]),
+    ("defaults.enable_task_debugger ANSIBLE_ENABLE_TASK_DEBUGGER", &["false"]),
+    ("defaults.duplicate_dict_key ANSIBLE_DUPLICATE_YAML_DICT_KEY", &["warn", "ignore"]),
+    ("defaults.invalid_task_attribute_failed ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED", &["true"]),
+    ("defaults.allow_broken_conditionals ANSIBLE_ALLOW_BROKEN_CONDITIONALS", &["false"]),
+    ("defaults.inject_invocation ANSIBLE_INJECT_INVOCATION", &["false"]),
+    ("defaults.jinja2_extensions ANSIBLE_JINJA2_EXTENSIONS", &["jinja2.ext.do", "jinja2.ext.loopcontrols"]),
+    ("defaults.ansible_managed", &["Ansible managed"]),
+    ("defaults.async_dir ANSIBLE_ASYNC_DIR", &["~/.ansible_async"]),
+    ("privilege_escalation.become_allow_same_user ANSIBLE_BECOME_ALLOW_SAME_USER", &["false"]),
+    ("connection.retries ssh_connection.retries ANSIBLE_SSH_RETRIES", &["0"]),
+    ("connection.ssh_agent ANSIBLE_SSH_AGENT", &["none"]),
+    (
+        "inventory.enable_plugins ANSIBLE_INVENTORY_ENABLED",
+        &["host_list", "script", "auto", "yaml", "ini", "toml", "constructed"],
+    ),
+    ("defaults.library ANSIBLE_LIBRARY", &[]),
+    ("defaults.action_plugins ANSIBLE_ACTION_PLUGINS", &[]),
+    ("defaults.become_plugins ANSIBLE_BECOME_PLUGINS", &[]),
+    ("defaults.callback_plugins ANSIBLE_CALLBACK_PLUGINS", &[]),
+    ("defaults.connection_plugins ANSIBLE_CONNECTION_PLUGINS", &[]),
+    ("defaults.filter_plugins ANSIBLE_FILTER_PLUGINS", &[]),
+    ("defaults.lookup_plugins ANSIBLE_LOOKUP_PLUGINS", &[]),
+    ("defaults.test_plugins ANSIBLE_TEST_PLUGINS", &[]),
+    ("defaults.vars_plugins ANSIBLE_VARS_PLUGINS", &[]),
+];
+
+/// What to tell the user about the settings, once everything that is obeyed has been looked up.
+pub struct Review {
+    pub refusal: Option<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Review {
+    pub fn of(config: &Config) -> Self {
+        let refused: Vec<_> = breaches(config, REFUSED, "is not supported, and would change what a run does").collect();
+        let mut warnings: Vec<_> = breaches(config, SKIPPED, "is not supported, and has no effect").collect();
+        warnings.extend(config.misspelt_keys());
+        Self {
+            refusal: refused.into_iter().next().map(|refusal| refusal.help("remove it to run without it")),
+            warnings,
+        }
+    }
+}
+
+fn breaches(config: &Config, rows: &[Row], problem: &str) -> impl Iterator<Item = Diagnostic> {
+    rows.iter().filter_map(move |(names, harmless)| {
+        let found = config.find(names)?;
+        let items: Vec<&str> = found.items(',').map(|item| item.trim_start_matches("ansible.builtin.")).collect();
+        let is_harmless = |item: &str| {
+            let flag = Value::from(item).to_bool().map(|flag| flag.to_string());
+            harmless.contains(&item) || flag.is_some_and(|flag| harmless.contains(&flag.as_str()))
+        };
+        (!is_harmless(&items.join(",")) && !items.into_iter().all(is_harmless)).then(|| found.error(problem))
+    })
+}
