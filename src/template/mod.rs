@@ -1,8 +1,12 @@
 //! Jinja as Ansible reads it.
 #![allow(unused)]
 
+mod python;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+pub use python::regex::{Captures, PythonRegex, RegexFlags, python_regex};
 
 use crate::source::Diagnostic;
 use crate::value::{Authored, Map, Value};

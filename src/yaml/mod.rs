@@ -1,6 +1,7 @@
 //! YAML as Ansible reads it (version 1.1, with `!unsafe` and `!vault`), keeping positions.
 
 mod compose;
+mod emit;
 pub mod key_value;
 mod mistakes;
 mod node;
@@ -12,6 +13,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use compose::Dialect;
+pub use emit::YamlStyle;
 pub use node::{Kind, Node};
 
 use crate::source::{Diagnostic, Origin, Source};

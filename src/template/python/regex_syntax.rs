@@ -1,0 +1,129 @@
+//! Python's syntax of patterns and replacements, where it differs from Rust's.
+
+use super::cursor::Cursor;
+
+/// Rewrites a pattern for fancy-regex. `dollar` stands for `$` unless the pattern turns on `(?m)`.
+pub fn translate(pattern: &str, mut dollar: &str) -> Result<String, String> {
+    let (mut input, mut out, mut verbose) = (Cursor::new(pattern), String::new(), false);
+    let mut can_repeat = false;
+    while let Some(character) = input.next() {
+        match character {
+            '\\' => out.push_str(&escape(&mut input, false)?),
+            '[' => class(&mut input, &mut out)?,
+            '$' => out.push_str(dollar),
+            '{' => out.push_str(&repetition(&mut input).unwrap_or_else(|| r"\{".into())),
+            '}' | ']' => out.push_str(&literal(character)),
+            '*' | '+' | '?' if !can_repeat => return Err(format!("'{character}' has nothing to repeat")),
+            '#' if verbose => drop(input.take_while(|next| next != '\n')),
+            '(' if input.eat("?#") => drop((input.take_while(|next| next != ')'), input.next())),
+            '(' if input.eat("?") => {
+                let flags = input.take_while(|next| "aiLmsux".contains(next));
+                verbose |= flags.contains('x');
+                if flags.contains('m') {
+                    dollar = "$";
+                }
+                let kept = flags.replace(['a', 'L', 'u'], "");
+                if !kept.is_empty() || !input.eat(")") {
+                    out.push_str(&format!("(?{kept}"));
+                }
+            }
+            _ => out.push(character),
+        }
+        can_repeat = !matches!(character, '(' | '|' | '^');
+    }
+    Ok(out)
+}
+
+/// The rest of `{m,n}`. Any other brace is an ordinary character.
+fn repetition(input: &mut Cursor) -> Option<String> {
+    let mut ahead = *input;
+    let bounds = ahead.take_while(|next| next.is_ascii_digit() || next == ',');
+    (!bounds.is_empty() && bounds.matches(',').count() < 2 && ahead.eat("}")).then(|| {
+        *input = ahead;
+        format!("{{{}{bounds}}}", if bounds.starts_with(',') { "0" } else { "" })
+    })
+}
+
+/// Python has no nested classes and no set operations, so every member is written as a literal.
+fn class(input: &mut Cursor, out: &mut String) -> Result<(), String> {
+    let member = |input: &mut Cursor| match input.next() {
+        Some('\\') => escape(input, true),
+        Some(character) => Ok(literal(character)),
+        None => Err("a '[' is never closed".to_owned()),
+    };
+    out.push_str(if input.eat("^") { "[^" } else { "[" });
+    loop {
+        out.push_str(&member(input)?);
+        if !input.rest().starts_with("-]") && input.eat("-") {
+            out.push('-');
+            out.push_str(&member(input)?);
+        }
+        if input.eat("]") {
+            out.push(']');
+            return Ok(());
+        }
+    }
+}
+
+fn escape(input: &mut Cursor, in_class: bool) -> Result<String, String> {
+    if let Some(character) = octal(input, in_class) {
+        return Ok(literal(character));
+    }
+    Ok(match input.next().ok_or("it ends in a backslash")? {
+        'b' if in_class => literal('\x08'),
+        'Z' if !in_class => r"\z".into(),
+        known @ ('A' | 'b' | 'B' | 'd' | 'D' | 's' | 'S' | 'w' | 'W' | '1'..='9') => format!("\\{known}"),
+        kind @ ('x' | 'u' | 'U') => literal(input.code_point(kind).ok_or(format!("incomplete escape \\{kind}"))?),
+        other if let Some(control) = control_character(other) => literal(control),
+        other if other.is_ascii_alphanumeric() => return Err(format!("bad escape \\{other}")),
+        other => literal(other),
+    })
+}
+
+/// After a backslash, digits are a group's number unless there are three or the first is 0.
+fn octal(input: &mut Cursor, always: bool) -> Option<char> {
+    let mut ahead = *input;
+    let digits = ahead.take_at_most(3, |next| next.is_digit(8));
+    let code =
+        u32::from_str_radix(digits, 8).ok().filter(|_| always || digits.len() == 3 || digits.starts_with('0'))?;
+    *input = ahead;
+    char::from_u32(code)
+}
+
+pub fn control_character(letter: char) -> Option<char> {
+    "abfnrtv".chars().zip("\x07\x08\x0c\n\r\t\x0b".chars()).find(|(known, _)| *known == letter).map(|(_, code)| code)
+}
+
+fn literal(character: char) -> String {
+    if character.is_alphanumeric() { character.into() } else { format!("\\x{{{:x}}}", u32::from(character)) }
+}
+
+pub enum Piece {
+    Literal(char),
+    Group(usize),
+}
+
+pub fn parse_replacement(text: &str, group: impl Fn(&str) -> Option<usize>) -> Result<Vec<Piece>, String> {
+    let reference = |name: &str| group(name).map(Piece::Group).ok_or_else(|| format!("there is no group {name}"));
+    let (mut input, mut pieces) = (Cursor::new(text), Vec::new());
+    while let Some(character) = input.next() {
+        if character != '\\' {
+            pieces.push(Piece::Literal(character));
+        } else if let Some(character) = octal(&mut input, false) {
+            pieces.push(Piece::Literal(character));
+        } else if input.eat("g<") {
+            pieces.push(reference(input.take_while(|next| next != '>'))?);
+            input.next().ok_or("a '\\g<' is never closed")?;
+        } else if input.peek().is_some_and(|next| next.is_ascii_digit()) {
+            pieces.push(reference(input.take_at_most(2, |next| next.is_ascii_digit()))?);
+        } else {
+            match input.next().ok_or("it ends in a backslash")? {
+                '\\' => pieces.push(Piece::Literal('\\')),
+                other if let Some(control) = control_character(other) => pieces.push(Piece::Literal(control)),
+                other if other.is_ascii_alphabetic() => return Err(format!("bad escape \\{other}")),
+                other => pieces.extend(['\\', other].map(Piece::Literal)),
+            }
+        }
+    }
+    Ok(pieces)
+}

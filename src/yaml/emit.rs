@@ -1,0 +1,118 @@
+//! YAML with the bytes that Ansible writes. Both stand on libyaml's emitter.
+
+use libyaml_safer::{Break, Emitter, Encoding, Error, Event, MappingStyle, ScalarStyle, SequenceStyle};
+
+use super::scalar::resolve;
+use crate::source::Diagnostic;
+use crate::value::Value;
+
+#[derive(Debug, Clone)]
+pub struct YamlStyle {
+    /// Whether collections are written in brackets; `None` does so for those that hold only scalars.
+    pub flow: Option<bool>,
+    pub indent: i32,
+    pub width: i32,
+    pub sort_keys: bool,
+    pub allow_unicode: bool,
+    pub canonical: bool,
+    pub explicit_start: bool,
+    pub explicit_end: bool,
+    pub scalars: ScalarStyle,
+    pub line_break: Break,
+}
+
+impl YamlStyle {
+    /// As `to_yaml`.
+    pub fn compact() -> Self {
+        Self {
+            flow: None,
+            indent: 2,
+            width: 80,
+            sort_keys: true,
+            allow_unicode: true,
+            canonical: false,
+            explicit_start: false,
+            explicit_end: false,
+            scalars: ScalarStyle::Plain,
+            line_break: Break::Ln,
+        }
+    }
+
+    /// As `to_nice_yaml`.
+    pub fn nice() -> Self {
+        Self { flow: Some(false), indent: 4, ..Self::compact() }
+    }
+
+    pub fn write(&self, value: &Value) -> Result<String, Diagnostic> {
+        let mut bytes = Vec::new();
+        self.document(value, &mut bytes).map_err(|error| Diagnostic::new(format!("cannot write YAML: {error}")))?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    fn document(&self, value: &Value, bytes: &mut Vec<u8>) -> Result<(), Error> {
+        let mut emitter = Emitter::new();
+        emitter.set_output_string(bytes);
+        emitter.set_indent(self.indent);
+        emitter.set_width(self.width);
+        emitter.set_unicode(self.allow_unicode);
+        emitter.set_canonical(self.canonical);
+        emitter.set_break(self.line_break);
+        emitter.emit(Event::stream_start(Encoding::Utf8))?;
+        emitter.emit(Event::document_start(None, &[], !self.explicit_start))?;
+        self.node(value, &mut emitter)?;
+        emitter.emit(Event::document_end(!self.explicit_end))?;
+        emitter.emit(Event::stream_end())
+    }
+
+    fn node(&self, value: &Value, emitter: &mut Emitter) -> Result<(), Error> {
+        match value {
+            Value::List(items) => {
+                let style = if self.flows(items.iter()) { SequenceStyle::Flow } else { SequenceStyle::Block };
+                emitter.emit(Event::sequence_start(None, Some(&tag("seq")), true, style))?;
+                items.iter().try_for_each(|item| self.node(item, emitter))?;
+                emitter.emit(Event::sequence_end())
+            }
+            Value::Map(map) => {
+                let style = if self.flows(map.values()) { MappingStyle::Flow } else { MappingStyle::Block };
+                emitter.emit(Event::mapping_start(None, Some(&tag("map")), true, style))?;
+                for (key, value) in map.ordered(self.sort_keys) {
+                    self.node(key, emitter)?;
+                    self.node(value, emitter)?;
+                }
+                emitter.emit(Event::mapping_end())
+            }
+            Value::Vaulted(authored) => {
+                emitter.emit(Event::scalar(None, Some("!vault"), &authored.text, false, false, ScalarStyle::Literal))
+            }
+            scalar => {
+                let (kind, text) = spell(scalar);
+                let is_text = kind == "str";
+                let plain = !is_text || (resolve(&text) == Ok(None) && !["<<", "="].contains(&text.as_str()));
+                emitter.emit(Event::scalar(None, Some(&tag(kind)), &text, plain, is_text, self.scalars))
+            }
+        }
+    }
+
+    fn flows<'a>(&self, mut children: impl Iterator<Item = &'a Value>) -> bool {
+        let is_plain = |child: &Value| !matches!(child, Value::List(_) | Value::Map(_) | Value::Vaulted(_));
+        self.flow.unwrap_or_else(|| children.all(|child| self.scalars == ScalarStyle::Plain && is_plain(child)))
+    }
+}
+
+fn tag(kind: &str) -> String {
+    format!("tag:yaml.org,2002:{kind}")
+}
+
+fn spell(scalar: &Value) -> (&'static str, String) {
+    let text = scalar.to_string();
+    match scalar {
+        Value::Null => ("null", "null".into()),
+        Value::Bool(flag) => ("bool", flag.to_string()),
+        Value::Int(_) | Value::BigInt(_) => ("int", text),
+        Value::Float(number) if !number.is_finite() => ("float", text.replace("inf", ".inf").replace("nan", ".nan")),
+        Value::Float(_) if !text.contains('.') => ("float", text.replace('e', ".0e")),
+        Value::Float(_) => ("float", text),
+        Value::Date(_) => ("timestamp", text),
+        _ => ("str", text),
+    }
+}
