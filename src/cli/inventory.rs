@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args};
+use clap::Args;
 
 use super::flags::InputFlags;
 use super::session::Session;
@@ -14,7 +14,6 @@ use crate::value::{JsonStyle, Value};
 
 #[derive(Args)]
 #[group(skip)]
-#[command(group = ArgGroup::new("action").required(true))]
 pub struct Arguments {
     /// Show all groups and hosts with their variables, as JSON
     #[arg(long, group = "action")]
@@ -48,14 +47,22 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<Status, Failure> {
-    let session = Session::open(arguments.inputs)?;
+    if !arguments.list && !arguments.graph && arguments.host.is_none() {
+        return Err(Failure::options(Diagnostic::new("nothing to show").help("give --list, --host or --graph")));
+    }
+    let mut session = Session::open(arguments.inputs)?;
+    if !arguments.list && session.settings.limit.take().is_some() {
+        crate::warn_user!("--limit has an effect on --list only");
+    }
     let mut inventory = session.inventory()?;
     if let Some(folder) = arguments.playbook_dir.as_ref().or(session.defaults.playbook_dir.as_ref()) {
         inventory.add_playbook_folder(&fs_err::canonicalize(folder)?)?;
     }
     let export =
         Export::new(&inventory, &session.select(&inventory, "all")?, arguments.export || session.defaults.export);
-    let write = |value: Value| -> Result<String, Diagnostic> { Ok(JsonStyle::nice().write(&value) + "\n") };
+    let write = |value: Value| -> Result<String, Diagnostic> {
+        Ok(JsonStyle { ensure_ascii: false, ..JsonStyle::nice() }.write(&value) + "\n")
+    };
     let text = match &arguments.host {
         Some(pattern) => match inventory.select(pattern)?.hosts.as_slice() {
             [host] => write(export.host(host).map_err(Failure::unparsable)?.into())?,

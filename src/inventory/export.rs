@@ -79,7 +79,7 @@ impl<'a> Export<'a> {
         let hosts = self.shown.iter().map(|host| Ok((&**graph.host_name(*host), self.host_variables(*host)?.into())));
         let hostvars = without_empty(hosts.collect::<Result<Vec<_>, Diagnostic>>()?);
         listing.insert("_meta", crate::map! { "hostvars" => hostvars, "profile" => "inventory_legacy" });
-        Ok(listing.into())
+        Ok(mark_unsafe(&listing.into()))
     }
 
     /// `--list --yaml`: a YAML inventory, with each host and group in full at its first mention.
@@ -142,6 +142,16 @@ impl<'a> Export<'a> {
 struct Seen {
     groups: HashSet<GroupId>,
     hosts: HashSet<HostId>,
+}
+
+/// Whoever reads the listing as an inventory must not take `!unsafe` text for a template.
+fn mark_unsafe(value: &Value) -> Value {
+    match value {
+        Value::Str(text) if crate::value::has_jinja(text) => crate::map! { "__ansible_unsafe" => value }.into(),
+        Value::List(items) => items.iter().map(mark_unsafe).collect(),
+        Value::Map(entries) => Value::Map(entries.iter().map(|(key, value)| (key, mark_unsafe(value))).collect()),
+        other => other.clone(),
+    }
 }
 
 fn deeper(depth: usize) -> Result<usize, Diagnostic> {

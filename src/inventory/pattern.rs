@@ -75,11 +75,7 @@ pub fn select<'a>(graph: &Graph, terms: &[&'a str]) -> Result<(Vec<HostId>, Vec<
 /// `None` if no host and no group has such a name.
 fn matches(graph: &Graph, term: &str) -> Result<Option<Vec<HostId>>, Diagnostic> {
     let Some((name, subscript)) = Subscript::split(term) else { return by_name(graph, term) };
-    let pick = |hosts: Vec<HostId>| {
-        let error = || Diagnostic::new(format!("'{term}' is out of range: '{name}' has {} hosts", hosts.len()));
-        subscript.apply(&hosts).ok_or_else(error)
-    };
-    by_name(graph, name)?.map(pick).transpose()
+    Ok(by_name(graph, name)?.map(|hosts| subscript.apply(&hosts)))
 }
 
 fn by_name(graph: &Graph, name: &str) -> Result<Option<Vec<HostId>>, Diagnostic> {
@@ -117,39 +113,39 @@ fn matcher(name: &str) -> Result<Option<Matcher>, Diagnostic> {
     if !name.contains(['*', '?', '[']) {
         return Ok(None);
     }
-    let literal_braces = name.replace('{', "\\{").replace('}', "\\}");
-    let glob = GlobBuilder::new(&literal_braces).allow_unclosed_class(true).build().map_err(|error| invalid(&error))?;
+    // Python's fnmatch has no braces, and negates a class with `!` only.
+    let escaped = name.replace('{', "\\{").replace('}', "\\}").replace("[^", "[\0^");
+    let glob = GlobBuilder::new(&escaped).allow_unclosed_class(true).build().map_err(|error| invalid(&error))?;
     let glob = glob.compile_matcher();
     Ok(Some(Box::new(move |name| glob.is_match(name))))
 }
 
-enum Subscript {
-    /// From the end if negative.
-    One(isize),
-    /// Both ends are included.
-    Span(usize, usize),
+/// `[1]`, `[-1]`, `[1:]` or `[1:3]`, which includes both ends.
+struct Subscript {
+    first: isize,
+    count: usize,
 }
 
 impl Subscript {
     fn split(term: &str) -> Option<(&str, Self)> {
         let (name, inside) = term.strip_suffix(']')?.rsplit_once('[')?;
-        let bound = |text: &str, open| if text.is_empty() { Some(open) } else { text.parse().ok() };
-        let subscript = inside.parse().ok().map(Self::One).or_else(|| {
+        let subscript = inside.parse().ok().map(|first| Self { first, count: 1 }).or_else(|| {
             let (first, last) = inside.split_once([':', '-'])?;
-            Some(Self::Span(bound(first, 0)?, bound(last, usize::MAX)?))
+            let first: usize = first.parse().ok()?;
+            let count = match last {
+                "" => usize::MAX,
+                // Ansible reads an end of 0 as no end at all.
+                "0" => 1,
+                _ => last.parse::<usize>().ok()?.saturating_add(1).saturating_sub(first),
+            };
+            Some(Self { first: first.try_into().ok()?, count })
         })?;
         (!name.is_empty() && !name.starts_with('~')).then_some((name, subscript))
     }
 
-    fn apply(&self, hosts: &[HostId]) -> Option<Vec<HostId>> {
-        match *self {
-            _ if hosts.is_empty() => Some(Vec::new()),
-            Self::One(index) => {
-                let index = usize::try_from(index).ok().or(hosts.len().checked_add_signed(index))?;
-                Some(vec![*hosts.get(index)?])
-            }
-            Self::Span(first, last) => Some(hosts.iter().copied().take(last.saturating_add(1)).skip(first).collect()),
-        }
+    fn apply(&self, hosts: &[HostId]) -> Vec<HostId> {
+        let first = usize::try_from(self.first).ok().or(hosts.len().checked_add_signed(self.first));
+        hosts.iter().copied().skip(first.unwrap_or(hosts.len())).take(self.count).collect()
     }
 }
 
@@ -191,7 +187,8 @@ mod tests {
             ("&g1", "h1 h2"),
             ("g0[-1]:g1[0]", "h4 h1"),
             ("g0[1:]", "h1 h4"),
-            ("g0[:1]", "h0 h1"),
+            ("g0[0:1]", "h0 h1"),
+            ("g0[3],g0[-4],g0[:1]", ""),
             ("h?:!h[!03]*", "h0 h3"),
             ("~h[12]", "h1 h2"),
             ("~1", ""),
@@ -202,7 +199,7 @@ mod tests {
             assert_eq!(names(&graph, pattern).join(" "), expected, "{pattern}");
         }
         assert_eq!(select(&graph, &["g3", "nobody", "!x*"]).unwrap().1, ["nobody", "x*"]);
-        assert!(select(&graph, &["g0[3]"]).is_err() && select(&graph, &["~("]).is_err());
+        assert!(select(&graph, &["~("]).is_err());
     }
 
     proptest! {

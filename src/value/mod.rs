@@ -45,10 +45,14 @@ pub struct Authored {
     pub origin: Origin,
 }
 
+pub fn has_jinja(text: &str) -> bool {
+    ["{{", "{%", "{#"].iter().any(|marker| text.contains(marker)) || text.starts_with("#jinja2:")
+}
+
 impl Value {
     /// Text that the user wrote: a template if it holds Jinja, and plain data otherwise.
     pub fn authored(text: &str, origin: &Origin) -> Self {
-        if ["{{", "{%", "{#"].iter().any(|marker| text.contains(marker)) || text.starts_with("#jinja2:") {
+        if has_jinja(text) {
             Self::Template(Arc::new(Authored { text: text.to_owned(), origin: origin.clone() }))
         } else {
             Self::from(text)
