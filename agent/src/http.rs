@@ -42,6 +42,13 @@ pub fn download(machine: &Machine, request: &HttpRequest) -> Result<(HttpRespons
     send(machine, request, config.timeout_per_read(stall).timeout_per_write(stall))
 }
 
+impl HttpResponse {
+    /// The standard's words for the status.
+    pub fn reason(&self) -> &'static str {
+        http::StatusCode::from_u16(self.status).ok().and_then(|status| status.canonical_reason()).unwrap_or("Unknown")
+    }
+}
+
 /// The address without the credentials that it may hold.
 pub fn shown(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };

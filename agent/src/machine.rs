@@ -92,6 +92,7 @@ impl Machine {
             Write::Http(request) => return http::exchange(self, &request, cancel).map(Reply::Http),
             Write::Fetch { request, path } => {
                 let mut file = self.stage(&path)?;
+                file.set_len(0).at("write", &path)?;
                 let (response, body) = http::download(self, &request)?;
                 io::copy(&mut cancel.guard(body), &mut file).doing("download to", path.display())?;
                 return Ok(Reply::Http(response));

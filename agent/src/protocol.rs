@@ -130,7 +130,7 @@ pub enum Write {
     Detach(Process),
     /// A request that may change what it addresses. Answers [`Reply::Http`].
     Http(HttpRequest),
-    /// As [`Write::Http`], but the body is staged: added to `path` as by [`Write::Append`].
+    /// As [`Write::Http`], but the body replaces the content of `path`, which is staged as by [`Write::Append`].
     Fetch {
         request: HttpRequest,
         #[serde(with = "path_bytes")]

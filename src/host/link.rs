@@ -141,6 +141,10 @@ pub struct LinkCarrier {
 }
 
 impl Carrier for LinkCarrier {
+    fn is_controller(&self) -> bool {
+        matches!(self.link.route, Route::Local(_))
+    }
+
     fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>> {
         Box::pin(async move { self.link.agent(&self.account).await?.request(request).await })
     }

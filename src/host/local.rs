@@ -28,6 +28,10 @@ impl LocalCarrier {
 }
 
 impl Carrier for LocalCarrier {
+    fn is_controller(&self) -> bool {
+        true
+    }
+
     fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>> {
         Box::pin(async move {
             let _place = self.places.acquire().await;

@@ -60,6 +60,11 @@ impl HostError {
 /// and dropping the future of a running process kills that process.
 pub trait Carrier: Send + Sync {
     fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>>;
+
+    /// Whether the connection is `local`.
+    fn is_controller(&self) -> bool {
+        false
+    }
 }
 
 /// A machine that may be changed. Modules never hold one: they get its [`Observer`].

@@ -24,6 +24,10 @@ impl Observer {
         own.splice(0..0, self.environment.iter().cloned());
     }
 
+    pub fn is_controller(&self) -> bool {
+        self.carrier.is_controller()
+    }
+
     pub async fn identity(&self) -> Result<Identity, HostError> {
         expect_reply!(self.ask(Read::Identity).await?, Identity)
     }

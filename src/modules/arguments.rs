@@ -64,6 +64,11 @@ impl Arguments {
         self.get(name)?.to_int()
     }
 
+    /// Zero if it is negative or not given.
+    pub fn seconds(&self, name: &str) -> std::time::Duration {
+        std::time::Duration::from_secs(self.int(name).unwrap_or(0).clamp(0, u32::MAX.into()).unsigned_abs())
+    }
+
     pub fn list(&self, name: &str) -> &[Value] {
         self.get(name).and_then(Value::as_list).unwrap_or_default()
     }

@@ -6,6 +6,7 @@ mod call;
 mod change;
 pub mod facts;
 pub mod files;
+pub mod network;
 mod outcome;
 mod parameter;
 pub mod process;

@@ -17,6 +17,12 @@ static MODULES: &[&Module] = &[
     &super::process::command::SHELL,
     &super::process::ping::PING,
     &super::process::raw::RAW,
+    &super::process::reboot::REBOOT,
+    &super::process::reconnect::WAIT_FOR_CONNECTION,
+    &super::process::script::SCRIPT,
+    &super::network::get_url::GET_URL,
+    &super::network::uri::URI,
+    &super::network::wait_for::WAIT_FOR,
 
     // Facts and services
     &super::facts::setup::GATHER_FACTS,

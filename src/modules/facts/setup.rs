@@ -34,8 +34,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         Some(call.args.texts("gather_subset")).filter(|asked| !asked.is_empty()).unwrap_or_else(|| vec!["all".into()]);
     let (subsets, filter) = (subsets::select(&asked)?, filter(&call.args.texts("filter"))?);
     let host = call.host().await?;
-    let seconds = call.args.int("gather_timeout").unwrap_or_default().max(1).unsigned_abs();
-    let survey = Survey { host: &host, timeout: Duration::from_secs(seconds) };
+    let survey = Survey { host: &host, timeout: call.args.seconds("gather_timeout").max(Duration::from_secs(1)) };
 
     let gathered = try_join_all(subsets.into_iter().map(|subset| gather(subset, &survey, call))).await?;
     let named = gathered.iter().flat_map(|facts| facts.iter());

@@ -16,7 +16,8 @@ mod times;
 mod together;
 mod tree;
 
-pub use disk::Disk;
-pub use payload::Payload;
+pub use disk::{Disk, Scratch};
+pub use paths::folder_of;
+pub use payload::{Payload, find_file};
 pub use permissions::{PERMISSIONS, Permissions};
 pub use put::{BACKUP, VALIDATE};

@@ -121,7 +121,7 @@ fn command_line(call: &Call<'_>, in_shell: bool) -> Result<(Value, Vec<String>),
 }
 
 /// The path of `creates` or `removes` that makes the command needless, and what was found of it.
-pub(super) async fn reason_to_skip(
+pub async fn reason_to_skip(
     args: &Arguments,
     host: &Observer,
     directory: Option<&str>,

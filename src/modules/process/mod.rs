@@ -3,6 +3,9 @@
 pub mod command;
 pub mod ping;
 pub mod raw;
+pub mod reboot;
+pub mod reconnect;
+pub mod script;
 pub mod words;
 
 use super::{Failure, Report};

@@ -1,7 +1,6 @@
 //! Services that are scripts in /etc/init.d: OpenRC's, and those of System V.
 
 use std::path::Path;
-use std::time::Duration;
 
 use super::{action, change, not_found, resulting};
 use crate::host::{Observer, Process};
@@ -38,9 +37,9 @@ pub async fn run(call: &Call<'_>, flavour: Flavour) -> Result<Report, Failure> {
         change(call, process, verb, name)
     };
     match (action(state, is_running(&host, name, args.text("pattern")).await?), args.int("sleep")) {
-        (Some("restart"), Some(seconds)) if !call.check_mode() => {
+        (Some("restart"), Some(_)) if !call.check_mode() => {
             perform("stop").await?;
-            tokio::time::sleep(Duration::from_secs(seconds.max(0).unsigned_abs())).await;
+            tokio::time::sleep(args.seconds("sleep")).await;
             perform("start").await?;
         }
         (Some(verb), _) => perform(verb).await?,

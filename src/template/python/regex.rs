@@ -108,6 +108,10 @@ impl PythonRegex {
         Ok(out)
     }
 
+    pub fn named_groups(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.plain.capture_names().enumerate().filter_map(|(number, name)| Some((name?, number)))
+    }
+
     /// The number of a group that is given by its name or its number.
     pub fn group(&self, name: &str) -> Option<usize> {
         match name.parse() {

@@ -1,0 +1,10 @@
+//! Modules that use the network from the host, and those that wait for it.
+
+mod body;
+mod credentials;
+pub mod get_url;
+mod sockets;
+pub mod uri;
+mod url;
+pub mod wait_for;
+mod web;
