@@ -1,15 +1,35 @@
 //! Jinja as Ansible reads it.
-#![allow(unused)]
+//!
+//! minijinja parses templates and runs their control flow. `compile` rewrites each template so that
+//! every operator, attribute and call goes through a hook in `machine`, which gives it Python's
+//! meaning. That is the one place where the two languages' differences are closed.
 
+mod arguments;
+mod compile;
+mod fault;
+mod file;
+mod filters;
+mod globals;
+mod lookups;
+mod machine;
+mod object;
+mod predicates;
 mod python;
+mod scope;
+mod table;
+mod templar;
 
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use lookups::is_lookup;
+use parking_lot::Mutex;
 pub use python::regex::{Captures, PythonRegex, RegexFlags, python_regex};
+pub use templar::Templar;
 
 use crate::source::Diagnostic;
-use crate::value::{Authored, Map, Value};
+use crate::value::{Authored, Map, Value, text_from_bytes};
 use crate::vault::Keyring;
 
 /// The variables that a template sees, with precedence already settled.
@@ -58,14 +78,30 @@ pub struct TemplateError {
     pub undefined: bool,
 }
 
-/// What all renderings of a run share: filters, tests, lookups and compiled templates.
+/// What all renderings of a run share: compiled templates and decrypted values.
 pub struct Engine {
     keyring: Arc<Keyring>,
+    programs: compile::Programs,
+    /// By ciphertext. Deriving a vault key is slow on purpose.
+    decrypted: Mutex<HashMap<String, Arc<str>>>,
 }
 
 impl Engine {
     pub fn new(keyring: Arc<Keyring>) -> Arc<Self> {
-        Arc::new(Self { keyring })
+        Arc::new(Self { keyring, programs: compile::Programs::new(), decrypted: Mutex::default() })
+    }
+
+    fn decrypt(&self, vaulted: &Authored) -> fault::Result<Arc<str>> {
+        if let Some(text) = self.decrypted.lock().get(&vaulted.text) {
+            return Ok(text.clone());
+        }
+        let bytes = self.keyring.decrypt(vaulted.text.as_bytes()).map_err(|error| error.at(&vaulted.origin))?;
+        Ok(self.decrypted.lock().entry(vaulted.text.clone()).or_insert(text_from_bytes(&bytes).into()).clone())
+    }
+
+    /// Whether this very string, not an equal one, came out of a `!vault` value.
+    fn was_vaulted(&self, text: &str) -> bool {
+        self.decrypted.lock().values().any(|known| std::ptr::eq(known.as_ref(), text))
     }
 }
 
@@ -76,70 +112,4 @@ pub struct FileOptions {
     pub syntax: Map,
     /// Variables laid over the task's, such as `template_destpath`.
     pub variables: Map,
-}
-
-/// Renders against one set of variables. Cheap to make and to clone.
-#[derive(Clone)]
-pub struct Templar {
-    engine: Arc<Engine>,
-    variables: Arc<dyn Variables>,
-}
-
-impl Templar {
-    pub fn new(engine: Arc<Engine>, variables: Arc<dyn Variables>) -> Self {
-        Self { engine, variables }
-    }
-
-    pub fn variables(&self) -> &Arc<dyn Variables> {
-        &self.variables
-    }
-
-    pub fn keyring(&self) -> &Keyring {
-        &self.engine.keyring
-    }
-
-    /// The same variables with `extra` laid over them.
-    pub fn with(&self, extra: Map) -> Self {
-        todo!()
-    }
-
-    /// Renders every template inside `value`. Entries that are `omit` are dropped; `None` means
-    /// that the value itself is.
-    pub fn render_optional(&self, value: &Value) -> Result<Option<Value>, TemplateError> {
-        todo!()
-    }
-
-    /// As [`Self::render_optional`], where `omit` has no meaning and is an error.
-    pub fn render(&self, value: &Value) -> Result<Value, TemplateError> {
-        todo!()
-    }
-
-    /// A variable, rendered; `None` if there is none of that name.
-    pub fn variable(&self, name: &str) -> Result<Option<Value>, TemplateError> {
-        todo!()
-    }
-
-    /// A bare expression, as in `debug: var=`.
-    pub fn evaluate(&self, expression: &Authored) -> Result<Value, TemplateError> {
-        todo!()
-    }
-
-    /// A `when`, `until`, `changed_when`, `failed_when` or `assert` expression.
-    pub fn holds(&self, condition: &Authored) -> Result<bool, TemplateError> {
-        todo!()
-    }
-
-    pub fn render_file(&self, path: &Path, options: &FileOptions) -> Result<String, TemplateError> {
-        todo!()
-    }
-
-    /// The items of `with_NAME: terms`. The terms come unrendered.
-    pub fn query(&self, name: &str, terms: &Value) -> Result<Vec<Value>, TemplateError> {
-        todo!()
-    }
-}
-
-/// Whether `with_NAME` names a lookup.
-pub fn is_lookup(name: &str) -> bool {
-    todo!()
 }

@@ -1,5 +1,14 @@
-//! What templates inherit from Python: operators, methods, formatting, `re` and `random`.
+//! What templates inherit from Python: operators, methods, formatting, `os.path`, `re` and `random`.
 
+pub mod access;
+pub mod arithmetic;
+pub mod compare;
 pub mod cursor;
+pub mod format;
+pub mod methods;
+pub mod numbers;
+pub mod paths;
+pub mod random;
 pub mod regex;
 pub mod regex_syntax;
+pub mod strings;

@@ -8,6 +8,7 @@ use parking_lot::RwLock;
 
 use super::regex_syntax::{Piece, parse_replacement, translate};
 use crate::source::Diagnostic;
+use crate::template::arguments::Arg;
 
 const BACKTRACK_LIMIT: usize = 50_000_000;
 
@@ -42,6 +43,15 @@ pub fn python_regex(pattern: &str, flags: RegexFlags) -> Result<Arc<PythonRegex>
     let regex = Arc::new(PythonRegex { pattern: pattern.into(), flags, plain, before_final_newline: OnceLock::new() });
     CACHE.write().entry(flags).or_default().insert(pattern.into(), regex.clone());
     Ok(regex)
+}
+
+/// From the arguments that filters and tests take.
+pub(in crate::template) fn regex_from(
+    pattern: &str,
+    ignore_case: &Arg,
+    multiline: &Arg,
+) -> Result<Arc<PythonRegex>, Diagnostic> {
+    python_regex(pattern, RegexFlags { ignore_case: ignore_case.flag(), multiline: multiline.flag(), dot_all: false })
 }
 
 fn build(pattern: &str, flags: RegexFlags, dollar: &str) -> Result<Regex, String> {

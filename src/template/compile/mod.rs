@@ -1,0 +1,193 @@
+//! From Ansible's Jinja to a program for minijinja, once per text and run.
+//!
+//! A template is parsed and printed again with every operation as a hook: `a.b + 1` becomes
+//! `a|variable("a")|attribute("b")|arithmetic("+", 1)`. It is printed, not patched, because
+//! minijinja loads an included template only from source. Lines keep their numbers.
+
+mod expressions;
+mod repair;
+mod statements;
+mod syntax;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use minijinja::Environment;
+use minijinja::machinery::{ast, parse};
+use parking_lot::RwLock;
+use statements::Printer;
+pub use syntax::Syntax;
+
+use super::fault::{Fault, Result, fail, with_stack};
+use super::machine;
+use crate::source::{Origin, Source};
+
+/// A chain such as `a + b + c + ...` is a tree as deep as it is long.
+const STACK_PER_BYTE: usize = 256;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Mode {
+    /// A string in a playbook or a variable. In its `{{ }}`, backslashes stand for themselves.
+    Template,
+    Expression,
+    /// An expression whose string constants may hold templates.
+    Condition,
+    File,
+    Included,
+    /// Imported without context: it sees no variables but its own.
+    Isolated,
+}
+
+pub struct Program {
+    /// What minijinja knows it as.
+    pub name: String,
+    /// Set if the whole template is `{{ variable }}`, which needs no machine.
+    pub variable: Option<String>,
+    pub syntax: Syntax,
+    /// Those at the end of the source. The output gets back as many as it lost.
+    pub final_newlines: usize,
+    /// Whether it can recurse inside minijinja, by including templates or calling blocks.
+    pub recurses: bool,
+    /// Set for a file. An inline template has its position from the YAML around it.
+    source: Option<Arc<Source>>,
+    header_lines: usize,
+    printed: String,
+}
+
+impl Program {
+    /// Points a fault at a line of the file, and at the variable if that is what is missing.
+    pub fn locate(&self, fault: Fault, line: usize) -> Fault {
+        locate(fault, self.source.as_ref(), line + self.header_lines)
+    }
+}
+
+fn locate(fault: Fault, source: Option<&Arc<Source>>, line: usize) -> Fault {
+    let Some(source) = source else { return fault };
+    let text = source.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    let tag = text.find('{').unwrap_or(0);
+    let offset = tag + fault.missing.as_deref().and_then(|name| text[tag..].find(name)).unwrap_or(0);
+    let column = text[..offset].chars().count() + 1;
+    fault.at(&Origin { source: source.clone(), line: line as u32, column: column as u32 })
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct FileKey {
+    path: PathBuf,
+    text: String,
+    syntax: Syntax,
+    mode: Mode,
+}
+
+pub struct Programs {
+    pub environment: Environment<'static>,
+    /// A program's name is its index here.
+    all: Arc<RwLock<Vec<Arc<Program>>>>,
+    inline: RwLock<HashMap<Mode, HashMap<String, Arc<Program>>>>,
+    files: RwLock<HashMap<FileKey, Arc<Program>>>,
+}
+
+impl Programs {
+    pub fn new() -> Self {
+        let all = Arc::<RwLock<Vec<Arc<Program>>>>::default();
+        let (mut environment, known) = (machine::environment(), all.clone());
+        environment.set_loader(move |name| Ok(by_name(&known.read(), name).map(|program| program.printed.clone())));
+        Self { environment, all, inline: RwLock::default(), files: RwLock::default() }
+    }
+
+    pub fn named(&self, name: &str) -> Option<Arc<Program>> {
+        by_name(&self.all.read(), name)
+    }
+
+    pub fn inline(&self, text: &str, mode: Mode) -> Result<Arc<Program>> {
+        if let Some(program) = self.inline.read().get(&mode).and_then(|known| known.get(text)) {
+            return Ok(program.clone());
+        }
+        let program = self.compile(text, Syntax::default(), mode, None)?;
+        self.inline.write().entry(mode).or_default().insert(text.to_owned(), program.clone());
+        Ok(program)
+    }
+
+    pub fn file(&self, path: &Path, text: String, syntax: Syntax) -> Result<Arc<Program>> {
+        self.cached(FileKey { path: path.into(), text, syntax, mode: Mode::File })
+    }
+
+    pub fn included(&self, path: &Path, text: String, syntax: Syntax, isolated: bool) -> Result<Arc<Program>> {
+        let mode = if isolated { Mode::Isolated } else { Mode::Included };
+        self.cached(FileKey { path: path.into(), text, syntax, mode })
+    }
+
+    /// The text is part of the key, because a task may rewrite a template during the run.
+    fn cached(&self, key: FileKey) -> Result<Arc<Program>> {
+        if let Some(program) = self.files.read().get(&key) {
+            return Ok(program.clone());
+        }
+        let secret = crate::files::read(&key.path).is_ok_and(|bytes| crate::vault::is_encrypted(&bytes));
+        let source = Arc::new(Source { path: key.path.clone(), text: key.text.clone(), secret });
+        let program = self.compile(&key.text, key.syntax.clone(), key.mode, Some(source))?;
+        self.files.write().insert(key, program.clone());
+        Ok(program)
+    }
+
+    fn compile(&self, text: &str, syntax: Syntax, mode: Mode, source: Option<Arc<Source>>) -> Result<Arc<Program>> {
+        with_stack(text.len().min(1 << 20) * STACK_PER_BYTE, || {
+            let mut program = translate(text, syntax, mode, source)?;
+            let mut all = self.all.write();
+            program.name = all.len().to_string();
+            let program = Arc::new(program);
+            all.push(program.clone());
+            drop(all);
+            if program.variable.is_none() {
+                self.environment.get_template(&program.name)?;
+            }
+            Ok(program)
+        })
+    }
+}
+
+fn by_name(all: &[Arc<Program>], name: &str) -> Option<Arc<Program>> {
+    all.get(name.parse::<usize>().ok()?).cloned()
+}
+
+fn translate(text: &str, mut syntax: Syntax, mode: Mode, source: Option<Arc<Source>>) -> Result<Program> {
+    let is_expression = matches!(mode, Mode::Expression | Mode::Condition);
+    let body = match mode {
+        Mode::Template | Mode::File => syntax.read_header(text).map_err(|fault| locate(fault, source.as_ref(), 1))?,
+        _ => text,
+    };
+    let header_lines = usize::from(body.len() < text.len());
+    let at_line = |fault, line| locate(fault, source.as_ref(), line + header_lines);
+    let final_newlines = if is_expression { 0 } else { body.len() - body.trim_end_matches('\n').len() };
+    let body = if is_expression { format!("{{{{ {body} }}}}") } else { body.replace("\r\n", "\n").replace('\r', "\n") };
+
+    let config = syntax.config()?;
+    let body = repair::repair(&body, &config, mode == Mode::Template);
+    let tree = parse(&body, "", config).map_err(|error| {
+        let line = error.line().unwrap_or(1);
+        let mut fault = Fault::new(format!("syntax error in template: {}", Fault::from(error).diagnostic.message));
+        if is_expression && text.contains("{{") {
+            fault = fault.help("this is an expression already: name variables without {{ }}");
+        }
+        at_line(fault, line)
+    })?;
+    let ast::Stmt::Template(template) = &tree else { fail!("this is not a template") };
+    let only_expression = match &template.children[..] {
+        [ast::Stmt::EmitExpr(emit)] => Some(&emit.expr),
+        _ if is_expression => fail!("syntax error in template: unexpected '}}}}' in an expression"),
+        _ => None,
+    };
+    let variable = match only_expression {
+        Some(ast::Expr::Var(variable)) if source.is_none() => Some(variable.id.to_owned()),
+        _ => None,
+    };
+
+    let mut printer = Printer::new(&body, &syntax, mode);
+    let printed = printer.template(&template.children).map_err(|fault| at_line(fault, printer.line))?;
+    let recurses = printer.recurses;
+    Ok(Program { name: String::new(), variable, syntax, final_newlines, recurses, source, header_lines, printed })
+}
+
+/// A string constant in minijinja's syntax.
+fn quote(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('\r', "\\r"))
+}

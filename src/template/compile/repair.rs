@@ -1,0 +1,127 @@
+//! Respells what Jinja2 reads and minijinja's parser reads differently or not at all: backslashes in
+//! strings, tuples without parentheses, a unary `+`, and a colon that ends a tag.
+
+use std::ops::Range;
+
+use minijinja::machinery::{Token, tokenize};
+use minijinja::syntax::SyntaxConfig;
+
+use super::quote;
+use crate::template::python::cursor::Cursor;
+use crate::template::python::regex_syntax::control_character;
+
+type Edit = (Range<usize>, String);
+type Tokens<'a> = [(Token<'a>, Range<usize>)];
+
+/// With `literal_backslashes`, strings inside `{{ }}` have no escapes. Mistakes are left for the parser.
+pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) -> String {
+    let masked = mask_escapes(source);
+    let tokens: Vec<_> = tokenize(&masked, false, config.clone())
+        .map_while(Result::ok)
+        .map(|(token, span)| (token, span.start_offset as usize..span.end_offset as usize))
+        .collect();
+    let mut edits = Vec::new();
+    for tag in tokens.split_inclusive(|(token, _)| matches!(token, Token::VariableEnd | Token::BlockEnd)) {
+        let start = tag.iter().position(|(token, _)| matches!(token, Token::VariableStart | Token::BlockStart));
+        let tag = &tag[start.unwrap_or(tag.len())..];
+        let is_literal = literal_backslashes && matches!(tag.first(), Some((Token::VariableStart, _)));
+        respell_tokens(source, tag, is_literal, &mut edits);
+        edits.extend(bare_tuple(tag).into_iter().flatten());
+    }
+    edits.sort_by_key(|(range, _)| (range.start, range.end));
+    let (mut repaired, mut copied) = (String::with_capacity(source.len()), 0);
+    for (range, replacement) in edits {
+        repaired.extend([&source[copied..range.start], &replacement]);
+        copied = range.end;
+    }
+    repaired + &source[copied..]
+}
+
+/// Hides escapes that the tokenizer would refuse, such as the one in `'C:\users'`. No offset moves.
+fn mask_escapes(source: &str) -> String {
+    let mut previous = ' ';
+    let mask = |character: char| {
+        let follows_backslash = std::mem::replace(&mut previous, character) == '\\';
+        if follows_backslash && character.is_ascii_alphanumeric() { '_' } else { character }
+    };
+    source.chars().map(mask).collect()
+}
+
+fn respell_tokens(source: &str, tag: &Tokens, literal_backslashes: bool, edits: &mut Vec<Edit>) {
+    for window in tag.windows(3) {
+        let [(before, _), (token, range), (after, _)] = window else { continue };
+        let replacement = match (token, after) {
+            (Token::String(_), _) => {
+                let inner = &source[range.start + 1..range.end - 1];
+                if literal_backslashes { quote(inner) } else { quote(&unescape(inner)) }
+            }
+            (Token::Colon, Token::BlockEnd) => " ".into(),
+            (Token::Plus, _) if !ends_operand(before) => " --".into(),
+            _ => continue,
+        };
+        edits.push((range.clone(), replacement));
+    }
+}
+
+fn ends_operand(token: &Token) -> bool {
+    use Token::*;
+    match token {
+        Ident(word) => !["if", "else", "in", "and", "or", "not"].contains(word),
+        Str(_) | String(_) | Int(_) | Int128(_) | Float(_) | ParenClose | BracketClose | BraceClose => true,
+        _ => false,
+    }
+}
+
+/// Parentheses for `{{ a, b }}` and `{% for x in a, b %}`.
+fn bare_tuple(tag: &Tokens) -> Option<[Edit; 2]> {
+    let start = match tag {
+        [(Token::VariableStart, _), ..] => 1,
+        [_, (Token::Ident("for"), _), ..] => {
+            1 + tag.iter().position(|(token, _)| matches!(token, Token::Ident("in")))?
+        }
+        _ => return None,
+    };
+    let (mut depth, mut has_comma) = (0, false);
+    for (index, (token, _)) in tag.iter().enumerate().skip(start) {
+        let is_clause = start > 1 && depth == 0 && matches!(token, Token::Ident("if" | "recursive") | Token::Colon);
+        match token {
+            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => depth += 1,
+            Token::ParenClose | Token::BracketClose | Token::BraceClose => depth -= 1,
+            Token::Comma => has_comma |= depth == 0,
+            _ if is_clause || index + 1 == tag.len() => {
+                let (first, last) = (tag[start].1.start, tag[index - 1].1.end);
+                return has_comma.then(|| [(first..first, "(".into()), (last..last, ")".into())]);
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+/// Python's string escapes. An unknown one keeps its backslash.
+fn unescape(text: &str) -> String {
+    let (mut input, mut out) = (Cursor::new(text), String::new());
+    while let Some(character) = input.next() {
+        let mut ahead = input;
+        let decoded = match (character, ahead.peek()) {
+            ('\\', Some('\n')) => {
+                input.next();
+                continue;
+            }
+            ('\\', Some('0'..='7')) => {
+                u32::from_str_radix(ahead.take_at_most(3, |next| next.is_digit(8)), 8).ok().and_then(char::from_u32)
+            }
+            ('\\', _) => ahead.next().and_then(|kind| match kind {
+                '\\' | '\'' | '"' => Some(kind),
+                'x' | 'u' | 'U' => ahead.code_point(kind),
+                _ => control_character(kind),
+            }),
+            _ => None,
+        };
+        if decoded.is_some() {
+            input = ahead;
+        }
+        out.push(decoded.unwrap_or(character));
+    }
+    out
+}

@@ -1,0 +1,264 @@
+//! Prints a template's statements. Literal text becomes string constants, so that nothing in it can
+//! be taken for a tag, and newlines go inside the tags, where they keep the line numbers.
+
+use std::collections::HashSet;
+
+use minijinja::machinery::Span;
+use minijinja::machinery::ast::{self, Expr, Stmt};
+
+use super::{Mode, Syntax, quote};
+use crate::template::fault::{Result, fail};
+
+pub struct Printer<'a> {
+    source: &'a str,
+    pub(super) syntax: &'a Syntax,
+    pub(super) mode: Mode,
+    out: String,
+    pub line: usize,
+    pub recurses: bool,
+    extends: bool,
+    /// How many conditions enclose this point. Jinja overlooks an unknown filter in a branch not taken.
+    pub(super) branches: usize,
+    pub(super) escapes_html: bool,
+    pub(super) assigned: HashSet<&'a str>,
+    pub(super) mentioned: HashSet<&'a str>,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(source: &'a str, syntax: &'a Syntax, mode: Mode) -> Self {
+        Self {
+            source,
+            syntax,
+            mode,
+            out: String::new(),
+            line: 1,
+            recurses: false,
+            extends: false,
+            branches: 0,
+            escapes_html: false,
+            assigned: HashSet::from(["loop", "caller", "varargs", "kwargs"]),
+            mentioned: HashSet::new(),
+        }
+    }
+
+    pub fn template(&mut self, statements: &[Stmt<'a>]) -> Result<String> {
+        if self.mode == Mode::Isolated {
+            // A first pass learns which names are the template's own.
+            self.body(statements)?;
+            (self.out, self.line) = (String::new(), 1);
+        }
+        self.body(statements)?;
+        if self.extends {
+            self.out.push_str("{{ none|end_extension }}");
+        }
+        Ok(std::mem::take(&mut self.out))
+    }
+
+    fn body(&mut self, statements: &[Stmt<'a>]) -> Result<()> {
+        statements.iter().try_for_each(|statement| self.statement(statement))
+    }
+
+    fn move_to(&mut self, span: Span) {
+        let line = usize::from(span.start_line);
+        if line > self.line {
+            self.out.extend(["{#", &"\n".repeat(line - self.line), "#}"]);
+            self.line = line;
+        }
+    }
+
+    fn tag(&mut self, text: &str) {
+        self.out.extend(["{% ", text, " %}"]);
+    }
+
+    fn emit(&mut self, expression: &str) {
+        self.out.extend(["{{ ", expression, " }}"]);
+    }
+
+    fn enclose(&mut self, open: &str, body: &[Stmt<'a>], close: &str) -> Result<()> {
+        self.tag(open);
+        self.body(body)?;
+        self.tag(close);
+        Ok(())
+    }
+
+    fn statement(&mut self, statement: &Stmt<'a>) -> Result<()> {
+        self.move_to(span_of(statement));
+        match statement {
+            Stmt::Template(template) => self.body(&template.children)?,
+            Stmt::EmitRaw(text) => self.emit(&quote(&text.raw.replace('\n', self.syntax.newline))),
+            Stmt::EmitExpr(emit) => {
+                let value = self.expression(&emit.expr)?;
+                self.emit(&if self.escapes_html { format!("{value}|filter(\"escape\")") } else { value });
+            }
+            Stmt::IfCond(condition) => self.condition(condition)?,
+            Stmt::ForLoop(repeat) => self.for_loop(repeat)?,
+            Stmt::Set(set) => {
+                let assignment = self.assignment(&set.target, &set.expr)?;
+                self.tag(&format!("set {assignment}"));
+            }
+            Stmt::SetBlock(set) => {
+                let (target, filters) = (self.target(&set.target)?, self.optional(set.filter.as_ref(), "")?);
+                self.emit("none|begin_capture");
+                self.enclose(&format!("set {target} |end_capture{filters}"), &set.body, "endset")?;
+            }
+            Stmt::FilterBlock(block) => {
+                let filters = self.expression(&block.filter)?;
+                self.emit("none|begin_capture");
+                self.enclose(&format!("filter end_capture{filters}"), &block.body, "endfilter")?;
+            }
+            Stmt::WithBlock(with) => {
+                let assignments = with.assignments.iter().map(|(target, value)| self.assignment(target, value));
+                let assignments = assignments.collect::<Result<Vec<_>>>()?.join(", ");
+                self.enclose(&format!("with {assignments}"), &with.body, "endwith")?;
+            }
+            Stmt::AutoEscape(block) => {
+                let Expr::Const(enabled) = &block.enabled else { fail!("'autoescape' takes true or false") };
+                let outer = std::mem::replace(&mut self.escapes_html, enabled.value.is_true());
+                self.body(&block.body)?;
+                self.escapes_html = outer;
+            }
+            Stmt::Block(block) => {
+                self.recurses = true;
+                let required = if block.required { " required" } else { "" };
+                let body = if block.required { &[] } else { &block.body[..] };
+                self.enclose(&format!("block {}{required}", block.name), body, "endblock")?;
+            }
+            Stmt::Macro(declaration) => {
+                self.assigned.insert(declaration.name);
+                self.callable(declaration, |parameters| format!("macro {}({parameters})", declaration.name))?;
+                self.tag("endmacro");
+            }
+            Stmt::CallBlock(block) => {
+                let call = self.call(&block.call)?;
+                self.callable(&block.macro_decl, |parameters| format!("call({parameters}) {call}"))?;
+                self.tag("endcall");
+            }
+            Stmt::Do(action) => {
+                let call = self.call(&action.call)?;
+                self.tag(&format!("do {call}"));
+            }
+            Stmt::Continue(_) => self.tag("continue"),
+            Stmt::Break(_) => self.tag("break"),
+            Stmt::Extends(_) | Stmt::Include(_) | Stmt::Import(_) | Stmt::FromImport(_) => {
+                self.composition(statement)?
+            }
+        }
+        Ok(())
+    }
+
+    fn condition(&mut self, mut condition: &ast::IfCond<'a>) -> Result<()> {
+        self.branches += 1;
+        let mut keyword = "if";
+        loop {
+            let test = self.expression(&condition.expr)?;
+            self.tag(&format!("{keyword} {test}|defined"));
+            self.body(&condition.true_body)?;
+            let [Stmt::IfCond(next)] = &condition.false_body[..] else { break };
+            self.move_to(next.span());
+            (condition, keyword) = (next, "elif");
+        }
+        self.enclose("else", &condition.false_body, "endif")?;
+        self.branches -= 1;
+        Ok(())
+    }
+
+    fn for_loop(&mut self, repeat: &ast::ForLoop<'a>) -> Result<()> {
+        let (target, items) = (self.target(&repeat.target)?, self.expression(&repeat.iter)?);
+        let unpacks = matches!(repeat.target, Expr::List(_));
+        let test = self.optional(repeat.filter_expr.as_ref(), "")?;
+        let test = if test.is_empty() { test } else { format!(" if {test}|defined") };
+        let recursive = if repeat.recursive { " recursive" } else { "" };
+        self.tag(&format!("for {target} in {items}|iterate({unpacks}){test}{recursive}"));
+        self.body(&repeat.body)?;
+        self.enclose("else", &repeat.else_body, "endfor")
+    }
+
+    fn assignment(&mut self, target: &Expr<'a>, value: &Expr<'a>) -> Result<String> {
+        let unpacking = if matches!(target, Expr::List(_)) { "|iterate(false)" } else { "" };
+        Ok(format!("{} = {}{unpacking}", self.target(target)?, self.expression(value)?))
+    }
+
+    fn target(&mut self, target: &Expr<'a>) -> Result<String> {
+        Ok(match target {
+            Expr::Var(variable) => {
+                self.assigned.insert(variable.id);
+                variable.id.to_owned()
+            }
+            Expr::GetAttr(attribute) => format!("{}.{}", self.target(&attribute.expr)?, attribute.name),
+            Expr::List(names) => {
+                format!(
+                    "({})",
+                    names.items.iter().map(|name| Ok(self.target(name)? + ",")).collect::<Result<String>>()?
+                )
+            }
+            other => fail!("cannot assign to a {}", other.description()),
+        })
+    }
+
+    /// A macro or a call block, up to its closing tag. The body fills in absent arguments itself:
+    /// a default may use the arguments before it, and one without must not fall through to a variable.
+    fn callable(&mut self, declaration: &ast::Macro<'a>, opening: impl Fn(String) -> String) -> Result<()> {
+        let (start, outer) = (self.out.len(), std::mem::take(&mut self.mentioned));
+        let mut parameters = declaration.args.iter().map(|name| self.target(name)).collect::<Result<Vec<_>>>()?;
+        let required = parameters.len().saturating_sub(declaration.defaults.len());
+        for (index, name) in parameters.iter().enumerate() {
+            let default = index.checked_sub(required).and_then(|index| declaration.defaults.get(index));
+            let default = self.optional(default, &format!("{}|not_given", quote(name)))?;
+            self.out.push_str(&format!("{{% if {name}|absent %}}{{% set {name} = {default} %}}{{% endif %}}"));
+        }
+        self.body(&declaration.body)?;
+        for catch_all in ["varargs", "kwargs"] {
+            if self.mentioned.contains(catch_all) && !parameters.iter().any(|name| name == catch_all) {
+                parameters.push(catch_all.into());
+            }
+        }
+        self.mentioned = outer;
+        self.out.insert_str(start, &format!("{{% {} %}}", opening(parameters.join(", "))));
+        Ok(())
+    }
+
+    fn composition(&mut self, statement: &Stmt<'a>) -> Result<()> {
+        self.recurses = true;
+        // The parser drops `with context` and `without context`.
+        let span = span_of(statement);
+        let text = self.source.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default();
+        let says = |word| text.split_whitespace().rev().take(2).eq(["context", word]);
+        let inherited = self.mode == Mode::Isolated;
+        let (name, isolated, optional) = match statement {
+            Stmt::Extends(extends) => (&extends.name, inherited, false),
+            Stmt::Include(include) => (&include.name, inherited || says("without"), include.ignore_missing),
+            Stmt::Import(import) => (&import.expr, inherited || !says("with"), false),
+            Stmt::FromImport(import) => (&import.expr, inherited || !says("with"), false),
+            _ => return Ok(()),
+        };
+        let template = format!("{}|locate({isolated}, {optional})", self.expression(name)?);
+        let import = match statement {
+            Stmt::Import(import) => format!("import {template} as {}", self.target(&import.name)?),
+            Stmt::FromImport(import) => {
+                let names = import.names.iter().map(|(name, alias)| {
+                    Ok(format!("{} as {}", self.target(name)?, self.target(alias.as_ref().unwrap_or(name))?))
+                });
+                format!("from {template} import {}", names.collect::<Result<Vec<_>>>()?.join(", "))
+            }
+            Stmt::Extends(_) => {
+                self.extends = true;
+                self.out.push_str(&format!("{{% extends {template} %}}{{{{ none|begin_extension }}}}"));
+                return Ok(());
+            }
+            _ => {
+                self.out.push_str(&format!("{{% with %}}{{% include {template} %}}{{% endwith %}}"));
+                return Ok(());
+            }
+        };
+        self.out.push_str(&format!("{{{{ none|begin_capture }}}}{{% {import} %}}{{{{ none|end_capture|discard }}}}"));
+        Ok(())
+    }
+}
+
+fn span_of(statement: &Stmt) -> Span {
+    macro_rules! spans {
+        ($($kind:ident)+) => { match statement { $(Stmt::$kind(node) => node.span(),)+ } };
+    }
+    spans!(Template EmitExpr EmitRaw ForLoop IfCond WithBlock Set SetBlock AutoEscape FilterBlock Block Import
+        FromImport Extends Include Macro CallBlock Continue Break Do)
+}

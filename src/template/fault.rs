@@ -1,0 +1,172 @@
+//! Why an evaluation failed, and the limits that stop a runaway one.
+
+use std::cell::Cell;
+use std::fmt;
+use std::sync::Arc;
+
+use minijinja::value::{Object, ObjectRepr, Value};
+
+use crate::source::{Diagnostic, Origin};
+
+pub type Result<T, E = Fault> = std::result::Result<T, E>;
+
+const MAX_DEPTH: usize = 200;
+const MAX_ITEMS: usize = 10_000_000;
+const STACK_RESERVE: usize = 512 << 10;
+const STACK_SEGMENT: usize = 8 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    Undefined,
+    Failure,
+    /// Never kept for later: carrying on after a cycle would take exponential time.
+    Recursion,
+}
+
+/// A fault is also a value. An undefined variable travels as one until something needs its
+/// contents, which is how `a.b.c | upper | default(1)` works.
+#[derive(Debug, Clone)]
+pub struct Fault {
+    pub diagnostic: Diagnostic,
+    pub cause: Cause,
+    /// The variable that does not exist.
+    pub missing: Option<Arc<str>>,
+    /// The variables that led here, outermost first.
+    pub trail: Vec<Arc<str>>,
+    is_attributed: bool,
+}
+
+impl Fault {
+    pub fn new(message: impl Into<String>) -> Self {
+        Diagnostic::new(message).into()
+    }
+
+    pub fn undefined(message: impl Into<String>) -> Self {
+        Self { cause: Cause::Undefined, ..Self::new(message) }
+    }
+
+    pub fn no_variable(name: &str) -> Self {
+        Self { missing: Some(name.into()), ..Self::undefined(format!("'{name}' is undefined")) }
+    }
+
+    pub fn is_undefined(&self) -> bool {
+        self.cause == Cause::Undefined
+    }
+
+    pub fn at(self, origin: &Origin) -> Self {
+        Self { diagnostic: self.diagnostic.at(origin), ..self }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { diagnostic: self.diagnostic.help(help), ..self }
+    }
+
+    /// Keeps the fault for whoever uses the value.
+    pub fn defer(self) -> Result<Value> {
+        if self.cause == Cause::Recursion { Err(self) } else { Ok(Value::from_object(self)) }
+    }
+
+    /// How a filter, test or function ends on a fault: undefined in gives undefined out.
+    pub fn leave(self, kind: &str, name: &str) -> Result<Value> {
+        if self.is_undefined() { self.defer() } else { Err(self.inside(kind, name)) }
+    }
+
+    /// Names the innermost filter, test, lookup or function that a failure arose in.
+    pub fn inside(mut self, kind: &str, name: &str) -> Self {
+        if self.cause == Cause::Failure && self.diagnostic.origin.is_none() && !self.is_attributed {
+            self.diagnostic.message = format!("the {kind} '{name}' failed: {}", self.diagnostic.message);
+            self.is_attributed = true;
+        }
+        self
+    }
+}
+
+/// Returns a [`Fault`] with a formatted message.
+macro_rules! fail {
+    ($($message:tt)+) => {
+        return Err($crate::template::fault::Fault::new(format!($($message)+)))
+    };
+}
+pub(crate) use fail;
+
+/// Runs one level of a recursion: a variable inside a variable, or a list inside a list.
+pub fn nested<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+    let depth = DEPTH.get();
+    if depth >= MAX_DEPTH {
+        let fault = Fault::new(format!("recursive loop detected: more than {MAX_DEPTH} levels of nesting"));
+        return Err(Fault { cause: Cause::Recursion, ..fault.help("look for a value that is defined through itself") });
+    }
+    DEPTH.set(depth + 1);
+    let result = with_stack(0, work);
+    DEPTH.set(depth);
+    result
+}
+
+/// Makes sure of `extra` bytes of stack beyond the usual reserve.
+pub fn with_stack<T>(extra: usize, work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_RESERVE + extra, STACK_SEGMENT + extra, work)
+}
+
+/// A count of items or characters that is about to be allocated. A negative one is 0.
+pub fn bounded(count: i128) -> Result<usize> {
+    match usize::try_from(count.max(0)) {
+        Ok(count) if count <= MAX_ITEMS => Ok(count),
+        _ => fail!("the result would have {count} items; the limit is {MAX_ITEMS}"),
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.diagnostic.fmt(out)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+impl Object for Fault {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+}
+
+impl From<Diagnostic> for Fault {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, cause: Cause::Failure, missing: None, trail: Vec::new(), is_attributed: false }
+    }
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        Diagnostic::from(error).into()
+    }
+}
+
+impl From<Fault> for minijinja::Error {
+    fn from(fault: Fault) -> Self {
+        Self::from(minijinja::ErrorKind::InvalidOperation).with_source(fault)
+    }
+}
+
+impl From<minijinja::Error> for Fault {
+    fn from(error: minijinja::Error) -> Self {
+        let innermost = innermost(&error);
+        match std::error::Error::source(innermost).and_then(|source| source.downcast_ref::<Self>()) {
+            Some(fault) => fault.clone(),
+            None => Self::new(innermost.detail().map_or_else(|| innermost.kind().to_string(), str::to_owned)),
+        }
+    }
+}
+
+/// The error from inside every `include` and `super()` that wraps it.
+pub fn innermost(mut error: &minijinja::Error) -> &minijinja::Error {
+    while let Some(inner) = std::error::Error::source(error).and_then(|source| source.downcast_ref()) {
+        error = inner;
+    }
+    error
+}
+
+/// Turns a library's error into a fault.
+pub fn fault(error: impl fmt::Display) -> Fault {
+    Fault::new(error.to_string())
+}

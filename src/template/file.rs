@@ -1,0 +1,84 @@
+//! Template files: the variables that they are given, and where their includes are looked for.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Zoned;
+
+use super::compile::{Program, Syntax};
+use super::fault::{Result, fault, nested};
+use super::object::{Data, Value};
+use super::scope::Scope;
+use super::{FileOptions, machine};
+use crate::value::{Date, Map, text_from_bytes};
+use crate::{files, map};
+
+pub fn render(scope: &Scope, path: &Path, options: &FileOptions) -> Result<Value> {
+    let text = read(scope, path)?;
+    let mut syntax = Syntax::default();
+    for (name, value) in options.syntax.iter().filter(|(_, value)| !value.is_null()) {
+        syntax.set(&name.to_string(), value)?;
+    }
+    let program = scope.engine().programs.file(path, text, syntax)?;
+    let mut variables = describe(path)?;
+    if scope.variables().get("ansible_managed").is_none() {
+        variables.insert("ansible_managed", "Ansible managed");
+    }
+    variables.update(&options.variables);
+    nested(|| machine::run(&program, &scope.with(variables), path.parent()))
+}
+
+/// A controller file as text, decrypted if it is vaulted.
+pub fn read(scope: &Scope, path: &Path) -> Result<String> {
+    Ok(text_from_bytes(&scope.templar.keyring().read(path)?))
+}
+
+/// The folder of the playbook, where lookups run commands and resolve paths.
+pub fn playbook_dir(scope: &Scope) -> PathBuf {
+    scope.variables().get("playbook_dir").as_ref().and_then(Data::as_str).unwrap_or(".").into()
+}
+
+/// Finds what `include`, `import` or `extends` names, and compiles it as its includer was.
+pub fn included(scope: &Scope, beside: Option<&Path>, name: &str, syntax: &Syntax, isolated: bool) -> Result<Found> {
+    let mut folders = scope.variables().search_path();
+    folders.push(playbook_dir(scope));
+    folders.extend(beside.map(Path::to_owned));
+    // As in Jinja, a name cannot lead out of the search path.
+    if name.split('/').any(|part| part == "..") {
+        return Ok(Err(Vec::new()));
+    }
+    Ok(match files::find(&folders, "templates", name.trim_start_matches('/')) {
+        Ok(path) => Ok(scope.engine().programs.included(&path, read(scope, &path)?, syntax.clone(), isolated)?),
+        Err(tried) => Err(tried),
+    })
+}
+
+/// A template, or the places where it is not.
+pub type Found = Result<Arc<Program>, Vec<PathBuf>>;
+
+/// The time by the controller's clock, without its zone, as Python's `datetime.now()` gives it.
+pub fn wall_clock(time: &Zoned) -> Date {
+    let micros = time.time().with().nanosecond(0).build().ok();
+    Date { day: time.date(), time: micros, offset: None }
+}
+
+fn describe(path: &Path) -> Result<Map> {
+    let now = Zoned::now();
+    let (owner, modified) = match files::is_built_in(path) {
+        true => (rustix::process::getuid().as_raw(), now.clone()),
+        false => {
+            let metadata = fs_err::metadata(path)?;
+            (metadata.uid(), Zoned::try_from(metadata.modified()?).map_err(fault)?)
+        }
+    };
+    Ok(map! {
+        "template_host" => rustix::system::uname().nodename().to_string_lossy().into_owned(),
+        "template_path" => path,
+        "template_fullpath" => files::normalize(&std::path::absolute(path)?),
+        "template_destpath" => Data::Null,
+        "template_mtime" => wall_clock(&modified),
+        "template_run_date" => wall_clock(&now),
+        "template_uid" => super::python::paths::name_of("/etc/passwd", owner).map_or(owner.into(), Data::from),
+    })
+}

@@ -1,0 +1,85 @@
+//! Defaults, choices, types and time.
+
+use jiff::Timestamp;
+use jiff::fmt::strtime;
+use jiff::tz::TimeZone;
+
+use super::Filters;
+use crate::template::arguments::Args;
+use crate::template::fault::{Fault, Result, fail, fault};
+use crate::template::object::{Python, Value, View, strftime};
+use crate::template::python::numbers::parse_float;
+use crate::value::Date;
+
+pub const FILTERS: Filters = &[
+    ("default d", default),
+    ("mandatory", mandatory),
+    ("ternary", ternary),
+    ("bool", boolean),
+    ("type_debug", |value, args| args.none(if value.is_safe() { "Markup" } else { value.type_name() })),
+    ("strftime", format_time),
+    ("to_datetime", to_datetime),
+];
+
+fn default(value: &Value, args: Args) -> Result<Value> {
+    let [fallback, also_if_false] = args.bind(["default_value", "boolean"])?;
+    let falls_back = value.lacks_value() || (also_if_false.flag() && !value.truth()?);
+    Ok(if falls_back { fallback.or("") } else { value.clone() })
+}
+
+fn mandatory(value: &Value, args: Args) -> Result<Value> {
+    let [message] = args.bind(["msg"])?;
+    match (value.view(), message.given()) {
+        (View::Fault(fault), Some(message)) if fault.is_undefined() => Err(Fault::new(message.text()?)),
+        (View::Fault(Fault { missing: Some(name), .. }), None) => fail!("Mandatory variable '{name}' not defined."),
+        (View::Fault(fault), None) if fault.is_undefined() => fail!("{}", fault.diagnostic.message),
+        _ => Ok(value.clone()),
+    }
+}
+
+fn ternary(value: &Value, args: Args) -> Result<Value> {
+    let [if_true, if_false, if_none] = args.bind(["true_val", "false_val", "none_val"])?;
+    let (if_true, if_false) = (if_true.required()?, if_false.required()?);
+    Ok(match if_none.given() {
+        Some(if_none) if value.is_none() => if_none.clone(),
+        _ if value.truth()? => if_true,
+        _ => if_false,
+    })
+}
+
+fn boolean(value: &Value, args: Args) -> Result<Value> {
+    args.none(match value.view() {
+        View::Str(text) => ["yes", "on", "1", "true"].iter().any(|word| text.eq_ignore_ascii_case(word)),
+        _ => value.number().is_ok_and(|number| number == 1.0),
+    })
+}
+
+fn format_time(format: &Value, args: Args) -> Result<Value> {
+    let [second, utc] = args.bind(["second", "utc"])?;
+    let time = match second.given() {
+        None => Timestamp::now(),
+        Some(second) => {
+            let seconds = second.as_str().and_then(parse_float).map_or_else(|| second.number(), Ok)?;
+            Timestamp::from_microsecond((seconds * 1e6).round() as i64).map_err(fault)?
+        }
+    };
+    Ok(strftime(format.string()?, &time.to_zoned(if utc.flag() { TimeZone::UTC } else { TimeZone::system() }))?.into())
+}
+
+fn to_datetime(text: &Value, args: Args) -> Result<Value> {
+    let [format] = args.bind(["format"])?;
+    let (text, format) = (text.string()?, format.string_or("%Y-%m-%d %H:%M:%S")?);
+    // Python is looser about zones: `%z` takes `Z` and `+01:00`, and `%Z` a name that it then ignores.
+    let zone_name = ["UTC", "GMT"].into_iter().find(|name| text.contains(name)).unwrap_or("UTC");
+    let parse = |offset| strtime::parse(format.replace("%Z", zone_name).replace("%z", offset), text);
+    let time = parse("%z").or_else(|_| parse("%:z")).or_else(|_| parse("Z"));
+    let mut time = time.map_err(|_| Fault::new(format!("'{text}' does not match the format '{format}'")))?;
+    time.set_weekday(None);
+    time.set_year(time.year().or(Some(1900))).map_err(fault)?;
+    if time.day_of_year().is_none() {
+        time.set_month(time.month().or(Some(1))).and_then(|()| time.set_day(time.day().or(Some(1)))).map_err(fault)?;
+    }
+    let civil = time.to_datetime().map_err(fault)?;
+    let offset = time.offset().or(format.contains("%z").then_some(jiff::tz::Offset::UTC));
+    Ok(Value::from_object(Date { day: civil.date(), time: Some(civil.time()), offset }))
+}

@@ -1,0 +1,170 @@
+//! Base64, hashes, passwords and the vault.
+
+use base64::Engine;
+use base64::alphabet::STANDARD;
+use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+use md5::Md5;
+use sha1::Sha1;
+use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
+
+use super::Filters;
+use crate::template::arguments::Args;
+use crate::template::fault::{Fault, Result, fail, fault};
+use crate::template::object::{Python, Value, View};
+use crate::template::python::random::Random;
+use crate::template::python::strings;
+use crate::value::{bytes_from_text, text_from_bytes};
+use crate::vault::{self, Identity, Keyring};
+
+pub const FILTERS: Filters = &[
+    ("b64encode", b64encode),
+    ("b64decode", b64decode),
+    ("hash", |value, args| digest(value, &args.bind(["hashtype"])?[0].string_or("sha1")?)),
+    ("sha1 checksum", |value, args| args.none(digest(value, "sha1")?)),
+    ("md5", |value, args| args.none(digest(value, "md5")?)),
+    ("to_uuid", to_uuid),
+    ("password_hash", password_hash),
+    ("vault", encrypt),
+    ("unvault", decrypt),
+];
+
+const BASE64: GeneralPurpose =
+    GeneralPurpose::new(&STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
+const ANSIBLE_NAMESPACE: &str = "361E6D51-FAEC-444A-9079-341386DA8E2E";
+const SALT_ALPHABET: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./";
+
+fn bytes_of(value: &Value, encoding: &str) -> Result<Vec<u8>> {
+    match value.view() {
+        View::Bytes(bytes) => Ok(bytes.to_vec()),
+        _ => strings::encode(&value.text()?, encoding),
+    }
+}
+
+fn b64encode(value: &Value, args: Args) -> Result<Value> {
+    let [encoding, url_safe] = args.bind(["encoding", "urlsafe"])?;
+    let text = BASE64.encode(bytes_of(value, &encoding.string_or("utf-8")?)?);
+    Ok(if url_safe.flag() { text.replace('+', "-").replace('/', "_") } else { text }.into())
+}
+
+/// As in Python, whatever is outside the alphabet is passed over, and so is surplus padding.
+fn b64decode(value: &Value, args: Args) -> Result<Value> {
+    let [encoding, url_safe] = args.bind(["encoding", "urlsafe"])?;
+    let text = if url_safe.flag() { value.text()?.replace('-', "+").replace('_', "/") } else { value.text()? };
+    let symbols: String = text.chars().filter(|it| it.is_ascii_alphanumeric() || "+/=".contains(*it)).collect();
+    let needed = symbols.find('=').unwrap_or(symbols.len()).next_multiple_of(4);
+    let bytes = BASE64.decode(symbols.get(..needed).unwrap_or(&symbols));
+    let bytes = bytes.map_err(|_| Fault::new("the text is not Base64, or its padding is wrong"))?;
+    Ok(strings::decode(&bytes, &encoding.string_or("utf-8")?)?.into())
+}
+
+fn digest(value: &Value, algorithm: &str) -> Result<Value> {
+    let bytes = bytes_of(value, "utf-8")?;
+    Ok(Value::from(match algorithm.to_lowercase().as_str() {
+        "md5" => hex::encode(Md5::digest(bytes)),
+        "sha1" => hex::encode(Sha1::digest(bytes)),
+        "sha224" => hex::encode(Sha224::digest(bytes)),
+        "sha256" => hex::encode(Sha256::digest(bytes)),
+        "sha384" => hex::encode(Sha384::digest(bytes)),
+        "sha512" => hex::encode(Sha512::digest(bytes)),
+        _ => fail!("'{algorithm}' is not one of md5, sha1, sha224, sha256, sha384, sha512"),
+    }))
+}
+
+/// A version 5 UUID.
+fn to_uuid(value: &Value, args: Args) -> Result<Value> {
+    let [namespace] = args.bind(["namespace"])?;
+    let namespace = namespace.string_or(ANSIBLE_NAMESPACE)?;
+    let Some(seed) = hex::decode(namespace.replace('-', "")).ok().filter(|bytes| bytes.len() == 16) else {
+        fail!("the namespace '{namespace}' is not a UUID");
+    };
+    let mut hash = Sha1::digest([seed, bytes_of(value, "utf-8")?].concat());
+    (hash[6], hash[8]) = (hash[6] & 0x0f | 0x50, hash[8] & 0x3f | 0x80);
+    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&hash[part])).join("-").into())
+}
+
+fn password_hash(password: &Value, args: Args) -> Result<Value> {
+    let [scheme, salt, salt_size, rounds, ident] = args.bind(["hashtype", "salt", "salt_size", "rounds", "ident"])?;
+    let scheme = Crypt::named(&scheme.string_or("sha512")?)?;
+    let salt = match salt.given() {
+        Some(salt) => salt.text()?,
+        None => scheme.new_salt(salt_size.optional_integer()?)?,
+    };
+    Ok(scheme.hash(password.string()?, &salt, rounds.optional_integer()?, ident.optional_string()?.as_deref())?.into())
+}
+
+/// A scheme of crypt(3).
+#[derive(Clone, Copy, PartialEq)]
+pub enum Crypt {
+    Md5,
+    Sha256,
+    Sha512,
+    Bcrypt,
+}
+
+impl Crypt {
+    pub fn named(name: &str) -> Result<Self> {
+        Ok(match name.trim_end_matches("_crypt") {
+            "md5" => Self::Md5,
+            "sha256" => Self::Sha256,
+            "sha512" => Self::Sha512,
+            "bcrypt" | "blowfish" => Self::Bcrypt,
+            _ => fail!("'{name}' is not one of md5, sha256, sha512, bcrypt"),
+        })
+    }
+
+    fn salt_size(self) -> usize {
+        match self {
+            Self::Md5 => 8,
+            Self::Sha256 | Self::Sha512 => 16,
+            Self::Bcrypt => 22,
+        }
+    }
+
+    pub fn new_salt(self, size: Option<i128>) -> Result<String> {
+        let size = size.map_or(self.salt_size(), |size| size.clamp(0, 64) as usize);
+        Random::new(None)?.text(SALT_ALPHABET, size)
+    }
+
+    #[expect(deprecated, reason = "the older schemes are what playbooks ask for")]
+    pub fn hash(self, password: &str, salt: &str, rounds: Option<i128>, ident: Option<&str>) -> Result<String> {
+        let is_wrong_size = salt.len() > self.salt_size() || (self == Self::Bcrypt && salt.len() < self.salt_size());
+        if is_wrong_size || !salt.chars().all(|character| SALT_ALPHABET.contains(character)) {
+            fail!("the salt must be at most {} letters, digits, '.' or '/'", self.salt_size());
+        }
+        let sha = |id, default| match rounds.unwrap_or(default) {
+            5000 => format!("${id}${salt}$"),
+            rounds => format!("${id}$rounds={rounds}${salt}$"),
+        };
+        let password = bytes_from_text(password);
+        match self {
+            Self::Md5 => pwhash::md5_crypt::hash_with(format!("$1${salt}$").as_str(), password),
+            Self::Sha256 => pwhash::sha256_crypt::hash_with(sha(5, 535_000).as_str(), password),
+            Self::Sha512 => pwhash::sha512_crypt::hash_with(sha(6, 656_000).as_str(), password),
+            Self::Bcrypt => {
+                let setting = format!("${}${:02}${salt}", ident.unwrap_or("2b"), rounds.unwrap_or(12));
+                pwhash::bcrypt::hash_with(setting.as_str(), password)
+            }
+        }
+        .map_err(fault)
+    }
+}
+
+fn encrypt(value: &Value, args: Args) -> Result<Value> {
+    let [secret, salt, label, wrap] = args.bind(["secret", "salt", "vault_id", "wrap_object"])?;
+    if wrap.flag() {
+        return Err(Fault::new("'wrap_object' is not supported").help("leave it out to get the vault's text"));
+    }
+    let identity = Identity::new(label.string_or("filter_default")?, secret.string()?);
+    let salt = salt.optional_string()?;
+    Ok(identity.encrypt(&bytes_from_text(value.string()?), salt.as_deref().map(str::as_bytes)).into())
+}
+
+fn decrypt(value: &Value, args: Args) -> Result<Value> {
+    let [secret, label] = args.bind(["secret", "vault_id"])?;
+    let envelope = value.string()?.as_bytes();
+    if !vault::is_encrypted(envelope) {
+        return Ok(value.clone());
+    }
+    let keyring = Keyring::new(vec![Identity::new(label.string_or("filter_default")?, secret.string()?)], false);
+    Ok(text_from_bytes(&keyring.decrypt(envelope)?).into())
+}

@@ -1,0 +1,147 @@
+//! Filters that lay text out in lines and columns.
+
+use super::Filters;
+use crate::template::arguments::{Arg, Args};
+use crate::template::fault::{Result, bounded, fail, nested};
+use crate::template::object::{Python, Value, View};
+use crate::template::python::regex::{RegexFlags, python_regex};
+use crate::template::python::{compare, strings};
+
+pub const FILTERS: Filters = &[
+    ("indent", indent),
+    ("center", center),
+    ("truncate", truncate),
+    ("wordwrap", wordwrap),
+    ("comment", comment),
+    ("pprint", |value, args| args.none(pretty(value, 0, Some(0))?)),
+];
+
+/// A number of spaces, or the text itself.
+pub fn indentation(width: &Arg, default: i128) -> Result<String> {
+    match width.given().and_then(Value::as_str) {
+        Some(text) => Ok(text.to_owned()),
+        None => Ok(" ".repeat(bounded(width.integer_or(default)?)?)),
+    }
+}
+
+fn indent(value: &Value, args: Args) -> Result<Value> {
+    let [width, first, blank] = args.bind(["width", "first", "blank"])?;
+    let (margin, text) = (indentation(&width, 4)?, format!("{}\n", value.string()?));
+    let lines = strings::lines(&text, false).into_iter().enumerate().map(|(index, line)| {
+        let is_indented = if index == 0 { first.flag() } else { blank.flag() || !line.is_empty() };
+        [if is_indented { &margin } else { "" }, line].concat()
+    });
+    Ok(lines.collect::<Vec<_>>().join("\n").into())
+}
+
+fn center(value: &Value, mut args: Args) -> Result<Value> {
+    if args.positional.is_empty() && args.named.is_empty() {
+        args.positional.push(80.into());
+    }
+    strings::center(&value.text()?, args)
+}
+
+fn truncate(value: &Value, args: Args) -> Result<Value> {
+    let [length, cut_words, end, leeway] = args.bind(["length", "killwords", "end", "leeway"])?;
+    let (length, end) = (bounded(length.integer_or(255)?)?, end.string_or("...")?);
+    let Some(room) = length.checked_sub(end.chars().count()) else { fail!("the length is too short for '{end}'") };
+    if value.length()? <= length + bounded(leeway.integer_or(5)?)? {
+        return Ok(value.clone());
+    }
+    let kept: String = value.string()?.chars().take(room).collect();
+    let kept = kept.rsplit_once(' ').filter(|_| !cut_words.flag()).map_or(kept.as_str(), |(words, _)| words);
+    Ok([kept, &end].concat().into())
+}
+
+fn wordwrap(value: &Value, args: Args) -> Result<Value> {
+    let [width, cut_words, newline, at_hyphens] =
+        args.bind(["width", "break_long_words", "wrapstring", "break_on_hyphens"])?;
+    let (width, newline) = (bounded(width.integer_or(79)?)?, newline.string_or("\n")?);
+    if width == 0 {
+        fail!("the width must be at least 1");
+    }
+    let word = if at_hyphens.flag_or(true) { r"\s+|\S*?[^\d\W]{2}-(?=[^\d\W]-?[^\d\W])|\S+" } else { r"\s+|\S+" };
+    let word = python_regex(word, RegexFlags::default())?;
+    let mut paragraphs = Vec::new();
+    for line in strings::lines(value.string()?, false) {
+        let chunks = word.find_all(line).map(|found| Ok(found?.get(0).map_or("", |chunk| chunk.as_str())));
+        paragraphs.push(fill_lines(chunks.collect::<Result<_>>()?, width, cut_words.flag_or(true)).join(&newline));
+    }
+    Ok(paragraphs.join(&newline).into())
+}
+
+/// Chunks are words and the spaces between them. Spaces vanish where a line breaks.
+fn fill_lines(mut chunks: Vec<&str>, width: usize, cut_words: bool) -> Vec<String> {
+    chunks.reverse();
+    let mut lines = Vec::new();
+    while !chunks.is_empty() {
+        chunks.pop_if(|chunk| !lines.is_empty() && chunk.trim().is_empty());
+        let (mut line, mut room) = (Vec::new(), width);
+        while let Some(chunk) = chunks.pop_if(|chunk| chunk.chars().count() <= room) {
+            room -= chunk.chars().count();
+            line.push(chunk);
+        }
+        if let Some(long) = chunks.pop_if(|chunk| chunk.chars().count() > width && (cut_words || line.is_empty())) {
+            let cut = long.char_indices().nth(room).filter(|_| cut_words).map_or(long.len(), |(offset, _)| offset);
+            line.push(&long[..cut]);
+            chunks.extend(Some(&long[cut..]).filter(|rest| !rest.is_empty()));
+        }
+        line.pop_if(|chunk| chunk.trim().is_empty());
+        lines.extend(Some(line.concat()).filter(|line| !line.is_empty()));
+    }
+    lines
+}
+
+fn comment(value: &Value, mut args: Args) -> Result<Value> {
+    let [newline, beginning, decoration, end, prefix, prefixes, postfix, postfixes] =
+        ["newline", "beginning", "decoration", "end", "prefix", "prefix_count", "postfix", "postfix_count"]
+            .map(|name| args.take(name));
+    let [style] = args.bind(["style"])?;
+    let (open, margin, close) = match style.choice(&["plain", "erlang", "c", "cblock", "xml"])? {
+        "erlang" => ("", "% ", ""),
+        "c" => ("", "// ", ""),
+        "cblock" => ("/*", " * ", " */"),
+        "xml" => ("<!--", " - ", "-->"),
+        _ => ("", "# ", ""),
+    };
+    let (newline, margin) = (newline.string_or("\n")?, decoration.string_or(margin)?);
+    let (prefix, postfix) = (prefix.string_or(margin.trim_end())?, postfix.string_or(margin.trim_end())?);
+    let prefixes = if prefix.is_empty() { 0 } else { bounded(prefixes.integer_or(1)?)? };
+    let body = margin.clone() + &value.string()?.replace(&newline, &[newline.as_str(), &margin].concat());
+
+    let mut lines = Vec::from_iter(Some(beginning.string_or(open)?).filter(|line| !line.is_empty()));
+    lines.extend(std::iter::repeat_n(if prefix == newline { String::new() } else { prefix }, prefixes));
+    lines.push(body.replace(&[margin.as_str(), &newline].concat(), &[margin.trim_end(), &newline].concat()));
+    lines.extend(std::iter::repeat_n(postfix, bounded(postfixes.integer_or(1)?)?));
+    lines.extend(Some(end.string_or(close)?).filter(|line| !line.is_empty()));
+    Ok(lines.join(&newline).into())
+}
+
+/// Python's `pprint`: keys are sorted, and what passes column 80 gets a line for each item.
+/// `closers` counts the brackets and commas that will follow; `None` keeps it all on one line.
+fn pretty(value: &Value, column: usize, closers: Option<usize>) -> Result<String> {
+    let (open, close, items) = match value.view() {
+        View::Dict(dict) => {
+            let entries = compare::sort(dict.entries()?.into_iter().collect(), false)?.into_iter();
+            ('{', '}', entries.map(|(key, item)| Ok((key.quoted()? + ": ", item))).collect::<Result<Vec<_>>>()?)
+        }
+        View::List(_) if value.type_name() == "list" => {
+            ('[', ']', value.items()?.into_iter().map(|item| (String::new(), item)).collect())
+        }
+        _ => return value.quoted(),
+    };
+    let join = |separator: &str, closers: Option<usize>| {
+        let item = |(index, (key, item)): (usize, &(String, Value))| {
+            let closers = closers.map(|closers| if index + 1 == items.len() { closers + 1 } else { 1 });
+            Ok(key.clone() + &pretty(item, column + 1 + key.chars().count(), closers)?)
+        };
+        let items = nested(|| items.iter().enumerate().map(item).collect::<Result<Vec<_>>>())?;
+        Ok(format!("{open}{}{close}", items.join(separator)))
+    };
+    match (join(", ", None)?, closers) {
+        (line, Some(after)) if column + line.chars().count() + after > 80 => {
+            join(&format!(",\n{}", " ".repeat(column + 1)), closers)
+        }
+        (line, _) => Ok(line),
+    }
+}

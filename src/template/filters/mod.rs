@@ -1,0 +1,70 @@
+//! Filters. To add one, write its function and name it in its file's table.
+
+mod basics;
+mod combinations;
+mod digests;
+mod documents;
+mod html;
+mod layout;
+mod mappings;
+mod network;
+mod numbers;
+mod paths;
+mod patterns;
+mod selection;
+mod sequences;
+mod text;
+
+use std::sync::LazyLock;
+
+pub use combinations::{product, subelements, zip_longest};
+pub use digests::Crypt;
+pub use network::{ADDRESS_TESTS, split_url};
+pub use paths::glob;
+pub use sequences::flatten_into;
+
+use super::arguments::Args;
+use super::fault::Result;
+use super::object::{Python, Value};
+use super::table::{Table, short_name};
+
+pub type Filter = fn(&Value, Args) -> Result<Value>;
+type Filters = &'static [(&'static str, Filter)];
+
+pub static FILTERS: LazyLock<Table<Filter>> = LazyLock::new(|| {
+    let builtin = |filters| ("ansible.builtin", filters);
+    Table::new(
+        "filter",
+        &[
+            builtin(basics::FILTERS),
+            builtin(combinations::FILTERS),
+            builtin(digests::FILTERS),
+            builtin(documents::FILTERS),
+            builtin(html::FILTERS),
+            builtin(layout::FILTERS),
+            builtin(mappings::FILTERS),
+            builtin(network::URL_FILTERS),
+            builtin(numbers::FILTERS),
+            builtin(paths::FILTERS),
+            builtin(patterns::FILTERS),
+            builtin(selection::FILTERS),
+            builtin(sequences::FILTERS),
+            builtin(text::FILTERS),
+            ("ansible.utils", network::ADDRESS_FILTERS),
+            ("community.general", documents::COMMUNITY_FILTERS),
+            ("community.general", mappings::COMMUNITY_FILTERS),
+        ],
+    )
+});
+
+/// These are called with undefined values. Any other filter of an undefined value is undefined.
+const TAKE_UNDEFINED: [&str; 6] = ["default", "d", "mandatory", "ternary", "type_debug", "map"];
+
+pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
+    let filter = FILTERS.get(name)?;
+    let result = match TAKE_UNDEFINED.contains(&short_name(name)) {
+        true => filter(input, args),
+        false => input.usable().and_then(|input| filter(input, args.usable()?)),
+    };
+    result.or_else(|fault| fault.leave("filter", name))
+}

@@ -1,0 +1,105 @@
+//! The functions and constants that every template can name.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use jiff::Zoned;
+use jiff::tz::TimeZone;
+use minijinja::value::{Kwargs, Object, ObjectRepr};
+
+use super::arguments::Args;
+use super::fault::{Fault, Result, fail, fault};
+use super::object::{Flavor, List, Python, Sentinel, Value, dict, strftime};
+use super::python::methods::{Function, entries_from};
+use super::{file, lookups};
+
+pub fn global(name: &str) -> Option<Value> {
+    let function: fn(Args) -> Result<Value> = match name {
+        "omit" => return Some(Value::from_object(Sentinel::Omit)),
+        "lookup" => |args| lookups::call(args, false),
+        "query" | "q" => |args| lookups::call(args, true),
+        "range" => range,
+        "dict" => |args| Ok(dict(entries_from(args.usable()?)?)),
+        "namespace" => namespace,
+        "now" => now,
+        "undef" => undef,
+        "cycler" => cycler,
+        "joiner" => joiner,
+        _ => return None,
+    };
+    Some(Function::value(name, function))
+}
+
+fn range(args: Args) -> Result<Value> {
+    let bound = |bound: &Value| i64::try_from(bound.integer()?).map_err(fault);
+    let (start, stop, step) = match args.rest()?.iter().map(bound).collect::<Result<Vec<_>>>()?[..] {
+        [stop] => (0, stop, 1),
+        [start, stop] => (start, stop, 1),
+        [start, stop, step] if step != 0 => (start, stop, step),
+        _ => fail!("it takes one to three integers, and the step must not be 0"),
+    };
+    Ok(List::of(Flavor::Range { start, stop, step }, Vec::new()))
+}
+
+fn namespace(args: Args) -> Result<Value> {
+    let attributes = entries_from(args)?.into_iter().map(|(name, value)| Ok((name.text()?, value)));
+    Ok(minijinja::functions::namespace(Some(Value::from(attributes.collect::<Result<Kwargs>>()?).into()))?)
+}
+
+fn now(args: Args) -> Result<Value> {
+    let [utc, format] = args.usable()?.bind(["utc", "fmt"])?;
+    let time = if utc.flag() { Zoned::now().with_time_zone(TimeZone::UTC) } else { Zoned::now() };
+    Ok(match format.flag() {
+        true => strftime(&format.string()?, &time)?.into(),
+        false => Value::from_object(file::wall_clock(&time)),
+    })
+}
+
+fn undef(args: Args) -> Result<Value> {
+    let [hint] = args.bind(["hint"])?;
+    Err(Fault::undefined(hint.string_or("a mandatory variable has not been overridden")?))
+}
+
+fn joiner(args: Args) -> Result<Value> {
+    let [separator] = args.bind(["sep"])?;
+    let (separator, calls) = (separator.or(", "), AtomicUsize::new(0));
+    Ok(Function::value("joiner", move |args| {
+        args.none(if calls.fetch_add(1, Ordering::Relaxed) == 0 { "".into() } else { separator.clone() })
+    }))
+}
+
+fn cycler(args: Args) -> Result<Value> {
+    let items = args.rest()?;
+    if items.is_empty() {
+        fail!("it needs at least one item");
+    }
+    Ok(Value::from_object(Cycler { items, position: AtomicUsize::new(0) }))
+}
+
+#[derive(Debug)]
+struct Cycler {
+    items: Vec<Value>,
+    position: AtomicUsize,
+}
+
+impl Cycler {
+    fn advance(&self, steps: usize) -> Value {
+        self.items[self.position.fetch_add(steps, Ordering::Relaxed) % self.items.len()].clone()
+    }
+}
+
+impl Object for Cycler {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let this = self.clone();
+        Some(match key.as_str()? {
+            "current" => self.advance(0),
+            "next" => Function::value("next", move |args| args.none(this.advance(1))),
+            "reset" => Function::value("reset", move |args| args.none(this.position.store(0, Ordering::Relaxed))),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! Lookups that only rearrange their terms.
+
+use crate::template::arguments::Args;
+use crate::template::fault::{Result, fail};
+use crate::template::filters::{self, flatten_into, product, zip_longest};
+use crate::template::object::{Data, Python, Value, dict, export_strictly, list, tuple};
+use crate::template::python::random::Random;
+
+fn flatten(values: Vec<Value>, levels: i128) -> Result<Vec<Value>> {
+    let mut flat = Vec::new();
+    flatten_into(&mut flat, values, levels, false)?;
+    Ok(flat)
+}
+
+pub fn items(args: Args) -> Result<Vec<Value>> {
+    flatten(args.rest()?, 1)
+}
+
+pub fn flattened(args: Args) -> Result<Vec<Value>> {
+    let mut flat = Vec::new();
+    flatten_into(&mut flat, args.rest()?, i128::MAX, true)?;
+    Ok(flat)
+}
+
+pub fn indexed_items(args: Args) -> Result<Vec<Value>> {
+    Ok(items(args)?.into_iter().enumerate().map(|(index, item)| tuple([index.into(), item])).collect())
+}
+
+pub fn entries(args: Args) -> Result<Vec<Value>> {
+    let mut items = Vec::new();
+    for term in args.rest()? {
+        items.extend(
+            term.mapping()?.lazy_entries()?.into_iter().map(|(key, value)| dict([("key", key), ("value", value)])),
+        );
+    }
+    Ok(items)
+}
+
+/// Each term as a list; anything else is a list of one.
+fn columns(args: Args) -> Result<Vec<Vec<Value>>> {
+    let terms = args.rest()?;
+    if terms.is_empty() {
+        fail!("it needs at least one list");
+    }
+    terms.into_iter().map(|term| if term.as_str().is_some() { Ok(vec![term]) } else { term.items() }).collect()
+}
+
+fn flat_rows(rows: Vec<Vec<Value>>) -> Result<Vec<Value>> {
+    rows.into_iter().map(|row| flatten(row, 1).map(list)).collect()
+}
+
+pub fn nested(args: Args) -> Result<Vec<Value>> {
+    flat_rows(product(&columns(args)?)?)
+}
+
+pub fn together(args: Args) -> Result<Vec<Value>> {
+    flat_rows(zip_longest(&columns(args)?, &().into()))
+}
+
+pub fn subelements(args: Args) -> Result<Vec<Value>> {
+    let terms = args.rest()?;
+    let (elements, path, flags) = match &terms[..] {
+        [elements, path] => (elements, path, Data::Null),
+        [elements, path, flags] => (elements, path, export_strictly(flags)?),
+        _ => fail!("it takes a list, a key and optionally {{skip_missing: true}}"),
+    };
+    // The items of a registered loop that were skipped have nothing to offer.
+    let is_skipped =
+        |item: &Value| item.as_dict().is_some_and(|it| it.field("skipped").is_ok_and(|flag| flag == Some(true.into())));
+    let elements = match elements.as_dict() {
+        Some(_) if is_skipped(elements) => Vec::new(),
+        Some(dict) => dict.entries()?.into_values().collect(),
+        None => elements.items()?,
+    };
+    let skip_missing = flags.get("skip_missing").and_then(Data::to_bool).unwrap_or(false);
+    filters::subelements(&list(elements.into_iter().filter(|item| !is_skipped(item))), path, skip_missing)
+}
+
+pub fn random_choice(args: Args) -> Result<Vec<Value>> {
+    let mut terms = args.rest()?;
+    Ok(if terms.is_empty() { terms } else { vec![terms.swap_remove(Random::new(None)?.index(terms.len())?)] })
+}

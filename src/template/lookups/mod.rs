@@ -1,0 +1,139 @@
+//! Lookups, for `lookup()`, `query()` and `with_*`. They run on the controller.
+//! To add one, write its function and name it in the table.
+
+mod files;
+mod lists;
+mod outside;
+mod password;
+mod sequence;
+mod tables;
+mod variables;
+
+use std::sync::LazyLock;
+
+use super::arguments::Args;
+use super::fault::{Cause, Fault, Result, fail};
+use super::object::{Data, Python, Value, list};
+use super::scope::Scope;
+use super::table::{Table, short_name};
+use crate::source::Diagnostic;
+use crate::yaml::key_value;
+
+/// The terms are the positional arguments and the options the named ones.
+type Lookup = fn(Args) -> Result<Vec<Value>>;
+
+const BUILTIN: &[(&str, Lookup)] = &[
+    ("list", |args| args.rest()),
+    ("items", lists::items),
+    ("indexed_items", lists::indexed_items),
+    ("dict", lists::entries),
+    ("nested", lists::nested),
+    ("together", lists::together),
+    ("subelements", lists::subelements),
+    ("random_choice", lists::random_choice),
+    ("sequence", sequence::sequence),
+    ("vars", variables::values),
+    ("varnames", variables::names),
+    ("inventory_hostnames", variables::host_names),
+    ("file", files::contents),
+    ("unvault", files::unvault),
+    ("template", files::template),
+    ("fileglob", files::fileglob),
+    ("first_found", |args| files::first_found(args, "files")),
+    ("ini", tables::ini),
+    ("csvfile", tables::csv),
+    ("password", password::password),
+    ("env", outside::environment),
+    ("pipe", outside::pipe),
+    ("lines", outside::lines),
+    ("url", outside::url),
+];
+
+const COMMUNITY: &[(&str, Lookup)] =
+    &[("flattened", lists::flattened), ("cartesian", lists::nested), ("filetree", files::filetree)];
+
+static LOOKUPS: LazyLock<Table<Lookup>> =
+    LazyLock::new(|| Table::new("lookup", &[("ansible.builtin", BUILTIN), ("community.general", COMMUNITY)]));
+
+/// Whether `with_NAME` names a lookup.
+pub fn is_lookup(name: &str) -> bool {
+    LOOKUPS.has(name)
+}
+
+/// `lookup(name, ...)`, or `query(name, ...)` if the result is always a list.
+pub fn call(mut args: Args, always_list: bool) -> Result<Value> {
+    let Some(name) = args.shift() else { fail!("it needs a lookup's name") };
+    let (name, as_list) = (name.string()?, args.take("wantlist").flag() || always_list);
+    let on_error = args.take("errors").choice(&["strict", "warn", "ignore"])?;
+    let lookup = LOOKUPS.get(name)?;
+    let items = match run(name, lookup, args) {
+        Err(fault) if fault.cause == Cause::Failure && on_error != "strict" => {
+            if on_error == "warn" {
+                tracing::warn!("{fault}");
+            }
+            return Ok(if as_list { list(None::<Value>) } else { ().into() });
+        }
+        items => items?,
+    };
+    Ok(match (&items[..], items.iter().map(Value::as_str).collect::<Option<Vec<_>>>()) {
+        _ if as_list || items.is_empty() => list(items),
+        ([only], _) => only.clone(),
+        (_, Some(texts)) => texts.join(",").into(),
+        _ => list(items),
+    })
+}
+
+/// The items of `with_NAME` on a task with this action.
+pub fn for_loop(scope: &Scope, action: &str, name: &str, terms: Vec<Value>) -> Result<Vec<Value>> {
+    let lookup: Lookup = match (LOOKUPS.get(name)?, short_name(name)) {
+        (_, "first_found") if action.contains("template") => |args| files::first_found(args, "templates"),
+        (_, "first_found") if action.contains("var") => |args| files::first_found(args, "vars"),
+        (lookup, _) => lookup,
+    };
+    run(name, lookup, Args::new(scope, terms))
+}
+
+fn run(name: &str, lookup: Lookup, args: Args) -> Result<Vec<Value>> {
+    let takes_undefined = matches!(short_name(name), "first_found" | "vars" | "env");
+    let args = if takes_undefined { Ok(args) } else { args.usable() };
+    args.and_then(lookup).map_err(|fault| fault.inside("lookup", name))
+}
+
+/// Runs `each` on every term, which must be text.
+fn for_each_term(args: Args, each: impl FnMut(&str) -> Result<Vec<Value>>) -> Result<Vec<Value>> {
+    let terms = args.rest()?;
+    Ok(terms
+        .iter()
+        .map(Python::string)
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .map(each)
+        .collect::<Result<Vec<_>>>()?
+        .concat())
+}
+
+/// Runs `each` on every term such as `name option=value`, with the name and all of its options.
+fn with_inline_options(args: Args, each: impl Fn(&str, Args) -> Result<Vec<Value>>) -> Result<Vec<Value>> {
+    let mut found = Vec::new();
+    for term in &args.positional {
+        let parsed = key_value::parse(&term.text()?, false)?;
+        let mut options = Args { positional: Vec::new(), ..args.clone() };
+        for (name, value) in parsed.pairs {
+            options.named.retain(|(given, _)| *given != name);
+            options.named.push((name, value.into()));
+        }
+        found.extend(each(&parsed.free_form.unwrap_or_default(), options)?);
+    }
+    Ok(found)
+}
+
+/// An option's value, which may be spelled as text.
+fn option<T>(args: &mut Args, name: &'static str, read: fn(&Data) -> Option<T>) -> Result<Option<T>> {
+    let Some(value) = args.take(name).given().map(Python::text).transpose()? else { return Ok(None) };
+    let invalid = || Fault::from(Diagnostic::new(format!("'{value}' is not a valid value for '{name}'")));
+    read(&value.as_str().into()).map(Some).ok_or_else(invalid)
+}
+
+fn flag(args: &mut Args, name: &'static str, default: bool) -> Result<bool> {
+    Ok(option(args, name, Data::to_bool)?.unwrap_or(default))
+}

@@ -1,0 +1,93 @@
+//! Lookups into the controller's environment, its commands and the network.
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use quorate_agent::protocol::{HttpRequest, Read, Reply, Request, Trust};
+use quorate_agent::{Cancel, Machine};
+
+use super::{flag, for_each_term, option};
+use crate::template::arguments::Args;
+use crate::template::fault::{Fault, Result, fail, fault};
+use crate::template::file::playbook_dir;
+use crate::template::object::{Data, Python, Value};
+use crate::template::python::strings;
+use crate::template::scope::Scope;
+use crate::value::text_from_bytes;
+
+pub fn environment(mut args: Args) -> Result<Vec<Value>> {
+    let default = args.take("default").or("");
+    for_each_term(args, |term| {
+        let value = std::env::var_os(term.split_whitespace().next().unwrap_or_default());
+        Ok(vec![value.map_or_else(|| default.clone(), |value| text_from_bytes(value.as_encoded_bytes()).into())])
+    })
+}
+
+fn output_of(scope: &Scope, command: &str) -> Result<String> {
+    let mut shell = Command::new("/bin/sh");
+    let output = shell.args(["-c", command]).current_dir(playbook_dir(scope)).stderr(Stdio::inherit()).output()?;
+    if !output.status.success() {
+        fail!("'{command}' ended with {}", output.status);
+    }
+    Ok(text_from_bytes(&output.stdout))
+}
+
+pub fn pipe(args: Args) -> Result<Vec<Value>> {
+    let scope = args.scope;
+    for_each_term(args, |command| Ok(vec![output_of(scope, command)?.trim_end().into()]))
+}
+
+pub fn lines(args: Args) -> Result<Vec<Value>> {
+    let scope = args.scope;
+    for_each_term(args, |command| Ok(output_of(scope, command)?.lines().map(Value::from).collect()))
+}
+
+pub fn url(mut args: Args) -> Result<Vec<Value>> {
+    let (split_lines, request) = (flag(&mut args, "split_lines", true)?, request_from(&mut args)?);
+    let machine = Machine::new(playbook_dir(args.scope));
+    for_each_term(args, |url| {
+        let request = Request::Read(Read::Http(HttpRequest { url: url.into(), ..request.clone() }));
+        let reply = machine.serve(request, &Cancel::default()).map_err(|refusal| Fault::new(refusal.message))?;
+        let Reply::Http(response) = reply else { fail!("the request got no HTTP response") };
+        if !(200..300).contains(&response.status) {
+            fail!("the server answered with status {}", response.status);
+        }
+        let text = text_from_bytes(&response.body);
+        Ok(if split_lines { strings::lines(&text, false) } else { vec![text.as_str()] }
+            .into_iter()
+            .map(Value::from)
+            .collect())
+    })
+}
+
+fn request_from(args: &mut Args) -> Result<HttpRequest> {
+    let timeout =
+        Duration::try_from_secs_f64(option(args, "timeout", Data::to_float)?.unwrap_or(10.0)).map_err(fault)?;
+    let mut request = HttpRequest::get("", timeout);
+    request.use_proxy = flag(args, "use_proxy", true)?;
+    request.follow_redirects =
+        !["none", "no", "False"].contains(&args.take("follow_redirects").or("").text()?.as_str());
+    request.trust = match (flag(args, "validate_certs", true)?, args.take("ca_path").optional_string()?) {
+        (false, _) => Trust::Anyone,
+        (true, authority) => authority.map_or(Trust::System, |path| Trust::File(path.into())),
+    };
+    request.headers.push(("User-Agent".into(), args.take("http_agent").string_or("ansible-httpget")?));
+    if flag(args, "force", false)? {
+        request.headers.push(("Cache-Control".into(), "no-cache".into()));
+    }
+    // Credentials always go with the first request.
+    let (password, _) = (args.take("password").string_or("")?, args.take("force_basic_auth"));
+    if let Some(user) = args.take("username").optional_string()? {
+        request
+            .headers
+            .push(("Authorization".into(), format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))));
+    }
+    if let Some(headers) = args.take("headers").given() {
+        for (name, value) in headers.mapping()?.entries()? {
+            request.headers.push((name.text()?, value.text()?));
+        }
+    }
+    Ok(request)
+}

@@ -1,0 +1,180 @@
+//! The operations that compiled templates are made of.
+
+use std::sync::Arc;
+
+use minijinja::value::{Rest, ValueOrKwargs};
+use minijinja::{Environment, Error, State};
+
+use super::{RUN, Run};
+use crate::template::arguments::Args;
+use crate::template::compile::Mode;
+use crate::template::fault::{Fault, Result, fail, nested};
+use crate::template::globals::global;
+use crate::template::object::{Dict, Python, Sentinel, Value, dict, list, tuple};
+use crate::template::python::methods::{Bound, Function};
+use crate::template::python::{access, arithmetic, compare};
+use crate::template::{file, filters, predicates};
+
+/// Every call goes through this function, because `{% call %}` and `{% do %}` take nothing else.
+pub const CALL: &str = "__quorate_call";
+
+type Outcome = Result<Value, Error>;
+type Arguments = Rest<ValueOrKwargs>;
+
+pub fn environment() -> Environment<'static> {
+    let mut hooks = Environment::empty();
+    hooks.set_debug(false);
+    hooks.set_auto_reload(false);
+    hooks.set_formatter(|_, state, value| Ok(run_of(state)?.output.lock().push(value)?));
+    add_values(&mut hooks);
+    add_operators(&mut hooks);
+    add_calls(&mut hooks);
+    add_captures(&mut hooks);
+    hooks
+}
+
+fn add_values(hooks: &mut Environment) {
+    hooks.add_filter("variable", |state: &State, local: &Value, name: &str| -> Outcome {
+        Ok(if local.is_undefined() { run_of(state)?.variable(name)? } else { local.clone() })
+    });
+    hooks.add_filter("global", |local: &Value, name: &str| -> Outcome {
+        let found = if local.is_undefined() { global(name) } else { Some(local.clone()) };
+        let missing = || Fault::no_variable(name).help("import the template 'with context' to give it variables");
+        Ok(found.map_or_else(|| missing().defer(), Ok)?)
+    });
+    hooks.add_filter("embedded", |state: &State, text: &str| -> Outcome {
+        let scope = &run_of(state)?.scope;
+        let program = scope.engine().programs.inline(text, Mode::Template)?;
+        Ok(nested(|| super::run(&program, scope, None)).or_else(Fault::defer)?)
+    });
+    hooks.add_filter("absent", |argument: &Value| argument.is_undefined());
+    hooks.add_filter("not_given", |name: &str| {
+        Value::from_object(Fault::undefined(format!("the macro's parameter '{name}' was not given")))
+    });
+    hooks.add_filter("blank", |_: &Value| Value::from_object(Sentinel::Blank));
+    hooks.add_filter("list", |items: &Value| items.try_iter().map(list));
+    hooks.add_filter("tuple", |items: &Value| items.try_iter().map(tuple));
+    hooks.add_filter("dict", |flat: &Value| -> Outcome {
+        let flat: Vec<Value> = flat.try_iter()?.collect();
+        let entries = flat.as_chunks().0.iter().map(|[key, value]| Ok((Dict::key(key)?, value.clone())));
+        Ok(dict(entries.collect::<Result<Vec<_>>>()?))
+    });
+    hooks.add_filter("iterate", |value: &Value, unpack_each: bool| -> Outcome {
+        let items = value.lazy_items()?.into_iter();
+        let unpacked = |item: Value| if unpack_each { item.lazy_items().map(Value::from) } else { Ok(item) };
+        Ok(items.map(unpacked).collect::<Result<Vec<_>>>()?.into())
+    });
+}
+
+fn add_operators(hooks: &mut Environment) {
+    hooks.add_filter("defined", |value: &Value| -> Outcome { Ok(value.usable()?.clone()) });
+    hooks.add_filter("negation", |value: &Value| -> Outcome { Ok((!value.truth()?).into()) });
+    hooks.add_filter("negative", |value: &Value| -> Outcome { Ok(arithmetic::negative(value)?) });
+    hooks.add_filter("attribute", |value: &Value, name: &Value| -> Outcome { Ok(access::attribute(value, name)?) });
+    hooks.add_filter("item", |value: &Value, key: &Value| -> Outcome { Ok(access::item(value, key)?) });
+    hooks.add_filter("slice", |value: &Value, start: &Value, stop: &Value, step: &Value| -> Outcome {
+        Ok(access::slice(value, [start, stop, step])?)
+    });
+    hooks.add_filter("arithmetic", |left: &Value, operator: &str, right: &Value| -> Outcome {
+        Ok(arithmetic::apply(left, operator, right)?)
+    });
+    hooks.add_filter("compare", |first: &Value, chain: Rest<Value>| -> Outcome {
+        let mut left = first;
+        for [operator, right] in chain.as_chunks().0 {
+            if !compare::holds(left, operator.string()?, right)? {
+                return Ok(false.into());
+            }
+            left = right;
+        }
+        Ok(true.into())
+    });
+}
+
+fn add_calls(hooks: &mut Environment) {
+    hooks.add_filter("filter", |state: &State, input: &Value, name: &str, arguments: Arguments| -> Outcome {
+        Ok(filters::apply(name, input, unpack(&*run_of(state)?, arguments)?)?)
+    });
+    hooks.add_filter("test", |state: &State, input: &Value, name: &str, arguments: Arguments| -> Outcome {
+        Ok(predicates::apply(name, input, unpack(&*run_of(state)?, arguments)?)?)
+    });
+    hooks.add_function(CALL, call);
+    hooks.add_filter("locate", |state: &State, names: &Value, isolated: bool, optional: bool| -> Outcome {
+        Ok(locate(&*run_of(state)?, names, isolated, optional)?)
+    });
+}
+
+fn add_captures(hooks: &mut Environment) {
+    hooks.add_filter("begin_capture", |state: &State, _: &Value| -> Outcome {
+        Ok(run_of(state)?.output.lock().begin_capture(false).into())
+    });
+    hooks.add_filter("end_capture", |state: &State, _: &Value| -> Outcome {
+        Ok(run_of(state)?.output.lock().end_capture())
+    });
+    hooks.add_filter("begin_extension", |state: &State, _: &Value| -> Outcome {
+        Ok(run_of(state)?.output.lock().begin_capture(true).into())
+    });
+    hooks.add_filter("end_extension", |state: &State, _: &Value| -> Outcome {
+        Ok(run_of(state)?.output.lock().end_extension().into())
+    });
+    hooks.add_filter("discard", |_: &Value| ());
+}
+
+fn run_of(state: &State) -> Result<Arc<Run>> {
+    state.lookup(RUN).and_then(|run| run.downcast_object()).ok_or_else(|| Fault::new(format!("'{RUN}' is reserved")))
+}
+
+fn unpack(run: &Run, arguments: Arguments) -> Result<Args<'_>> {
+    Args::unpack(&run.scope, arguments.0.into_iter().map(Value::from).collect())
+}
+
+fn call(state: &mut State, callee: Value, arguments: Arguments) -> Outcome {
+    let run = run_of(state)?;
+    let args = unpack(&run, arguments)?;
+    if let Err(fault) = callee.usable() {
+        return Ok(fault.defer()?);
+    }
+    if let Some(function) = callee.downcast_object_ref::<Function>() {
+        return Ok(function.call(args)?);
+    }
+    if let Some(Bound { receiver, name }) = callee.downcast_object_ref() {
+        return receiver.call_method(state, name, &args.pack());
+    }
+    if !access::is_macro(&callee) {
+        return Err(Fault::new(format!("'{}' object is not callable", callee.type_name())).into());
+    }
+    let arguments = gather_surplus(&callee, args)?.pack();
+    run.output.lock().begin_capture(false);
+    // The inner result is minijinja's, so that it keeps the line inside the macro.
+    nested(|| Ok(callee.call(state, &arguments)))??;
+    Ok(run.output.lock().end_capture())
+}
+
+/// Moves the arguments that a macro does not declare into `varargs` and `kwargs`, if it uses those.
+fn gather_surplus<'a>(callee: &Value, mut args: Args<'a>) -> Result<Args<'a>> {
+    let parameters: Vec<String> = callee.get_attr("arguments")?.try_iter()?.map(String::from).collect();
+    let declares = |name: &str| parameters.iter().any(|parameter| parameter == name);
+    if declares("kwargs") {
+        let surplus: Vec<_> = args.named.extract_if(.., |(name, _)| !declares(name) && name != "caller").collect();
+        args.named.push(("kwargs".into(), dict(surplus)));
+    }
+    if let Some(declared) = parameters.iter().position(|parameter| parameter == "varargs") {
+        let surplus = args.positional.split_off(declared.min(args.positional.len()));
+        args.named.push(("varargs".into(), tuple(surplus)));
+    }
+    Ok(args)
+}
+
+/// The machine's name for the first of `names` that exists.
+fn locate(run: &Run, names: &Value, isolated: bool, optional: bool) -> Result<Value> {
+    let mut tried = Vec::new();
+    for name in if names.as_list().is_some() { names.items()? } else { vec![names.clone()] } {
+        match file::included(&run.scope, run.folder.as_deref(), name.string()?, &run.program.syntax, isolated)? {
+            Ok(program) => return Ok(program.name.as_str().into()),
+            Err(places) => tried.extend(places.iter().map(|place| place.display().to_string())),
+        }
+    }
+    if !optional {
+        fail!("the template {} is not in the search path; looked for: {}", names.quoted()?, tried.join(", "));
+    }
+    Ok(Vec::<Value>::new().into())
+}

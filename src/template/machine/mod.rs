@@ -1,0 +1,95 @@
+//! Runs compiled templates on minijinja.
+
+mod hooks;
+mod output;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use hooks::{CALL, environment};
+use minijinja::value::Object;
+use output::Output;
+pub use output::as_text;
+use parking_lot::Mutex;
+
+use super::compile::Program;
+use super::fault::{Fault, Result, innermost, with_stack};
+use super::globals::global;
+use super::object::{Python, Value};
+use super::scope::Scope;
+
+/// The name under which hooks find the [`Run`].
+const RUN: &str = "__quorate_run";
+
+/// Enough for minijinja to reach its own limit on nested includes.
+const RECURSION_STACK: usize = 16 << 20;
+
+/// One rendering of one template, with all that it includes.
+struct Run {
+    scope: Scope,
+    program: Arc<Program>,
+    /// The folder of the template's file.
+    folder: Option<PathBuf>,
+    /// A variable is rendered once per run, so that `list.append(1)` is seen by the next line.
+    variables: Mutex<HashMap<String, Value>>,
+    output: Mutex<Output>,
+}
+
+/// The template's value: what it put out if that was one thing, and text otherwise.
+pub fn run(program: &Arc<Program>, scope: &Scope, folder: Option<&Path>) -> Result<Value> {
+    let value = match &program.variable {
+        Some(name) => resolve(scope, name)?.usable()?.clone(),
+        None => with_stack(if program.recurses { RECURSION_STACK } else { 0 }, || execute(program, scope, folder))?,
+    };
+    let Some(text) = value.as_str() else { return Ok(value) };
+    let lost = program.final_newlines.saturating_sub(text.len() - text.trim_end_matches('\n').len());
+    Ok(if lost == 0 { value } else { (text.to_owned() + &program.syntax.newline.repeat(lost)).into() })
+}
+
+fn execute(program: &Arc<Program>, scope: &Scope, folder: Option<&Path>) -> Result<Value> {
+    let programs = &scope.engine().programs;
+    let run = Arc::new(Run {
+        scope: scope.clone(),
+        program: program.clone(),
+        folder: folder.map(Path::to_owned),
+        variables: Mutex::default(),
+        output: Mutex::default(),
+    });
+    programs.environment.get_template(&program.name)?.render(Value::from_dyn_object(run.clone())).map_err(|error| {
+        let inner = innermost(&error);
+        match inner.name().and_then(|name| programs.named(name)).zip(inner.line()) {
+            Some((culprit, line)) => culprit.locate(error.into(), line),
+            None => error.into(),
+        }
+    })?;
+    Ok(run.output.lock().end_capture())
+}
+
+fn resolve(scope: &Scope, name: &str) -> Result<Value> {
+    scope.variable(name)?.or_else(|| global(name)).map_or_else(|| Fault::no_variable(name).defer(), Ok)
+}
+
+impl Run {
+    fn variable(&self, name: &str) -> Result<Value> {
+        if let Some(value) = self.variables.lock().get(name) {
+            return Ok(value.clone());
+        }
+        let value = resolve(&self.scope, name)?;
+        self.variables.lock().insert(name.to_owned(), value.clone());
+        Ok(value)
+    }
+}
+
+impl Object for Run {
+    fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Value> {
+        (key == RUN).then(|| Value::from_dyn_object(self.clone()))
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("<template>")
+    }
+}

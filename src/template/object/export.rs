@@ -1,0 +1,62 @@
+//! A template's value as finished data.
+
+use super::{Data, Flavor, Python, Sentinel, Value, View};
+use crate::template::fault::{Fault, Result, nested};
+use crate::value::{Map, text_from_bytes};
+
+/// Renders what is still lazy and drops entries that are `omit`. `None` if the value itself is.
+pub fn export(value: &Value) -> Result<Option<Data>> {
+    convert(value, true)
+}
+
+/// For filters that serialize, to which `omit` means nothing.
+pub fn export_strictly(value: &Value) -> Result<Data> {
+    convert(value, false)?.ok_or_else(|| unstorable(value))
+}
+
+fn convert(value: &Value, drop_omitted: bool) -> Result<Option<Data>> {
+    let untouched = match value.view() {
+        View::List(list) => list.untouched(),
+        View::Dict(dict) => dict.untouched(),
+        _ => None,
+    };
+    match untouched {
+        Some((data, scope)) if drop_omitted => return scope.finish(&data),
+        Some((data, _)) if data.is_literal() => return Ok(Some(data)),
+        _ => {}
+    }
+    Ok(Some(match value.view() {
+        View::None => Data::Null,
+        View::Bool(flag) => flag.into(),
+        View::Int(number) => number.into(),
+        View::Float(number) => number.into(),
+        View::Str(_) => value.to_str().into(),
+        View::Bytes(bytes) => text_from_bytes(bytes).into(),
+        View::Date(date) => (*date).into(),
+        View::List(list) if !matches!(list.flavor, Flavor::Range { .. }) => {
+            nested(|| list.lazy_items()?.iter().filter_map(|item| convert(item, drop_omitted).transpose()).collect())?
+        }
+        View::Dict(dict) => nested(|| {
+            let mut map = Map::new();
+            for (key, value) in &dict.lazy_entries()? {
+                if let Some(value) = convert(value, drop_omitted)? {
+                    map.insert(export_strictly(key)?, value);
+                }
+            }
+            Ok(map.into())
+        })?,
+        View::Sentinel(Sentinel::Omit) if drop_omitted => return Ok(None),
+        View::Fault(fault) => return Err(fault.clone()),
+        _ => return Err(unstorable(value)),
+    }))
+}
+
+fn unstorable(value: &Value) -> Fault {
+    Fault::new(format!("a value of type '{}' cannot be stored", value.type_name())).help(match value.view() {
+        View::List(_) => "add '| list'",
+        View::Interval(_) => "use its '.total_seconds()' or '.days'",
+        View::Sentinel(Sentinel::Omit) => "'omit' only removes a whole argument or entry",
+        View::Sentinel(Sentinel::Blank) => "give the inline 'if' an 'else'",
+        _ => "call it with (), or write ['name'] for a key that is also a method's name",
+    })
+}

@@ -1,0 +1,38 @@
+//! Jinja's tests, as in `x is defined`. To add one, write its function and name it in its file's table.
+
+mod files;
+mod results;
+mod values;
+mod versions;
+
+use std::sync::LazyLock;
+
+use super::arguments::Args;
+use super::fault::Result;
+use super::filters::ADDRESS_TESTS;
+use super::object::{Python, Value};
+use super::table::{Table, short_name};
+
+pub type Test = fn(&Value, Args) -> Result<bool>;
+pub type Tests = &'static [(&'static str, Test)];
+
+pub static TESTS: LazyLock<Table<Test>> = LazyLock::new(|| {
+    let builtin = |tests| ("ansible.builtin", tests);
+    let collections = [files::TESTS, results::TESTS, values::TESTS, versions::TESTS].map(builtin);
+    Table::new("test", &[&collections[..], &[("ansible.utils", ADDRESS_TESTS)]].concat())
+});
+
+/// A boolean, or an undefined value if the test met one.
+pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
+    let test = TESTS.get(name)?;
+    let result = match short_name(name) {
+        "defined" | "undefined" if input.lacks_value() => test(input, args),
+        _ => input.usable().and_then(|input| test(input, args.usable()?)),
+    };
+    result.map(Value::from).or_else(|fault| fault.leave("test", name))
+}
+
+/// The verdict of a test that takes no arguments.
+fn plain(args: Args, verdict: bool) -> Result<bool> {
+    args.bind([]).map(|[]| verdict)
+}

@@ -1,0 +1,108 @@
+//! Tests of a value's type and contents.
+
+use super::{Tests, plain};
+use crate::template::arguments::{Arg, Args};
+use crate::template::fault::Result;
+use crate::template::filters::{FILTERS, split_url};
+use crate::template::object::{Data, Python, Value, View};
+use crate::template::python::compare::{self, Set};
+use crate::template::python::methods::Function;
+use crate::template::python::regex::regex_from;
+use crate::template::python::{access, arithmetic, strings};
+
+pub const TESTS: Tests = &[
+    ("defined", |value, args| plain(args, !value.lacks_value())),
+    ("undefined", |value, args| plain(args, value.lacks_value())),
+    ("none", |value, args| plain(args, value.is_none())),
+    ("boolean", |value, args| plain(args, matches!(value.view(), View::Bool(_)))),
+    ("true", |value, args| plain(args, matches!(value.view(), View::Bool(true)))),
+    ("false", |value, args| plain(args, matches!(value.view(), View::Bool(false)))),
+    ("integer", |value, args| plain(args, matches!(value.view(), View::Int(_)))),
+    ("float", |value, args| plain(args, matches!(value.view(), View::Float(_)))),
+    ("number", |value, args| plain(args, value.number().is_ok())),
+    ("nan isnan", |value, args| plain(args, value.number().is_ok_and(f64::is_nan))),
+    ("string", |value, args| plain(args, matches!(value.view(), View::Str(_)))),
+    ("mapping", |value, args| plain(args, value.as_dict().is_some())),
+    ("iterable sequence", |value, args| plain(args, value.length().is_ok())),
+    ("callable", |value, args| {
+        plain(args, value.downcast_object_ref::<Function>().is_some() || access::is_macro(value))
+    }),
+    ("escaped", |value, args| plain(args, value.is_safe())),
+    ("lower", |value, args| plain(args, strings::is_lower(&value.text()?))),
+    ("upper", |value, args| plain(args, strings::is_upper(&value.text()?))),
+    ("odd", |value, args| plain(args, leaves(value, &2.into(), 1)?)),
+    ("even", |value, args| plain(args, leaves(value, &2.into(), 0)?)),
+    ("divisibleby", |value, args| leaves(value, &args.one("num")?, 0)),
+    ("== eq equalto", |value, args| compare::holds(value, "==", &args.one("other")?)),
+    ("!= ne", |value, args| compare::holds(value, "!=", &args.one("other")?)),
+    ("< lt lessthan", |value, args| compare::holds(value, "<", &args.one("other")?)),
+    ("<= le", |value, args| compare::holds(value, "<=", &args.one("other")?)),
+    ("> gt greaterthan", |value, args| compare::holds(value, ">", &args.one("other")?)),
+    (">= ge", |value, args| compare::holds(value, ">=", &args.one("other")?)),
+    ("sameas", same_as),
+    ("in", |value, args| compare::contains(&args.one("seq")?, value)),
+    ("contains", |value, args| compare::contains(value, &args.one("value")?)),
+    ("subset issubset", |value, args| is_subset(value, &args.one("b")?)),
+    ("superset issuperset", |value, args| is_subset(&args.one("b")?, value)),
+    ("any", |value, args| plain(args, value.items()?.iter().any(Value::is_true))),
+    ("all", |value, args| plain(args, value.items()?.iter().all(Value::is_true))),
+    ("truthy", truthy),
+    ("falsy", |value, args| truthy(value, args).map(|verdict| !verdict)),
+    ("match", |value, args| matches(value, args.bind(REGEX_ARGUMENTS)?, "match")),
+    ("search", |value, args| matches(value, args.bind(REGEX_ARGUMENTS)?, "search")),
+    ("regex", regex),
+    ("uri", |value, args| has_scheme(value, args)),
+    ("url", |value, args| Ok(has_scheme(value, args)? && is_locator(value.string()?))),
+    ("urn", |value, args| plain(args, split_url(value.string()?)[0].eq_ignore_ascii_case("urn"))),
+    ("filter", |value, args| plain(args, FILTERS.has(value.string()?))),
+    ("test", |value, args| plain(args, super::TESTS.has(value.string()?))),
+    ("vault_encrypted", |value, args| Ok(value.as_str().is_some_and(|text| args.scope.engine().was_vaulted(text)))),
+];
+
+const REGEX_ARGUMENTS: [&str; 3] = ["pattern", "ignorecase", "multiline"];
+
+fn leaves(value: &Value, divisor: &Value, remainder: i64) -> Result<bool> {
+    compare::equal(&arithmetic::apply(value, "%", divisor)?, &remainder.into())
+}
+
+fn same_as(value: &Value, args: Args) -> Result<bool> {
+    let other = args.one("other")?;
+    Ok(match (value.view(), other.view()) {
+        (View::List(a), View::List(b)) => std::ptr::eq(a, b),
+        (View::Dict(a), View::Dict(b)) => std::ptr::eq(a, b),
+        _ => value.type_name() == other.type_name() && compare::equal(value, &other)?,
+    })
+}
+
+fn is_subset(part: &Value, whole: &Value) -> Result<bool> {
+    let whole = Set::of(&whole.items()?)?;
+    part.items()?.iter().try_fold(true, |so_far, item| Ok(so_far && whole.contains(item)?))
+}
+
+fn truthy(value: &Value, args: Args) -> Result<bool> {
+    let [convert] = args.bind(["convert_bool"])?;
+    let spelled = value.as_str().filter(|_| convert.flag()).and_then(|text| Data::from(text).to_bool());
+    Ok(spelled.unwrap_or(value.is_true()))
+}
+
+fn regex(value: &Value, args: Args) -> Result<bool> {
+    let [pattern, ignore_case, multiline, kind] = args.bind(["pattern", "ignorecase", "multiline", "match_type"])?;
+    matches(value, [pattern, ignore_case, multiline], kind.choice(&["search", "match", "fullmatch"])?)
+}
+
+fn matches(value: &Value, [pattern, ignore_case, multiline]: [Arg; 3], kind: &str) -> Result<bool> {
+    let pattern = if kind == "fullmatch" { format!(r"(?:{})\Z", pattern.string()?) } else { pattern.string_or("")? };
+    let (regex, text) = (regex_from(&pattern, &ignore_case, &multiline)?, value.text()?);
+    Ok(if kind == "search" { regex.is_found(&text) } else { regex.matches_start(&text) }?)
+}
+
+fn has_scheme(value: &Value, args: Args) -> Result<bool> {
+    let [schemes] = args.bind(["schemes"])?;
+    let Some([scheme, ..]) = value.as_str().map(split_url) else { return Ok(false) };
+    schemes.given().map_or(Ok(true), |schemes| compare::contains(schemes, &scheme.to_lowercase().into()))
+}
+
+fn is_locator(url: &str) -> bool {
+    let [scheme, authority, ..] = split_url(url);
+    !authority.is_empty() || scheme == "file"
+}

@@ -1,0 +1,124 @@
+//! `a.b`, `a[b]` and `a[b:c]`. What is not there is undefined, and so is anything inside it.
+
+use super::methods::{Bound, method};
+use crate::template::fault::{Fault, Result, fail};
+use crate::template::object::{Flavor, List, Python, Sentinel, Value, View, date_attribute};
+
+/// `value.name`: a method wins over a key of the same name.
+pub fn attribute(value: &Value, name: &Value) -> Result<Value> {
+    match own_attribute(value, name.string()?)? {
+        Some(found) => Ok(found),
+        None => entry(value, name)?.map_or_else(|| absent(value, name), Ok),
+    }
+}
+
+/// `value[key]`: a key wins over a method of the same name.
+pub fn item(value: &Value, key: &Value) -> Result<Value> {
+    match (entry(value, key)?, key.as_str()) {
+        (Some(found), _) => Ok(found),
+        (None, Some(name)) => own_attribute(value, name)?.map_or_else(|| absent(value, key), Ok),
+        (None, None) => absent(value, key),
+    }
+}
+
+/// Follows a filter's `attribute='a.b.0'`.
+pub fn follow(value: &Value, path: &Value) -> Result<Value> {
+    let Some(path) = path.as_str() else { return item(value, path) };
+    path.split('.').try_fold(value.clone(), |value, part| {
+        item(&value, &part.parse::<u64>().map_or_else(|_| part.into(), Value::from))
+    })
+}
+
+pub fn own_attribute(value: &Value, name: &str) -> Result<Option<Value>> {
+    Ok(match value.view() {
+        View::List(pair) if pair.flavor == Flavor::Group && name == "grouper" => pair.get(0)?,
+        View::List(pair) if pair.flavor == Flavor::Group && name == "list" => pair.get(1)?,
+        View::Date(date) if let Some(found) = date_attribute(date, name) => Some(found),
+        View::Interval(interval) if let Some(found) = interval.attribute(name) => Some(found),
+        View::Other => match value.get_attr(name)? {
+            found if !found.is_undefined() => Some(found),
+            _ if ["cycle", "changed"].contains(&name) && !value.get_attr("index0")?.is_undefined() => {
+                Some(Value::from_object(Bound { receiver: value.clone(), name: name.to_owned() }))
+            }
+            _ => None,
+        },
+        _ => method(value, name),
+    })
+}
+
+pub fn is_macro(value: &Value) -> bool {
+    matches!(value.view(), View::Other) && value.get_attr("arguments").is_ok_and(|found| !found.is_undefined())
+}
+
+fn entry(value: &Value, key: &Value) -> Result<Option<Value>> {
+    let position = |length: usize| match key.view() {
+        View::Int(_) | View::Bool(_) => key
+            .integer()
+            .ok()
+            .and_then(|index| usize::try_from(index + if index < 0 { length as i128 } else { 0 }).ok()),
+        _ => None,
+    };
+    Ok(match (value.view(), key.view()) {
+        (View::Fault(_), _) => Some(value.clone()),
+        (_, View::Fault(fault)) => return Err(fault.clone()),
+        (View::Dict(_), View::Dict(_)) => None,
+        (View::Dict(_), View::List(key)) if !key.is_tuple() => None,
+        (View::Dict(dict), _) => dict.get(key)?,
+        (View::List(list), _) => position(list.len()).map_or(Ok(None), |index| list.get(index))?,
+        (View::Str(text), _) => position(value.length()?).and_then(|index| text.chars().nth(index)).map(Value::from),
+        (View::Bytes(bytes), _) => position(bytes.len()).and_then(|index| bytes.get(index)).map(|byte| (*byte).into()),
+        (View::Sentinel(Sentinel::Blank), _) => fail!("the inline 'if' is false and has no 'else'"),
+        _ => None,
+    })
+}
+
+pub fn absent(value: &Value, key: &Value) -> Result<Value> {
+    let (kind, key) = (value.type_name(), key.quoted()?);
+    Fault::undefined(match kind {
+        "HostVars" => format!("hostvars[{key}] is undefined: there is no such host"),
+        _ => format!("object of type '{kind}' has no attribute {key}"),
+    })
+    .defer()
+}
+
+pub fn slice(value: &Value, bounds: [&Value; 3]) -> Result<Value> {
+    let positions = |length| {
+        let [start, stop, step] = bounds.map(|bound| (!bound.is_none()).then(|| bound.integer()).transpose());
+        positions(length, start?, stop?, step?.unwrap_or(1))
+    };
+    Ok(match value.view() {
+        View::Fault(_) => value.clone(),
+        View::Str(text) => {
+            let characters: Vec<char> = text.chars().collect();
+            positions(characters.len())?.map(|index| characters[index]).collect::<String>().into()
+        }
+        View::Bytes(bytes) => Value::from_bytes(positions(bytes.len())?.map(|index| bytes[index]).collect()),
+        View::List(list) => {
+            crate::template::fault::bounded(list.len() as i128)?;
+            let items = positions(list.len())?.filter_map(|index| list.get(index).transpose());
+            List::of(if list.is_tuple() { Flavor::Tuple } else { Flavor::List }, items.collect::<Result<_>>()?)
+        }
+        _ => fail!("'{}' object cannot be sliced", value.type_name()),
+    })
+}
+
+/// The indexes that `[start:stop:step]` selects.
+pub fn positions(
+    length: usize,
+    start: Option<i128>,
+    stop: Option<i128>,
+    step: i128,
+) -> Result<impl Iterator<Item = usize>> {
+    if step == 0 {
+        fail!("a slice's step must not be 0");
+    }
+    let length = length as i128;
+    let (lowest, highest) = if step > 0 { (0, length) } else { (-1, length - 1) };
+    let clamp = |bound: i128| if bound < 0 { bound + length } else { bound }.clamp(lowest, highest);
+    let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
+    let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
+    let indexes = std::iter::successors(Some(start), move |index| index.checked_add(step));
+    Ok(indexes
+        .take_while(move |index| if step > 0 { *index < stop } else { *index > stop })
+        .map(|index| index as usize))
+}

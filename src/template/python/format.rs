@@ -1,0 +1,149 @@
+//! `%` and `str.format`. The fields are found here; minijinja lays out each number or string.
+
+use minijinja::formatting::{FormatStyle, format};
+
+use super::access;
+use super::cursor::Cursor;
+use crate::template::arguments::Args;
+use crate::template::fault::{Fault, Result, bounded, fail};
+use crate::template::object::{Python, Value, View, instant, int, strftime};
+
+pub fn percent(template: &str, operand: &Value) -> Result<String> {
+    let is_tuple = operand.as_list().is_some_and(|list| list.is_tuple());
+    let mut values = if is_tuple { operand.items()? } else { vec![operand.clone()] }.into_iter();
+    let (mut input, mut out) = (Cursor::new(template), String::new());
+    loop {
+        out.push_str(input.take_while(|next| next != '%'));
+        if input.eat("%%") {
+            out.push('%');
+        } else if input.eat("%") {
+            out.push_str(&conversion(&mut input, operand, &mut values)?);
+        } else {
+            break;
+        }
+    }
+    if values.len() > 0 && (is_tuple || !matches!(operand.view(), View::Dict(_) | View::List(_))) {
+        fail!("not all arguments are used by the format '{template}'");
+    }
+    Ok(out)
+}
+
+fn conversion(input: &mut Cursor, operand: &Value, values: &mut impl Iterator<Item = Value>) -> Result<String> {
+    let mut next = || values.next().ok_or_else(|| Fault::new("the format needs more arguments"));
+    let key = input.eat("(").then(|| (input.take_while(|next| next != ')'), input.next()).0);
+    let mut layout = String::new();
+    for character in input.take_while(|next| "#0- +.*".contains(next) || next.is_ascii_digit()).chars() {
+        layout.push_str(&if character == '*' { next()?.integer()?.to_string() } else { character.into() });
+    }
+    input.take_while(|next| "hlL".contains(next));
+    let value = match key {
+        Some(key) => operand.mapping()?.field(key)?.ok_or_else(|| Fault::new(format!("there is no key '{key}'")))?,
+        None => next()?,
+    };
+    let (kind, value) = match (input.next(), value.view()) {
+        (Some('s'), _) => ('s', value.text()?.into()),
+        (Some('r' | 'a'), _) => ('s', value.quoted()?.into()),
+        (Some('c'), _) => ('c', value),
+        (Some('d' | 'i' | 'u'), View::Float(number)) => ('d', int(number as i128)),
+        (Some('d' | 'i' | 'u'), _) => ('d', int(value.integer()?)),
+        (Some(kind @ ('o' | 'x' | 'X')), _) => (kind, int(value.integer()?)),
+        (Some(kind @ ('e' | 'E' | 'f' | 'F' | 'g' | 'G')), _) => (kind, value.number()?.into()),
+        (Some(other), _) => fail!("'%{other}' is not a format"),
+        (None, _) => fail!("the format ends after '%'"),
+    };
+    lay_out(FormatStyle::Printf, &format!("%{layout}{kind}"), value)
+}
+
+fn lay_out(style: FormatStyle, field: &str, value: Value) -> Result<String> {
+    for width in field.split(|character: char| !character.is_ascii_digit()).filter(|digits| !digits.is_empty()) {
+        bounded(width.parse().unwrap_or(i128::MAX))?;
+    }
+    Ok(format(style, field, &[value])?)
+}
+
+pub fn braces(template: &str, args: &Args) -> Result<String> {
+    Fields { args, next_position: 0, in_layout: false }.fill(template)
+}
+
+struct Fields<'a> {
+    args: &'a Args<'a>,
+    next_position: usize,
+    in_layout: bool,
+}
+
+impl Fields<'_> {
+    fn fill(&mut self, template: &str) -> Result<String> {
+        let (mut input, mut out) = (Cursor::new(template), String::new());
+        while let Some(character) = input.next() {
+            match character {
+                '{' if input.eat("{") => out.push('{'),
+                '}' if input.eat("}") => out.push('}'),
+                '{' => out.push_str(&self.field(&mut input)?),
+                '}' => fail!("a single '}}' in the format '{template}'"),
+                _ => out.push(character),
+            }
+        }
+        Ok(out)
+    }
+
+    fn field(&mut self, input: &mut Cursor) -> Result<String> {
+        let mut value = self.argument(input.take_while(|next| !".[!:}".contains(next)))?;
+        loop {
+            if input.eat(".") {
+                value = access::attribute(&value, &input.take_while(|next| !".[!:}".contains(next)).into())?;
+            } else if input.eat("[") {
+                let (key, _) = (input.take_while(|next| next != ']'), input.next());
+                value = access::item(&value, &key.parse::<u64>().map_or_else(|_| key.into(), Value::from))?;
+            } else {
+                break;
+            }
+        }
+        if input.eat("!r") || input.eat("!a") {
+            value = value.quoted()?.into();
+        } else if input.eat("!s") {
+            value = value.text()?.into();
+        }
+        let layout = if input.eat(":") { self.layout(input)? } else { String::new() };
+        if !input.eat("}") {
+            fail!("a '{{' in the format is never closed");
+        }
+        format_value(&value, &layout)
+    }
+
+    fn argument(&mut self, name: &str) -> Result<Value> {
+        let position = if name.is_empty() { Some(self.next_position) } else { name.parse().ok() };
+        self.next_position += usize::from(name.is_empty());
+        let found = match position {
+            Some(position) => self.args.positional.get(position),
+            None => self.args.named.iter().find(|(given, _)| given == name).map(|(_, value)| value),
+        };
+        found.cloned().ok_or_else(|| Fault::new(format!("no argument is given for the field '{{{name}}}'")))
+    }
+
+    /// What follows the colon, which may hold fields itself, one level deep.
+    fn layout(&mut self, input: &mut Cursor) -> Result<String> {
+        let mut layout = input.take_while(|next| !"{}".contains(next)).to_owned();
+        while !self.in_layout && input.eat("{") {
+            self.in_layout = true;
+            layout.push_str(&self.field(input)?);
+            self.in_layout = false;
+            layout.push_str(input.take_while(|next| !"{}".contains(next)));
+        }
+        Ok(layout)
+    }
+}
+
+fn format_value(value: &Value, layout: &str) -> Result<String> {
+    let plain = |value| lay_out(FormatStyle::StrFormat, &format!("{{:{layout}}}"), value);
+    match value.usable()?.view() {
+        _ if layout.is_empty() => value.text(),
+        View::Date(date) => strftime(layout, &instant(date)?),
+        View::Int(_) | View::Float(_) if let Some(layout) = layout.strip_suffix('%') => {
+            let number = (value.number()? * 100.0).into();
+            Ok(lay_out(FormatStyle::StrFormat, &format!("{{:{layout}f}}"), number)? + "%")
+        }
+        View::Bool(flag) => plain(int(flag.into())),
+        View::Int(_) | View::Float(_) | View::Str(_) => plain(value.clone()),
+        _ => fail!("a '{}' cannot be formatted with ':{layout}'", value.type_name()),
+    }
+}

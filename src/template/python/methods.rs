@@ -1,0 +1,220 @@
+//! Callable values, and the methods of lists and dictionaries.
+
+use std::fmt;
+use std::sync::Arc;
+
+use minijinja::value::{Object, ObjectRepr};
+
+use super::{compare, strings};
+use crate::template::arguments::Args;
+use crate::template::fault::{Fault, Result, fail};
+use crate::template::object::{Dict, Entries, Flavor, List, Python, Value, View, date_method, dict, list, tuple};
+
+pub type Method<T> = fn(&T, Args) -> Result<Value>;
+
+/// A global function, or a method with its receiver.
+pub struct Function {
+    name: String,
+    body: Box<dyn Fn(Args) -> Result<Value> + Send + Sync>,
+}
+
+impl Function {
+    pub fn value(name: &str, body: impl Fn(Args) -> Result<Value> + Send + Sync + 'static) -> Value {
+        Value::from_object(Self { name: name.to_owned(), body: Box::new(body) })
+    }
+
+    pub fn call(&self, args: Args) -> Result<Value> {
+        (self.body)(args).or_else(|fault| fault.leave("function", &self.name))
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "<built-in method {}>", self.name)
+    }
+}
+
+impl Object for Function {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+}
+
+/// A method of one of minijinja's own objects, such as `loop.cycle`.
+#[derive(Debug)]
+pub struct Bound {
+    pub receiver: Value,
+    pub name: String,
+}
+
+impl Object for Bound {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+}
+
+pub fn method(value: &Value, name: &str) -> Option<Value> {
+    macro_rules! bind {
+        ($method:expr, $kind:ident) => {{
+            let (method, receiver) = ($method?, value.clone());
+            Some(Function::value(name, move |args| match receiver.view() {
+                View::$kind(receiver) => method(receiver, args.usable()?),
+                _ => Err(receiver.mismatch(stringify!($kind))),
+            }))
+        }};
+    }
+    match value.view() {
+        View::Str(_) => bind!(strings::method(name), Str),
+        View::List(list) if list.flavor == Flavor::List => bind!(sequence_method(name).or(list_method(name)), List),
+        View::List(_) => bind!(sequence_method(name), List),
+        View::Dict(dict) if dict.type_name() == "dict" => bind!(mapping_method(name).or(dict_method(name)), Dict),
+        View::Dict(_) => bind!(mapping_method(name), Dict),
+        View::Date(_) => bind!(date_method(name), Date),
+        View::Bytes(_) => bind!(bytes_method(name), Bytes),
+        View::Interval(interval) if name == "total_seconds" => {
+            Some(Function::value(name, move |args| args.none(interval.seconds())))
+        }
+        View::Float(number) if name == "is_integer" => {
+            Some(Function::value(name, move |args| args.none(number.fract() == 0.0)))
+        }
+        View::Int(number) if name == "bit_length" => {
+            Some(Function::value(name, move |args| args.none(128 - number.unsigned_abs().leading_zeros())))
+        }
+        _ => None,
+    }
+}
+
+fn bytes_method(name: &str) -> Option<Method<[u8]>> {
+    Some(match name {
+        "decode" => |bytes, args| {
+            let [encoding, _] = args.bind(["encoding", "errors"])?;
+            Ok(strings::decode(bytes, &encoding.string_or("utf-8")?)?.into())
+        },
+        "hex" => |bytes, args| args.none(hex::encode(bytes)),
+        _ => return None,
+    })
+}
+
+fn sequence_method(name: &str) -> Option<Method<List>> {
+    Some(match name {
+        "index" => |this, args| Ok(index_of(this, &args.one("value")?)?.into()),
+        "count" => |this, args| {
+            let wanted = args.one("value")?;
+            let matches = this.lazy_items()?.into_iter().map(|item| compare::equal(&item, &wanted).map(usize::from));
+            Ok(matches.sum::<Result<usize>>()?.into())
+        },
+        _ => return None,
+    })
+}
+
+fn index_of(this: &List, wanted: &Value) -> Result<usize> {
+    match compare::position(&this.lazy_items()?, wanted)? {
+        Some(index) => Ok(index),
+        None => fail!("{} is not in the list", wanted.quoted()?),
+    }
+}
+
+fn list_method(name: &str) -> Option<Method<List>> {
+    Some(match name {
+        "append" => |this, args| args.one("object").and_then(|item| this.change(|items| items.push(item).into())),
+        "extend" => |this, args| {
+            let more = args.one("iterable")?.lazy_items()?;
+            this.change(|items| items.extend(more).into())
+        },
+        "insert" => |this, args| {
+            let [index, item] = args.bind(["index", "object"])?;
+            let (index, item, length) = (index.integer()?, item.required()?, this.len() as i128);
+            let index = if index < 0 { index + length } else { index }.clamp(0, length);
+            this.change(|items| items.insert(index as usize, item).into())
+        },
+        "pop" => |this, args| {
+            let [index] = args.bind(["index"])?;
+            let (index, length) = (index.integer_or(-1)?, this.len() as i128);
+            if !(-length..length).contains(&index) {
+                fail!("the index {index} is out of range");
+            }
+            this.change(|items| items.remove(index.rem_euclid(length) as usize))
+        },
+        "remove" => |this, args| {
+            let index = index_of(this, &args.one("value")?)?;
+            this.change(|items| drop(items.remove(index)).into())
+        },
+        "sort" => |this, mut args| {
+            let reverse = args.take("reverse").flag();
+            let pairs = this.lazy_items()?.into_iter().map(|item| (item.clone(), item)).collect();
+            let sorted = compare::sort(pairs, reverse)?.into_iter().map(|(_, item)| item).collect();
+            args.none(this.change(|items| *items = sorted)?)
+        },
+        "reverse" => |this, args| args.none(this.change(|items| items.reverse())?),
+        "clear" => |this, args| args.none(this.change(Vec::clear)?),
+        "copy" => |this, args| args.none(list(this.lazy_items()?)),
+        _ => return None,
+    })
+}
+
+fn mapping_method(name: &str) -> Option<Method<Dict>> {
+    Some(match name {
+        "get" => |this, args| {
+            let [key, default] = args.bind(["key", "default"])?;
+            Ok(this.get(&key.required()?)?.unwrap_or_else(|| default.or(())))
+        },
+        "keys" => |this, args| args.none(list(this.keys())),
+        "values" => |this, args| args.none(list(this.lazy_entries()?.into_values())),
+        "items" => |this, args| args.none(pairs(this.lazy_entries()?)),
+        _ => return None,
+    })
+}
+
+fn dict_method(name: &str) -> Option<Method<Dict>> {
+    Some(match name {
+        "update" => |this, args| entries_from(args).and_then(|more| this.change(|entries| entries.extend(more).into())),
+        "pop" => |this, args| {
+            let [key, default] = args.bind(["key", "default"])?;
+            let key = Dict::key(&key.required()?)?;
+            match this.change(|entries| entries.shift_remove(&key))?.or(default.value) {
+                Some(value) => Ok(value),
+                None => fail!("there is no key {}", key.quoted()?),
+            }
+        },
+        "popitem" => |this, args| {
+            let (key, value) = this.change(Entries::pop)?.ok_or_else(|| Fault::new("the dictionary is empty"))?;
+            args.none(tuple([key, value]))
+        },
+        "setdefault" => |this, args| {
+            let [key, default] = args.bind(["key", "default"])?;
+            let key = Dict::key(&key.required()?)?;
+            this.change(|entries| entries.entry(key).or_insert_with(|| default.or(())).clone())
+        },
+        "fromkeys" => |_, args| {
+            let [keys, value] = args.bind(["iterable", "value"])?;
+            let (keys, value) = (keys.required()?.items()?, value.or(()));
+            Ok(dict(keys.iter().map(|key| Ok((Dict::key(key)?, &value))).collect::<Result<Vec<_>>>()?))
+        },
+        "clear" => |this, args| args.none(this.change(Entries::clear)?),
+        "copy" => |this, args| args.none(dict(this.lazy_entries()?)),
+        _ => return None,
+    })
+}
+
+pub fn pairs(entries: impl IntoIterator<Item = (Value, Value)>) -> Value {
+    list(entries.into_iter().map(|(key, value)| tuple([key, value])))
+}
+
+/// The arguments of `dict()` and `update()`: a mapping or a list of pairs, then names.
+pub fn entries_from(mut args: Args) -> Result<Entries> {
+    let named = std::mem::take(&mut args.named);
+    let [source] = args.bind(["iterable"])?;
+    let mut entries = Entries::new();
+    match &source.value {
+        Some(source) if let Some(mapping) = source.as_dict() => entries = mapping.lazy_entries()?,
+        Some(source) => {
+            for pair in source.lazy_items()? {
+                let [key, value] = &pair.lazy_items()?[..] else { fail!("{} is not a pair", pair.quoted()?) };
+                entries.insert(Dict::key(key)?, value.clone());
+            }
+        }
+        None => {}
+    }
+    entries.extend(named.into_iter().map(|(name, value)| (name.into(), value)));
+    Ok(entries)
+}

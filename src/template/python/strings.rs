@@ -1,0 +1,268 @@
+//! The methods of Python's `str`.
+
+use super::access::positions;
+use super::format;
+use super::methods::Method;
+use crate::template::arguments::{Arg, Args};
+use crate::template::fault::{Fault, Result, bounded, fail, fault};
+use crate::template::object::{Python, Value, list, tuple};
+use crate::value::{bytes_from_text, text_from_bytes};
+
+pub fn method(name: &str) -> Option<Method<str>> {
+    Some(match name {
+        "upper" => |text, args| args.none(text.to_uppercase()),
+        "lower" => |text, args| args.none(text.to_lowercase()),
+        "casefold" => |text, args| args.none(text.to_uppercase().to_lowercase()),
+        "capitalize" => |text, args| args.none(recase(text, |previous, _| previous.is_none())),
+        "title" => |text, args| args.none(title(text)),
+        "swapcase" => |text, args| args.none(recase(text, |_, character| character.is_lowercase())),
+        "strip" => strip,
+        "lstrip" => |text, args| Ok(text.trim_start_matches(stripped(args)?).into()),
+        "rstrip" => |text, args| Ok(text.trim_end_matches(stripped(args)?).into()),
+        "removeprefix" => |text, args| Ok(text.strip_prefix(args.one("prefix")?.string()?).unwrap_or(text).into()),
+        "removesuffix" => |text, args| Ok(text.strip_suffix(args.one("suffix")?.string()?).unwrap_or(text).into()),
+        "split" => |text, args| split(text, args, false),
+        "rsplit" => |text, args| split(text, args, true),
+        "splitlines" => |text, args| args.bind(["keepends"]).map(|[keep]| list(lines(text, keep.flag()))),
+        "partition" => |text, args| partition(text, args, false),
+        "rpartition" => |text, args| partition(text, args, true),
+        "join" => join,
+        "replace" => replace,
+        "startswith" => |text, args| has_affix(text, args, |text, affix| text.starts_with(affix)),
+        "endswith" => |text, args| has_affix(text, args, |text, affix| text.ends_with(affix)),
+        "find" => |text, args| Ok(find(text, args, false)?.map_or((-1).into(), Value::from)),
+        "rfind" => |text, args| Ok(find(text, args, true)?.map_or((-1).into(), Value::from)),
+        "index" => |text, args| find(text, args, false)?.map(Value::from).ok_or_else(not_found),
+        "rindex" => |text, args| find(text, args, true)?.map(Value::from).ok_or_else(not_found),
+        "count" => |text, args| {
+            let (wanted, _, part) = searched(text, args)?;
+            Ok(part.matches(wanted.string()?).count().into())
+        },
+        "center" => center,
+        "ljust" => |text, args| pad(text, args, |_, _| 0),
+        "rjust" => |text, args| pad(text, args, |space, _| space),
+        "zfill" => zero_fill,
+        "expandtabs" => expand_tabs,
+        "format" => |text, args| Ok(format::braces(text, &args)?.into()),
+        "encode" => |text, args| {
+            let [encoding, _] = args.bind(["encoding", "errors"])?;
+            Ok(Value::from_bytes(encode(text, &encoding.string_or("utf-8")?)?))
+        },
+        "isdigit" | "isdecimal" | "isnumeric" => |text, args| args.none(consists_of(text, char::is_numeric)),
+        "isalpha" => |text, args| args.none(consists_of(text, char::is_alphabetic)),
+        "isalnum" => |text, args| args.none(consists_of(text, char::is_alphanumeric)),
+        "isspace" => |text, args| args.none(consists_of(text, is_space)),
+        "isascii" => |text, args| args.none(text.is_ascii()),
+        "isprintable" => |text, args| args.none(!text.contains(char::is_control)),
+        "islower" => |text, args| args.none(is_lower(text)),
+        "isupper" => |text, args| args.none(is_upper(text)),
+        "istitle" => |text, args| args.none(text.contains(is_cased) && title(text) == text),
+        "isidentifier" => |text, args| {
+            args.none(!text.starts_with(char::is_numeric) && consists_of(text, |c| c == '_' || c.is_alphanumeric()))
+        },
+        _ => return None,
+    })
+}
+
+pub fn is_space(character: char) -> bool {
+    character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
+}
+
+fn is_cased(character: char) -> bool {
+    character.is_lowercase() || character.is_uppercase()
+}
+
+pub fn is_lower(text: &str) -> bool {
+    text.contains(char::is_lowercase) && !text.contains(char::is_uppercase)
+}
+
+pub fn is_upper(text: &str) -> bool {
+    text.contains(char::is_uppercase) && !text.contains(char::is_lowercase)
+}
+
+fn consists_of(text: &str, class: fn(char) -> bool) -> bool {
+    !text.is_empty() && text.chars().all(class)
+}
+
+/// Upper case where `raises` says so, given the character before, and lower case elsewhere.
+pub fn recase(text: &str, raises: fn(Option<char>, char) -> bool) -> String {
+    let (mut out, mut previous) = (String::with_capacity(text.len()), None);
+    for character in text.chars() {
+        match raises(previous.replace(character), character) {
+            true => out.extend(character.to_uppercase()),
+            false => out.extend(character.to_lowercase()),
+        }
+    }
+    out
+}
+
+fn title(text: &str) -> String {
+    recase(text, |previous, _| !previous.is_some_and(is_cased))
+}
+
+fn stripped(args: Args) -> Result<impl Fn(char) -> bool> {
+    let [characters] = args.bind(["chars"])?;
+    let characters = characters.optional_string()?;
+    Ok(move |character| characters.as_ref().map_or(is_space(character), |set| set.contains(character)))
+}
+
+pub fn strip(text: &str, args: Args) -> Result<Value> {
+    Ok(text.trim_matches(stripped(args)?).into())
+}
+
+pub fn split(text: &str, args: Args, from_right: bool) -> Result<Value> {
+    let [separator, limit] = args.bind(["sep", "maxsplit"])?;
+    let pieces = usize::try_from(limit.integer_or(-1)?).map_or(usize::MAX, |limit| limit.saturating_add(1));
+    let mut parts = match separator.optional_string()?.as_deref() {
+        Some("") => fail!("the separator is empty"),
+        Some(separator) if from_right => text.rsplitn(pieces, separator).collect(),
+        Some(separator) => text.splitn(pieces, separator).collect(),
+        None => words(text, pieces, from_right),
+    };
+    if from_right {
+        parts.reverse();
+    }
+    Ok(list(parts))
+}
+
+fn words(mut rest: &str, pieces: usize, from_right: bool) -> Vec<&str> {
+    let mut words = Vec::new();
+    loop {
+        rest = if from_right { rest.trim_end_matches(is_space) } else { rest.trim_start_matches(is_space) };
+        let cut = if from_right { rest.rsplit_once(is_space).map(|(a, b)| (b, a)) } else { rest.split_once(is_space) };
+        let Some((word, remainder)) = cut.filter(|_| words.len() + 1 < pieces) else { break };
+        words.push(word);
+        rest = remainder;
+    }
+    words.extend(Some(rest).filter(|rest| !rest.is_empty()));
+    words
+}
+
+/// `str.splitlines`.
+pub fn lines(mut text: &str, keep_ends: bool) -> Vec<&str> {
+    let is_break = |character| matches!(character, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let mut lines = Vec::new();
+    while let Some((start, found)) = text.match_indices(is_break).next() {
+        let end = start + if text[start..].starts_with("\r\n") { 2 } else { found.len() };
+        lines.push(&text[..if keep_ends { end } else { start }]);
+        text = &text[end..];
+    }
+    lines.extend(Some(text).filter(|rest| !rest.is_empty()));
+    lines
+}
+
+fn partition(text: &str, args: Args, from_right: bool) -> Result<Value> {
+    let separator = args.one("sep")?;
+    let separator = separator.string()?;
+    Ok(tuple(match if from_right { text.rsplit_once(separator) } else { text.split_once(separator) } {
+        _ if separator.is_empty() => fail!("the separator is empty"),
+        Some((before, after)) => [before, separator, after],
+        None if from_right => ["", "", text],
+        None => [text, "", ""],
+    }))
+}
+
+fn join(separator: &str, args: Args) -> Result<Value> {
+    let items = args.one("iterable")?.items()?;
+    Ok(items.iter().map(Python::string).collect::<Result<Vec<_>>>()?.join(separator).into())
+}
+
+fn replace(text: &str, args: Args) -> Result<Value> {
+    let [old, new, count] = args.bind(["old", "new", "count"])?;
+    replace_some(text, &old.string()?, &new.string()?, &count)
+}
+
+pub fn replace_some(text: &str, old: &str, new: &str, count: &Arg) -> Result<Value> {
+    Ok(text.replacen(old, new, usize::try_from(count.integer_or(-1)?).unwrap_or(usize::MAX)).into())
+}
+
+/// What is looked for, and the offset and text of the part that `start` and `end` select.
+fn searched(text: &str, args: Args) -> Result<(Value, usize, String)> {
+    let [wanted, start, end] = args.bind(["sub", "start", "end"])?;
+    let characters: Vec<char> = text.chars().collect();
+    let mut selected = positions(characters.len(), start.optional_integer()?, end.optional_integer()?, 1)?.peekable();
+    let offset = selected.peek().copied().unwrap_or(characters.len());
+    Ok((wanted.required()?, offset, selected.map(|index| characters[index]).collect()))
+}
+
+fn has_affix(text: &str, args: Args, has: fn(&str, &str) -> bool) -> Result<Value> {
+    let (wanted, _, part) = searched(text, args)?;
+    let affixes = if wanted.as_list().is_some_and(|list| list.is_tuple()) { wanted.items()? } else { vec![wanted] };
+    Ok(affixes.iter().map(Python::string).collect::<Result<Vec<_>>>()?.iter().any(|affix| has(&part, affix)).into())
+}
+
+fn find(text: &str, args: Args, from_right: bool) -> Result<Option<usize>> {
+    let (wanted, offset, part) = searched(text, args)?;
+    let found = if from_right { part.rfind(wanted.string()?) } else { part.find(wanted.string()?) };
+    Ok(found.map(|byte| offset + part[..byte].chars().count()))
+}
+
+fn not_found() -> Fault {
+    Fault::new("substring not found")
+}
+
+pub fn center(text: &str, args: Args) -> Result<Value> {
+    pad(text, args, |space, width| space / 2 + (space & width & 1))
+}
+
+/// `on_left` says how much of the free space goes before the text.
+fn pad(text: &str, args: Args, on_left: fn(usize, usize) -> usize) -> Result<Value> {
+    let [width, fill] = args.bind(["width", "fillchar"])?;
+    let (width, fill) = (bounded(width.integer()?)?, fill.string_or(" ")?);
+    if fill.chars().count() != 1 {
+        fail!("the fill must be exactly one character");
+    }
+    let space = width.saturating_sub(text.chars().count());
+    let left = on_left(space, width);
+    Ok([&fill.repeat(left), text, &fill.repeat(space - left)].concat().into())
+}
+
+fn zero_fill(text: &str, args: Args) -> Result<Value> {
+    let zeros = bounded(args.one("width")?.integer()?)?.saturating_sub(text.chars().count());
+    let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-'])));
+    Ok([sign, &"0".repeat(zeros), digits].concat().into())
+}
+
+fn expand_tabs(text: &str, args: Args) -> Result<Value> {
+    let [size] = args.bind(["tabsize"])?;
+    let (size, mut out, mut column) = (bounded(size.integer_or(8)?)?, String::new(), 0_usize);
+    for character in text.chars() {
+        let width = if character == '\t' { column.checked_rem(size).map_or(0, |used| size - used) } else { 1 };
+        out.extend(std::iter::repeat_n(if character == '\t' { ' ' } else { character }, width));
+        column = if matches!(character, '\n' | '\r') { 0 } else { column + width };
+    }
+    Ok(out.into())
+}
+
+fn codec(encoding: &str) -> String {
+    encoding.to_lowercase().replace(['-', '_'], "")
+}
+
+pub fn encode(text: &str, encoding: &str) -> Result<Vec<u8>> {
+    Ok(match codec(encoding).as_str() {
+        "utf8" => bytes_from_text(text),
+        "ascii" if text.is_ascii() => text.into(),
+        "latin1" | "iso88591" => text.chars().map(u8::try_from).collect::<Result<_, _>>().map_err(fault)?,
+        "utf16le" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "utf16be" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        "utf16" => [0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect(),
+        _ => return Err(unsupported(encoding)),
+    })
+}
+
+pub fn decode(bytes: &[u8], encoding: &str) -> Result<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit)).collect::<Result<_, _>>().map_err(fault)
+    };
+    match (codec(encoding).as_str(), bytes) {
+        ("utf8" | "ascii", _) => Ok(text_from_bytes(bytes)),
+        ("latin1" | "iso88591", _) => Ok(bytes.iter().copied().map(char::from).collect()),
+        ("utf16", [0xFE, 0xFF, rest @ ..]) | ("utf16be", rest) => utf16(rest, u16::from_be_bytes),
+        ("utf16", [0xFF, 0xFE, rest @ ..]) | ("utf16" | "utf16le", rest) => utf16(rest, u16::from_le_bytes),
+        _ => Err(unsupported(encoding)),
+    }
+}
+
+fn unsupported(encoding: &str) -> Fault {
+    Fault::new(format!("the encoding '{encoding}' cannot be used here")).help("use utf-8, utf-16 or latin-1")
+}

@@ -1,0 +1,124 @@
+//! Lazy variables: data becomes a template's value when it is read, and is rendered only then.
+
+use std::sync::Arc;
+
+use super::compile::Mode;
+use super::fault::{Fault, Result, nested};
+use super::object::{Data, Dict, List, Value, export, int};
+use super::{Engine, Templar, Variables, machine};
+use crate::value::{Authored, Map};
+
+/// The variables to render against, and the variables that are being rendered.
+#[derive(Clone)]
+pub struct Scope {
+    pub templar: Templar,
+    trail: Option<Arc<Step>>,
+}
+
+struct Step {
+    variable: Arc<str>,
+    outer: Option<Arc<Step>>,
+}
+
+impl Scope {
+    pub fn new(templar: Templar) -> Self {
+        Self { templar, trail: None }
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.templar.engine
+    }
+
+    pub fn variables(&self) -> &dyn Variables {
+        self.templar.variables.as_ref()
+    }
+
+    pub fn with(&self, extra: Map) -> Self {
+        Self { templar: self.templar.with(extra), trail: self.trail.clone() }
+    }
+
+    pub fn of_host(&self, host: &str) -> Option<Self> {
+        let templar = Templar::new(self.templar.engine.clone(), self.variables().of_host(host)?);
+        Some(Self { templar, trail: self.trail.clone() })
+    }
+
+    /// A variable, `hostvars` or `vars`.
+    pub fn variable(&self, name: &str) -> Result<Option<Value>> {
+        Ok(Some(match self.variables().get(name) {
+            Some(data @ (Data::Template(_) | Data::List(_) | Data::Map(_))) => self.entering(name).import(&data)?,
+            Some(scalar) => self.import(&scalar)?,
+            None if name == "hostvars" => Dict::hostvars(self.clone()),
+            None if name == "vars" => Dict::vars(self.clone()),
+            None => return Ok(None),
+        }))
+    }
+
+    pub fn entering(&self, variable: &str) -> Self {
+        let step = Step { variable: variable.into(), outer: self.trail.clone() };
+        Self { templar: self.templar.clone(), trail: Some(Arc::new(step)) }
+    }
+
+    /// Data as a template sees it. If rendering it fails, the value stands for that fault.
+    pub fn import(&self, data: &Data) -> Result<Value> {
+        Ok(match data {
+            Data::Template(authored) => self.run(authored, Mode::Template).or_else(Fault::defer)?,
+            Data::Vaulted(authored) => self.engine().decrypt(authored).map(Value::from).or_else(Fault::defer)?,
+            other => self.import_key(other),
+        })
+    }
+
+    /// Data that is not itself to be rendered, as a mapping's key is not.
+    pub fn import_key(&self, data: &Data) -> Value {
+        match data {
+            Data::Null => ().into(),
+            Data::Bool(flag) => (*flag).into(),
+            Data::Int(number) => (*number).into(),
+            Data::BigInt(number) => int(**number),
+            Data::Float(number) => (*number).into(),
+            Data::Date(date) => Value::from_dyn_object(date.clone()),
+            Data::Str(text) => text.clone().into(),
+            Data::Template(authored) | Data::Vaulted(authored) => authored.text.as_str().into(),
+            Data::List(items) => List::stored(items.clone(), self.clone()),
+            Data::Map(map) => Dict::stored(map.clone(), self.clone()),
+        }
+    }
+
+    pub fn run(&self, authored: &Authored, mode: Mode) -> Result<Value> {
+        nested(|| machine::run(&self.engine().programs.inline(&authored.text, mode)?, self, None))
+            .map_err(|fault| self.locate(fault, authored))
+    }
+
+    /// Renders everything in `data`. `None` if it is `omit`.
+    pub fn finish(&self, data: &Data) -> Result<Option<Data>> {
+        Ok(Some(match data {
+            _ if data.is_literal() => data.clone(),
+            Data::Template(authored) => return self.finish_as(authored, Mode::Template),
+            Data::Vaulted(authored) => self.engine().decrypt(authored)?.into(),
+            Data::List(items) => nested(|| items.iter().filter_map(|item| self.finish(item).transpose()).collect())?,
+            Data::Map(map) => nested(|| {
+                let mut finished = Map::new();
+                for (key, value) in map.iter() {
+                    if let Some(value) = self.finish(value)? {
+                        finished.insert(key, value);
+                    }
+                }
+                Ok(finished.into())
+            })?,
+            scalar => scalar.clone(),
+        }))
+    }
+
+    pub fn finish_as(&self, authored: &Authored, mode: Mode) -> Result<Option<Data>> {
+        export(&self.run(authored, mode)?).map_err(|fault| self.locate(fault, authored))
+    }
+
+    /// Notes where a fault arose, unless a template further in has done so.
+    fn locate(&self, mut fault: Fault, authored: &Authored) -> Fault {
+        if fault.trail.is_empty() {
+            let steps = std::iter::successors(self.trail.as_deref(), |step| step.outer.as_deref());
+            fault.trail = steps.map(|step| step.variable.clone()).collect();
+            fault.trail.reverse();
+        }
+        fault.at(&authored.origin)
+    }
+}
