@@ -11,6 +11,7 @@ use crate::executor::Status;
 use crate::inventory::Export;
 use crate::source::Diagnostic;
 use crate::value::{JsonStyle, Value};
+use crate::yaml::YamlStyle;
 
 #[derive(Args)]
 #[group(skip)]
@@ -60,8 +61,9 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     }
     let export =
         Export::new(&inventory, &session.select(&inventory, "all")?, arguments.export || session.defaults.export);
-    let write = |value: Value| -> Result<String, Diagnostic> {
-        Ok(JsonStyle { ensure_ascii: false, ..JsonStyle::nice() }.write(&value) + "\n")
+    let write = |value: Value| match arguments.yaml {
+        true => YamlStyle { indent: 2, tag_unsafe: true, ..YamlStyle::nice() }.write(&value),
+        false => Ok(JsonStyle { ensure_ascii: false, ..JsonStyle::nice() }.write(&value) + "\n"),
     };
     let text = match &arguments.host {
         Some(pattern) => match inventory.select(pattern)?.hosts.as_slice() {

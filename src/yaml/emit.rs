@@ -19,6 +19,8 @@ pub struct YamlStyle {
     pub explicit_end: bool,
     pub scalars: ScalarStyle,
     pub line_break: Break,
+    /// Whether data that looks like Jinja is tagged `!unsafe`, for a file that will be loaded again.
+    pub tag_unsafe: bool,
 }
 
 impl YamlStyle {
@@ -35,6 +37,7 @@ impl YamlStyle {
             explicit_end: false,
             scalars: ScalarStyle::Plain,
             line_break: Break::Ln,
+            tag_unsafe: false,
         }
     }
 
@@ -83,6 +86,9 @@ impl YamlStyle {
             }
             Value::Vaulted(authored) => {
                 emitter.emit(Event::scalar(None, Some("!vault"), &authored.text, false, false, ScalarStyle::Literal))
+            }
+            Value::Str(text) if self.tag_unsafe && crate::value::has_jinja(text) => {
+                emitter.emit(Event::scalar(None, Some("!unsafe"), text, false, false, self.scalars))
             }
             scalar => {
                 let (kind, text) = spell(scalar);

@@ -1,0 +1,6 @@
+//! The commands, run as a user runs them.
+#![cfg(test)]
+
+mod inventory;
+mod project;
+mod vault;
