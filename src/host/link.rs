@@ -1,6 +1,7 @@
 //! Everything that is open to one machine: at most one login, and one agent for each account.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -21,7 +22,7 @@ type Account = Option<Escalation>;
 
 pub enum Route {
     /// The controller itself, which needs an agent only under `sudo`.
-    Local(std::path::PathBuf),
+    Local(PathBuf),
     Ssh(Box<SshTarget>, Arc<Sockets>),
 }
 
@@ -79,7 +80,7 @@ impl Link {
     }
 }
 
-async fn open_local(bootstrap: &Bootstrap<'_>, directory: &std::path::Path) -> Result<Channel, HostError> {
+async fn open_local(bootstrap: &Bootstrap<'_>, directory: &Path) -> Result<Channel, HostError> {
     let words = bootstrap.command();
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).current_dir(directory.join(".")).process_group(0);
@@ -117,21 +118,35 @@ async fn open_remote(
     }
 
     // There is no login, or it has died or is at the server's `MaxSessions`. No request was sent yet.
-    let (mut login, mut channel) =
-        Login::start(target, sockets, &command).map_err(|error| HostError::Unreachable(error.to_string()))?;
-    match bootstrap.run(&mut channel, patience).await {
-        Ok(()) => {}
-        Err(Setback::Closed(said)) if login.failed_to_connect().await => {
-            return Err(HostError::Unreachable(ssh::explain(&said)));
-        }
-        Err(Setback::Closed(said)) => return Err(bootstrap.explain(&said)),
-        Err(Setback::Failed(error)) => return Err(error),
-    }
+    let (login, channel) = log_in(bootstrap, target, sockets, &command).await?;
     if kept.as_mut().is_some_and(Login::is_alive) {
         return Ok(Channel { anchor: Box::new(login), ..channel });
     }
     *kept = Some(login);
     Ok(channel)
+}
+
+async fn log_in(
+    bootstrap: &Bootstrap<'_>,
+    target: &SshTarget,
+    sockets: &Sockets,
+    command: &str,
+) -> Result<(Login, Channel), HostError> {
+    let started = Instant::now();
+    loop {
+        let (mut login, mut channel) =
+            Login::start(target, sockets, command).map_err(|error| HostError::Unreachable(error.to_string()))?;
+        let said = match bootstrap.run(&mut channel, ssh::patience(target)).await {
+            Ok(()) => return Ok((login, channel)),
+            Err(Setback::Closed(said)) if login.failed_to_connect().await => said,
+            Err(Setback::Closed(said)) => return Err(bootstrap.explain(&said)),
+            Err(Setback::Failed(error)) => return Err(error),
+        };
+        if !ssh::was_turned_away(&said) || started.elapsed() > target.connect_timeout {
+            return Err(HostError::Unreachable(ssh::explain(&said)));
+        }
+        tokio::time::sleep(Duration::from_millis(rand::random_range(200..1000))).await;
+    }
 }
 
 /// One account on a link. A request is sent once; the next one reconnects if it has to.

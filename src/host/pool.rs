@@ -74,3 +74,55 @@ impl Open {
         Ok(self.sockets.insert(Arc::new(created)).clone())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::host::{Escalation, Process, Secret};
+
+    /// Asks as `sudo` does, up to three times, and keeps the agent's cache in the test's folder.
+    const SUDO: &str = r#"export HOME=$PWD; echo started >> log; printf banner
+        while [ "$1" != -u ]; do [ "$1" = -p ] && prompt=$2; shift; done; shift 2
+        [ -n "$prompt" ] || { echo "sudo: a password is required" >&2; exit 1; }
+        for _ in 1 2 3; do printf "$prompt" >&2; read -r given || exit 1; [ "$given" = right ] && exec "$@"; done"#;
+
+    fn target(folder: &Path, password: Option<&str>) -> Target {
+        std::fs::write(folder.join("sudo"), SUDO).unwrap();
+        let (password, executable) = (password.map(Secret::new), Some("sh sudo".into()));
+        let escalation = Escalation { user: "root".into(), password, executable, flags: None };
+        Target { transport: Transport::Local { directory: folder.into() }, escalation: Some(escalation) }
+    }
+
+    fn starts(folder: &Path) -> usize {
+        std::fs::read_to_string(folder.join("log")).unwrap().lines().count()
+    }
+
+    #[tokio::test]
+    async fn callers_share_one_agent_until_it_breaks() {
+        let (folder, pool) = (tempfile::tempdir().unwrap(), Pool::default());
+        let target = target(folder.path(), Some("right"));
+        let hosts = join_all((0..5).map(|_| pool.host(&target))).await;
+        let host = hosts[4].as_ref().unwrap().observer();
+        assert_eq!(starts(folder.path()), 1);
+
+        let killed = host.probe(Process::new(["sh", "-c", "kill -9 $PPID"])).await;
+        assert!(matches!(killed, Err(HostError::Unreachable(_))), "{killed:?}");
+        assert!(host.stat("sudo").await.unwrap().is_some());
+        assert_eq!(starts(folder.path()), 2);
+        pool.close().await;
+    }
+
+    #[tokio::test]
+    async fn callers_share_one_failure() {
+        for (password, cause) in [(None, "Missing sudo password"), (Some("wrong"), "Incorrect sudo password")] {
+            let (folder, pool) = (tempfile::tempdir().unwrap(), Pool::default());
+            let target = target(folder.path(), password);
+            for result in join_all((0..5).map(|_| pool.host(&target))).await {
+                assert!(matches!(result, Err(HostError::Unusable(message)) if message.starts_with(cause)));
+            }
+            assert_eq!(starts(folder.path()), 1);
+        }
+    }
+}

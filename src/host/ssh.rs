@@ -92,6 +92,13 @@ fn may_prompt(target: &SshTarget) -> bool {
     target.password.is_none() && io::stdin().is_terminal()
 }
 
+/// Whether a server hung up before its greeting, and nothing else went wrong. A jump host does that
+/// past its `MaxStartups`, which a whole batch logging in at once soon reaches.
+pub fn was_turned_away(said: &str) -> bool {
+    const HANG_UPS: [&str; 3] = ["_exchange_identification: ", "Connection closed by ", "Connection reset by "];
+    said.contains(HANG_UPS[0]) && said.lines().all(|line| HANG_UPS.iter().any(|phrase| line.contains(phrase)))
+}
+
 pub fn explain(said: &str) -> String {
     let advice = if said.contains("Host key for") && said.contains("has changed") {
         "\nThe host key has changed. If the host was reinstalled, remove the old key with `ssh-keygen -R`."
@@ -168,6 +175,15 @@ mod tests {
         ] {
             assert!(settings.lines().any(|line| line == expected), "{expected} is not in:\n{settings}");
         }
+    }
+
+    #[test]
+    fn only_a_bare_hang_up_is_tried_again() {
+        let hang_up =
+            "kex_exchange_identification: Connection closed by remote host\nConnection closed by UNKNOWN port 65535";
+        assert!(was_turned_away(hang_up));
+        assert!(!was_turned_away(&format!("me@jump: Permission denied (publickey).\n{hang_up}")));
+        assert!(!was_turned_away("Connection closed by 192.0.2.1 port 22"));
     }
 
     #[test]

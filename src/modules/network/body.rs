@@ -7,7 +7,7 @@ use super::web::default_header;
 use crate::host::HttpRequest;
 use crate::modules::files::{Disk, find_file};
 use crate::modules::{Call, Failure};
-use crate::value::{Map, Value};
+use crate::value::{JsonStyle, Map, Value};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b' ');
 
@@ -50,7 +50,7 @@ fn read_from_controller(call: &Call<'_>, name: &str) -> Result<Vec<u8>, Failure>
 fn encode(format: &str, body: &Value) -> Result<String, Failure> {
     match (format, body) {
         (_, Value::Str(text)) => Ok(text.to_string()),
-        ("json", _) => Ok(serde_json::to_string(body)?),
+        ("json", _) => Ok(JsonStyle::one_line().write(body)),
         ("form-urlencoded", _) => {
             form(body).ok_or_else(|| Failure::invalid("a form must be a mapping or a list of pairs"))
         }
