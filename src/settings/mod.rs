@@ -44,6 +44,10 @@ pub struct Settings {
     pub private_role_vars: bool,
     /// `error_on_missing_handler = false`.
     pub allow_missing_handlers: bool,
+    /// Conditions may give any value, and count by its truth.
+    pub allow_broken_conditionals: bool,
+    /// The text of `ansible_managed` in templates, unless a variable gives it.
+    pub ansible_managed: Option<String>,
     pub facts: FactSettings,
     pub display: DisplaySettings,
     pub inventory_rules: InventoryRules,

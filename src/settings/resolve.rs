@@ -45,6 +45,9 @@ impl Settings {
             no_log: config.is_on("defaults.no_log ANSIBLE_NO_LOG"),
             private_role_vars: config.is_on("defaults.private_role_vars ANSIBLE_PRIVATE_ROLE_VARS"),
             allow_missing_handlers: config.is_off("defaults.error_on_missing_handler ANSIBLE_ERROR_ON_MISSING_HANDLER"),
+            allow_broken_conditionals: config
+                .is_on("defaults.allow_broken_conditionals ANSIBLE_ALLOW_BROKEN_CONDITIONALS"),
+            ansible_managed: config.text("defaults.ansible_managed"),
             connection: connection(config)?,
             facts: facts(config)?,
             display: display(config),

@@ -49,6 +49,10 @@ impl Fault {
         Self { missing: Some(name.into()), ..Self::undefined(format!("'{name}' is undefined")) }
     }
 
+    pub fn misplaced_omit() -> Self {
+        Self::new("'omit' has no meaning here").help("it only removes a module's argument, a keyword or an entry")
+    }
+
     pub fn is_undefined(&self) -> bool {
         self.cause == Cause::Undefined
     }
@@ -66,9 +70,9 @@ impl Fault {
         if self.cause == Cause::Recursion { Err(self) } else { Ok(Value::from_object(self)) }
     }
 
-    /// How a filter, test or function ends on a fault: undefined in gives undefined out.
+    /// How a filter, test or function ends on a fault. It counts only if its result is used.
     pub fn leave(self, kind: &str, name: &str) -> Result<Value> {
-        if self.is_undefined() { self.defer() } else { Err(self.inside(kind, name)) }
+        self.inside(kind, name).defer()
     }
 
     /// Names the innermost filter, test, lookup or function that a failure arose in.

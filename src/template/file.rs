@@ -6,11 +6,15 @@ use std::sync::Arc;
 
 use jiff::Zoned;
 
+use super::arguments::Args;
 use super::compile::{Program, Syntax};
 use super::fault::{Result, fault, nested};
-use super::object::{Data, Value};
+use super::object::{Data, Value, instant, strftime};
+use super::python::format::braces;
+use super::python::paths::name_of;
 use super::scope::Scope;
 use super::{FileOptions, machine};
+use crate::source::{Origin, Source};
 use crate::value::{Date, Map, text_from_bytes};
 use crate::{files, map};
 
@@ -20,10 +24,13 @@ pub fn render(scope: &Scope, path: &Path, options: &FileOptions) -> Result<Value
     for (name, value) in options.syntax.iter().filter(|(_, value)| !value.is_null()) {
         syntax.set(&name.to_string(), value)?;
     }
+    if !syntax.occurs_in(&text) {
+        return Ok(text.into());
+    }
     let program = scope.engine().programs.file(path, text, syntax)?;
     let mut variables = describe(path)?;
     if scope.variables().get("ansible_managed").is_none() {
-        variables.insert("ansible_managed", "Ansible managed");
+        variables.insert("ansible_managed", managed_notice(scope, &variables)?);
     }
     variables.update(&options.variables);
     nested(|| machine::run(&program, &scope.with(variables), path.parent()))
@@ -63,6 +70,19 @@ pub fn wall_clock(time: &Zoned) -> Date {
     Date { day: time.date(), time: micros, offset: None }
 }
 
+/// The setting may hold `{file}`, `{host}`, `{uid}`, the template's date as `%Y` and so on, and Jinja.
+fn managed_notice(scope: &Scope, facts: &Map) -> Result<Data> {
+    let Some(setting) = &scope.engine().settings.ansible_managed else { return Ok("Ansible managed".into()) };
+    let field = |(name, variable): (&str, &str)| (name.to_owned(), format!("{{{{ template_{variable} }}}}").into());
+    let named = [("file", "path"), ("host", "host"), ("uid", "uid")].map(field).into();
+    let mut notice = braces(setting, &Args { scope, positional: Vec::new(), named })
+        .map_err(|fault| fault.inside("setting", "ansible_managed"))?;
+    if let Some(Data::Date(modified)) = facts.get("template_mtime") {
+        notice = strftime(&notice, &instant(modified)?)?;
+    }
+    Ok(Data::authored(&notice, &Origin::start_of(Source::new("ansible_managed", &notice))))
+}
+
 fn describe(path: &Path) -> Result<Map> {
     let now = Zoned::now();
     let (owner, modified) = match files::is_built_in(path) {
@@ -79,6 +99,6 @@ fn describe(path: &Path) -> Result<Map> {
         "template_destpath" => Data::Null,
         "template_mtime" => wall_clock(&modified),
         "template_run_date" => wall_clock(&now),
-        "template_uid" => super::python::paths::name_of("/etc/passwd", owner).map_or(owner.into(), Data::from),
+        "template_uid" => name_of("/etc/passwd", owner).map_or(owner.into(), Data::from),
     })
 }

@@ -6,6 +6,7 @@
 
 mod arguments;
 mod compile;
+mod conditions;
 mod fault;
 mod file;
 mod filters;
@@ -28,6 +29,7 @@ use parking_lot::Mutex;
 pub use python::regex::{Captures, PythonRegex, RegexFlags, python_regex};
 pub use templar::Templar;
 
+use crate::settings::Settings;
 use crate::source::Diagnostic;
 use crate::value::{Authored, Map, Value, text_from_bytes};
 use crate::vault::Keyring;
@@ -81,14 +83,19 @@ pub struct TemplateError {
 /// What all renderings of a run share: compiled templates and decrypted values.
 pub struct Engine {
     keyring: Arc<Keyring>,
+    settings: Arc<Settings>,
     programs: compile::Programs,
-    /// By ciphertext. Deriving a vault key is slow on purpose.
+    /// By ciphertext.
     decrypted: Mutex<HashMap<String, Arc<str>>>,
 }
 
 impl Engine {
     pub fn new(keyring: Arc<Keyring>) -> Arc<Self> {
-        Arc::new(Self { keyring, programs: compile::Programs::new(), decrypted: Mutex::default() })
+        Self::with_settings(keyring, Arc::default())
+    }
+
+    pub fn with_settings(keyring: Arc<Keyring>, settings: Arc<Settings>) -> Arc<Self> {
+        Arc::new(Self { keyring, settings, programs: compile::Programs::new(), decrypted: Mutex::default() })
     }
 
     fn decrypt(&self, vaulted: &Authored) -> fault::Result<Arc<str>> {

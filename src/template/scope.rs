@@ -108,7 +108,11 @@ impl Scope {
         }))
     }
 
-    pub fn finish_as(&self, authored: &Authored, mode: Mode) -> Result<Option<Data>> {
+    pub fn evaluate(&self, authored: &Authored, mode: Mode) -> Result<Data> {
+        self.finish_as(authored, mode)?.ok_or_else(|| Fault::misplaced_omit().at(&authored.origin))
+    }
+
+    fn finish_as(&self, authored: &Authored, mode: Mode) -> Result<Option<Data>> {
         export(&self.run(authored, mode)?).map_err(|fault| self.locate(fault, authored))
     }
 

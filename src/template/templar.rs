@@ -7,9 +7,9 @@ use indexmap::IndexSet;
 
 use super::compile::Mode;
 use super::fault::{Fault, Result};
-use super::object::{Python, export, list};
+use super::object::{Python, Sentinel, View, export, export_for_display, list};
 use super::scope::Scope;
-use super::{Engine, FileOptions, TemplateError, Variables, file, lookups, machine};
+use super::{Engine, FileOptions, TemplateError, Variables, conditions, file, lookups, machine};
 use crate::source::Diagnostic;
 use crate::value::{Authored, Map, Value};
 use crate::vault::Keyring;
@@ -49,8 +49,8 @@ impl Templar {
     pub fn render(&self, value: &Value) -> Result<Value, TemplateError> {
         self.in_scope(|scope| {
             scope.finish(value)?.ok_or_else(|| match value {
-                Value::Template(authored) => misplaced_omit().at(&authored.origin),
-                _ => misplaced_omit(),
+                Value::Template(authored) => Fault::misplaced_omit().at(&authored.origin),
+                _ => Fault::misplaced_omit(),
             })
         })
     }
@@ -65,12 +65,20 @@ impl Templar {
 
     /// A bare expression, as in `debug: var=`.
     pub fn evaluate(&self, expression: &Authored) -> Result<Value, TemplateError> {
-        self.in_scope(|scope| expression_value(scope, expression, Mode::Expression))
+        self.in_scope(|scope| scope.evaluate(expression, Mode::Expression))
+    }
+
+    /// As [`Self::evaluate`], for showing: each part that cannot be rendered becomes a note of why.
+    pub fn evaluate_for_display(&self, expression: &Authored) -> Result<Value, TemplateError> {
+        self.in_scope(|scope| match scope.run(expression, Mode::Expression) {
+            Err(fault) if !fault.is_undefined() => Err(fault),
+            result => export_for_display(&result.or_else(Fault::defer)?, &mut 0),
+        })
     }
 
     /// A `when`, `until`, `changed_when`, `failed_when` or `assert` expression.
     pub fn holds(&self, condition: &Authored) -> Result<bool, TemplateError> {
-        self.in_scope(|scope| holds(scope, condition).map_err(|fault| fault.at(&condition.origin)))
+        self.in_scope(|scope| conditions::holds(scope, condition).map_err(|fault| fault.at(&condition.origin)))
     }
 
     pub fn render_file(&self, path: &Path, options: &FileOptions) -> Result<String, TemplateError> {
@@ -86,7 +94,11 @@ impl Templar {
     pub fn query_for_action(&self, action: &str, name: &str, terms: &Value) -> Result<Vec<Value>, TemplateError> {
         self.in_scope(|scope| {
             let terms = scope.import(terms)?;
-            let terms = if terms.as_list().is_some() { terms.lazy_items()? } else { vec![terms] };
+            let terms = match terms.view() {
+                View::Sentinel(Sentinel::Omit) => return Err(Fault::misplaced_omit()),
+                View::List(terms) => terms.lazy_items()?,
+                _ => vec![terms],
+            };
             let items = export(&list(lookups::for_loop(scope, action, name, terms)?))?;
             Ok(items.as_ref().and_then(Value::as_list).unwrap_or_default().to_vec())
         })
@@ -108,38 +120,6 @@ impl Templar {
             diagnostic.message.push_str(&format!(", reached through {}", trail.join(" -> ")));
         }
         TemplateError { diagnostic, undefined }
-    }
-}
-
-fn misplaced_omit() -> Fault {
-    Fault::new("'omit' has no meaning here").help("it only removes a module's argument, a keyword or an entry")
-}
-
-fn expression_value(scope: &Scope, expression: &Authored, mode: Mode) -> Result<Value> {
-    scope.finish_as(expression, mode)?.ok_or_else(|| misplaced_omit().at(&expression.origin))
-}
-
-fn holds(scope: &Scope, condition: &Authored) -> Result<bool> {
-    let text = condition.text.trim();
-    if text.is_empty() {
-        return Err(Fault::new("the condition is empty").help("remove it, or write an expression"));
-    }
-    let is_template = ["{{", "{%", "{#"].iter().any(|open| text.starts_with(open))
-        && ["}}", "%}", "#}"].iter().any(|close| text.ends_with(close));
-    let result = if is_template {
-        expression_value(scope, &Authored { text: text.into(), origin: condition.origin.clone() }, Mode::Template)?
-    } else {
-        expression_value(scope, condition, Mode::Condition)?
-    };
-    match result {
-        Value::Bool(flag) => Ok(flag),
-        other => {
-            Err(Fault::new(format!("a condition must be true or false, but this one gave a {}", other.type_name()))
-                .help(match is_template {
-                    true => "write the condition itself, without {{ }}",
-                    false => "compare it, or use '| bool', '| length > 0' or 'is truthy'",
-                }))
-        }
     }
 }
 

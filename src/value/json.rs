@@ -1,5 +1,6 @@
 //! JSON with the bytes that Python's `json.dumps` gives.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::{Map, Value};
@@ -57,12 +58,14 @@ impl Writer<'_> {
         }
     }
 
-    fn map(&mut self, map: &Map) {
-        self.container('{', map.ordered(self.style.sort_keys).into_iter(), '}', |writer, (key, value)| {
-            match key {
-                Value::Str(text) => writer.string(text),
-                other => writer.string(&bare(other)),
-            }
+    fn map<'m>(&mut self, map: &'m Map) {
+        let name = |key: &'m Value| key.as_str().map_or_else(|| Cow::Owned(bare(key)), Cow::Borrowed);
+        let mut entries: Vec<_> = map.iter().map(|(key, value)| (name(key), value)).collect();
+        if self.style.sort_keys {
+            entries.sort_by(|(a, _), (b, _)| a.cmp(b));
+        }
+        self.container('{', entries.into_iter(), '}', |writer, (key, value)| {
+            writer.string(&key);
             writer.out.push_str(&writer.style.key_separator);
             writer.value(value);
         });

@@ -57,14 +57,14 @@ impl Map {
         }
     }
 
-    /// The entries as they stand, or sorted by key: numbers first, then text.
+    /// The entries as they stand, or sorted by key if the keys are all text or all numbers.
     pub fn ordered(&self, sorted: bool) -> Vec<(&Value, &Value)> {
         let mut entries: Vec<_> = self.iter().collect();
-        if sorted {
-            entries.sort_by(|(a, _), (b, _)| match (a.as_str(), b.as_str()) {
-                (None, None) => a.to_float().unwrap_or(0.0).total_cmp(&b.to_float().unwrap_or(0.0)),
-                (a, b) => a.cmp(&b),
-            });
+        let number = |key: &Value| key.to_float().filter(|_| key.as_str().is_none());
+        if sorted && self.keys().all(|key| key.as_str().is_some()) {
+            entries.sort_by_key(|(key, _)| key.as_str());
+        } else if sorted && self.keys().all(|key| number(key).is_some()) {
+            entries.sort_by(|(a, _), (b, _)| number(a).unwrap_or(0.0).total_cmp(&number(b).unwrap_or(0.0)));
         }
         entries
     }

@@ -6,6 +6,7 @@ mod date;
 mod json;
 mod map;
 mod python;
+mod trust;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -15,6 +16,7 @@ pub use convert::to_value;
 pub use date::Date;
 pub use json::JsonStyle;
 pub use map::Map;
+pub use trust::is_written_by_user;
 
 use crate::source::Origin;
 
@@ -55,7 +57,7 @@ impl Value {
         if has_jinja(text) {
             Self::Template(Arc::new(Authored { text: text.to_owned(), origin: origin.clone() }))
         } else {
-            Self::from(text)
+            Self::Str(trust::written_by_user(text))
         }
     }
 

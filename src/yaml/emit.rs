@@ -6,6 +6,11 @@ use super::scalar::resolve;
 use crate::source::Diagnostic;
 use crate::value::Value;
 
+/// Ansible's libyaml escapes characters beyond U+FFFF, and this one does not. Such a character is
+/// written as a stand-in that takes the same ten columns, and put back afterwards.
+const WIDE: &str = "\u{FFFE}____";
+const WIDE_AS_WRITTEN: &str = r"\uFFFE____";
+
 #[derive(Debug, Clone)]
 pub struct YamlStyle {
     /// Whether collections are written in brackets; `None` does so for those that hold only scalars.
@@ -47,12 +52,16 @@ impl YamlStyle {
     }
 
     pub fn write(&self, value: &Value) -> Result<String, Diagnostic> {
-        let mut bytes = Vec::new();
-        self.document(value, &mut bytes).map_err(|error| Diagnostic::new(format!("cannot write YAML: {error}")))?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        let (mut bytes, mut wide) = (Vec::new(), Vec::new());
+        let failure = |error| Diagnostic::new(format!("cannot write YAML: {error}"));
+        self.document(value, &mut bytes, &mut wide).map_err(failure)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let escapes = wide.iter().map(|character| format!("\\U{:08X}", u32::from(*character))).chain([String::new()]);
+        let parts = text.splitn(wide.len() + 1, WIDE_AS_WRITTEN);
+        Ok(parts.zip(escapes).map(|(part, escape)| part.to_owned() + &escape).collect())
     }
 
-    fn document(&self, value: &Value, bytes: &mut Vec<u8>) -> Result<(), Error> {
+    fn document(&self, value: &Value, bytes: &mut Vec<u8>, wide: &mut Vec<char>) -> Result<(), Error> {
         let mut emitter = Emitter::new();
         emitter.set_output_string(bytes);
         emitter.set_indent(self.indent);
@@ -62,25 +71,25 @@ impl YamlStyle {
         emitter.set_break(self.line_break);
         emitter.emit(Event::stream_start(Encoding::Utf8))?;
         emitter.emit(Event::document_start(None, &[], !self.explicit_start))?;
-        self.node(value, &mut emitter)?;
+        self.node(value, &mut emitter, wide)?;
         emitter.emit(Event::document_end(!self.explicit_end))?;
         emitter.emit(Event::stream_end())
     }
 
-    fn node(&self, value: &Value, emitter: &mut Emitter) -> Result<(), Error> {
+    fn node(&self, value: &Value, emitter: &mut Emitter, wide: &mut Vec<char>) -> Result<(), Error> {
         match value {
             Value::List(items) => {
                 let style = if self.flows(items.iter()) { SequenceStyle::Flow } else { SequenceStyle::Block };
                 emitter.emit(Event::sequence_start(None, Some(&tag("seq")), true, style))?;
-                items.iter().try_for_each(|item| self.node(item, emitter))?;
+                items.iter().try_for_each(|item| self.node(item, emitter, wide))?;
                 emitter.emit(Event::sequence_end())
             }
             Value::Map(map) => {
                 let style = if self.flows(map.values()) { MappingStyle::Flow } else { MappingStyle::Block };
                 emitter.emit(Event::mapping_start(None, Some(&tag("map")), true, style))?;
                 for (key, value) in map.ordered(self.sort_keys) {
-                    self.node(key, emitter)?;
-                    self.node(value, emitter)?;
+                    self.node(key, emitter, wide)?;
+                    self.node(value, emitter, wide)?;
                 }
                 emitter.emit(Event::mapping_end())
             }
@@ -92,7 +101,9 @@ impl YamlStyle {
             }
             scalar => {
                 let (kind, text) = spell(scalar);
-                let is_text = kind == "str";
+                let is_wide = |character: char| character > '\u{FFFF}';
+                wide.extend(text.chars().filter(|character| is_wide(*character)));
+                let (is_text, text) = (kind == "str", text.replace(is_wide, WIDE));
                 let plain = !is_text || (resolve(&text) == Ok(None) && !["<<", "="].contains(&text.as_str()));
                 emitter.emit(Event::scalar(None, Some(&tag(kind)), &text, plain, is_text, self.scalars))
             }

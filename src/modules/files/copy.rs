@@ -72,7 +72,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 fn bytes_of(content: &Value) -> Result<Vec<u8>, Failure> {
     match content {
         Value::List(_) | Value::Map(_) => Ok(serde_json::to_vec(content)?),
-        _ => Ok(content.to_string().into_bytes()),
+        _ => Ok(crate::value::bytes_from_text(&content.to_string())),
     }
 }
 

@@ -6,6 +6,7 @@ use super::{Disk, PERMISSIONS};
 use crate::map;
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
 use crate::template::FileOptions;
+use crate::value::bytes_from_text;
 
 const SOURCE: &[Parameter] = &[
     Parameter::new("src", Type::Text, "The template, on the controller.").required(),
@@ -33,7 +34,7 @@ pub static MODULE: Module = Module::new(
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let src = find_source(call, "templates")?;
-    let payload = render(call, &src)?.into_bytes().into();
+    let payload = bytes_from_text(&render(call, &src)?).into();
     let original = Original { payload, name: src.file_name(), mode: mode_on_controller(call, &src).await? };
     Ok(deliver(&Disk::of(call).await?, original).await?.with("src", src.as_path()))
 }

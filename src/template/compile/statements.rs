@@ -11,7 +11,7 @@ use crate::template::fault::{Result, fail};
 
 pub struct Printer<'a> {
     source: &'a str,
-    pub(super) syntax: &'a Syntax,
+    syntax: &'a Syntax,
     pub(super) mode: Mode,
     out: String,
     pub line: usize,
@@ -19,7 +19,6 @@ pub struct Printer<'a> {
     extends: bool,
     /// How many conditions enclose this point. Jinja overlooks an unknown filter in a branch not taken.
     pub(super) branches: usize,
-    pub(super) escapes_html: bool,
     pub(super) assigned: HashSet<&'a str>,
     pub(super) mentioned: HashSet<&'a str>,
 }
@@ -35,7 +34,6 @@ impl<'a> Printer<'a> {
             recurses: false,
             extends: false,
             branches: 0,
-            escapes_html: false,
             assigned: HashSet::from(["loop", "caller", "varargs", "kwargs"]),
             mentioned: HashSet::new(),
         }
@@ -88,13 +86,14 @@ impl<'a> Printer<'a> {
             Stmt::EmitRaw(text) => self.emit(&quote(&text.raw.replace('\n', self.syntax.newline))),
             Stmt::EmitExpr(emit) => {
                 let value = self.expression(&emit.expr)?;
-                self.emit(&if self.escapes_html { format!("{value}|filter(\"escape\")") } else { value });
+                self.emit(&value);
             }
             Stmt::IfCond(condition) => self.condition(condition)?,
             Stmt::ForLoop(repeat) => self.for_loop(repeat)?,
             Stmt::Set(set) => {
-                let assignment = self.assignment(&set.target, &set.expr)?;
-                self.tag(&format!("set {assignment}"));
+                let unpacking = if matches!(set.target, Expr::List(_)) { "|iterate(false)" } else { "" };
+                let (target, value) = (self.target(&set.target)?, self.expression(&set.expr)?);
+                self.tag(&format!("set {target} = {value}{unpacking}"));
             }
             Stmt::SetBlock(set) => {
                 let (target, filters) = (self.target(&set.target)?, self.optional(set.filter.as_ref(), "")?);
@@ -107,16 +106,16 @@ impl<'a> Printer<'a> {
                 self.enclose(&format!("filter end_capture{filters}"), &block.body, "endfilter")?;
             }
             Stmt::WithBlock(with) => {
-                let assignments = with.assignments.iter().map(|(target, value)| self.assignment(target, value));
-                let assignments = assignments.collect::<Result<Vec<_>>>()?.join(", ");
-                self.enclose(&format!("with {assignments}"), &with.body, "endwith")?;
+                // As one assignment, because no value may see the names that are being bound.
+                let (mut targets, mut values) = (String::new(), String::new());
+                for (target, value) in &with.assignments {
+                    targets.push_str(&(self.target(target)? + ", "));
+                    values.push_str(&(self.expression(value)? + ", "));
+                }
+                self.enclose(&format!("with ({targets}) = [{values}]"), &with.body, "endwith")?;
             }
-            Stmt::AutoEscape(block) => {
-                let Expr::Const(enabled) = &block.enabled else { fail!("'autoescape' takes true or false") };
-                let outer = std::mem::replace(&mut self.escapes_html, enabled.value.is_true());
-                self.body(&block.body)?;
-                self.escapes_html = outer;
-            }
+            // Ansible never escapes, whatever this asks for.
+            Stmt::AutoEscape(block) => self.body(&block.body)?,
             Stmt::Block(block) => {
                 self.recurses = true;
                 let required = if block.required { " required" } else { "" };
@@ -171,11 +170,6 @@ impl<'a> Printer<'a> {
         self.tag(&format!("for {target} in {items}|iterate({unpacks}){test}{recursive}"));
         self.body(&repeat.body)?;
         self.enclose("else", &repeat.else_body, "endfor")
-    }
-
-    fn assignment(&mut self, target: &Expr<'a>, value: &Expr<'a>) -> Result<String> {
-        let unpacking = if matches!(target, Expr::List(_)) { "|iterate(false)" } else { "" };
-        Ok(format!("{} = {}{unpacking}", self.target(target)?, self.expression(value)?))
     }
 
     fn target(&mut self, target: &Expr<'a>) -> Result<String> {

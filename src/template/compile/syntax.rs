@@ -76,6 +76,12 @@ impl Syntax {
         Ok(body)
     }
 
+    /// Whether the text has a header or anything that opens a tag.
+    pub fn occurs_in(&self, text: &str) -> bool {
+        let [block, _, variable, _, comment, ..] = &self.delimiters;
+        text.starts_with("#jinja2:") || [block, variable, comment].iter().any(|open| text.contains(*open))
+    }
+
     pub fn config(&self) -> Result<SyntaxConfig> {
         let [block, block_end, variable, variable_end, comment, comment_end, line, line_comment] =
             self.delimiters.clone();

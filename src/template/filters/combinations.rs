@@ -19,10 +19,7 @@ pub const FILTERS: Filters = &[
     ("product", repeated_product),
     ("permutations", |value, args| arrangements(value, args, true)),
     ("combinations", |value, args| arrangements(value, args, false)),
-    ("subelements", |value, args| {
-        let [path, skip_missing] = args.bind(["subelements", "skip_missing"])?;
-        Ok(list(subelements(value, &path.required()?, skip_missing.flag())?))
-    }),
+    ("subelements", subelements),
 ];
 
 type Rows = Vec<Vec<Value>>;
@@ -99,25 +96,30 @@ fn arrangements(value: &Value, args: Args, order_matters: bool) -> Result<Value>
     Ok(list(rows.into_iter().map(|row| tuple(row.into_iter().map(|index| &items[index])))))
 }
 
-/// A pair for each element and each item of the list that `path` names inside it.
-pub fn subelements(elements: &Value, path: &Value, skip_missing: bool) -> Result<Vec<Value>> {
-    let keys = path.as_str().map_or_else(|| path.items(), |path| Ok(path.split('.').map(Value::from).collect()))?;
-    let elements = match elements.as_dict() {
+fn subelements(value: &Value, args: Args) -> Result<Value> {
+    let [path, skip_missing] = args.bind(["subelements", "skip_missing"])?;
+    let elements = match value.as_dict() {
         Some(dict) => dict.entries()?.into_values().collect(),
-        None => elements.as_list().ok_or_else(|| elements.mismatch("a list of dictionaries"))?.lazy_items()?,
+        None => value.as_list().ok_or_else(|| value.mismatch("a list of dictionaries"))?.lazy_items()?,
     };
     let mut pairs = Vec::new();
-    'elements: for element in elements {
-        let mut inner = element.clone();
-        for key in &keys {
-            inner = match inner.mapping()?.get(key)? {
-                Some(found) => found,
-                None if skip_missing => continue 'elements,
-                None => fail!("an item has no key {}; 'skip_missing' passes over such items", key.quoted()?),
-            };
-        }
-        let items = inner.as_list().ok_or_else(|| inner.mismatch(&format!("a list under '{path}'")))?.lazy_items()?;
+    for element in elements {
+        let items = items_under(&element, &path.required()?, skip_missing.flag())?;
         pairs.extend(items.into_iter().map(|item| tuple([element.clone(), item])));
     }
-    Ok(pairs)
+    Ok(list(pairs))
+}
+
+/// The list that a dotted path, or a list of keys, names inside an element.
+pub fn items_under(element: &Value, path: &Value, skip_missing: bool) -> Result<Vec<Value>> {
+    let keys = path.as_str().map_or_else(|| path.items(), |path| Ok(path.split('.').map(Value::from).collect()))?;
+    let mut inner = element.clone();
+    for key in &keys {
+        inner = match inner.mapping()?.get(key)? {
+            Some(found) => found,
+            None if skip_missing => return Ok(Vec::new()),
+            None => fail!("an item has no key {}; 'skip_missing' passes over such items", key.quoted()?),
+        };
+    }
+    inner.as_list().ok_or_else(|| inner.mismatch(&format!("a list under '{path}'")))?.lazy_items()
 }

@@ -1,7 +1,8 @@
 //! Base64, hashes, passwords and the vault.
 
 use base64::Engine;
-use base64::alphabet::STANDARD;
+use base64::alphabet::{BCRYPT, CRYPT, STANDARD};
+use base64::engine::general_purpose::NO_PAD;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use md5::Md5;
 use sha1::Sha1;
@@ -85,10 +86,7 @@ fn to_uuid(value: &Value, args: Args) -> Result<Value> {
 fn password_hash(password: &Value, args: Args) -> Result<Value> {
     let [scheme, salt, salt_size, rounds, ident] = args.bind(["hashtype", "salt", "salt_size", "rounds", "ident"])?;
     let scheme = Crypt::named(&scheme.string_or("sha512")?)?;
-    let salt = match salt.given() {
-        Some(salt) => salt.text()?,
-        None => scheme.new_salt(salt_size.optional_integer()?)?,
-    };
+    let salt = salt.optional_string()?.map_or_else(|| scheme.new_salt(salt_size.optional_integer()?), Ok)?;
     Ok(scheme.hash(password.string()?, &salt, rounds.optional_integer()?, ident.optional_string()?.as_deref())?.into())
 }
 
@@ -125,13 +123,25 @@ impl Crypt {
         Random::new(None)?.text(SALT_ALPHABET, size)
     }
 
+    /// Ansible hands the salt to libxcrypt as raw bytes, so the hash holds an encoding of it.
+    fn derive_salt(self, salt: &str) -> Result<String> {
+        let shortest = if self == Self::Bcrypt { self.salt_size() } else { 3 };
+        if !(shortest..=self.salt_size()).contains(&salt.len()) || !salt.chars().all(|it| SALT_ALPHABET.contains(it)) {
+            fail!("the salt must be {shortest} to {} letters, digits, '.' or '/'", self.salt_size());
+        }
+        if self == Self::Bcrypt {
+            return Ok(GeneralPurpose::new(&BCRYPT, NO_PAD).encode(&salt[..16]));
+        }
+        // Each whole group of three bytes that is not at the very end, lowest bits first.
+        let groups = salt.as_bytes()[..salt.len() - 1].as_chunks().0.iter().take(self.salt_size() / 4);
+        let encoded = groups.map(|[a, b, c]| GeneralPurpose::new(&CRYPT, NO_PAD).encode([*c, *b, *a]));
+        Ok(encoded.map(|group| group.chars().rev().collect::<String>()).collect())
+    }
+
     #[expect(deprecated, reason = "the older schemes are what playbooks ask for")]
     pub fn hash(self, password: &str, salt: &str, rounds: Option<i128>, ident: Option<&str>) -> Result<String> {
-        let is_wrong_size = salt.len() > self.salt_size() || (self == Self::Bcrypt && salt.len() < self.salt_size());
-        if is_wrong_size || !salt.chars().all(|character| SALT_ALPHABET.contains(character)) {
-            fail!("the salt must be at most {} letters, digits, '.' or '/'", self.salt_size());
-        }
-        let sha = |id, default| match rounds.unwrap_or(default) {
+        let salt = self.derive_salt(salt)?;
+        let sha = |id, default| match rounds.unwrap_or(default).max(1000) {
             5000 => format!("${id}${salt}$"),
             rounds => format!("${id}$rounds={rounds}${salt}$"),
         };

@@ -2,10 +2,10 @@
 
 use super::Filters;
 use crate::template::arguments::{Arg, Args};
-use crate::template::fault::{Result, bounded, fail, nested};
-use crate::template::object::{Python, Value, View};
+use crate::template::fault::{Result, bounded, fail};
+use crate::template::object::{Python, Value};
 use crate::template::python::regex::{RegexFlags, python_regex};
-use crate::template::python::{compare, strings};
+use crate::template::python::strings;
 
 pub const FILTERS: Filters = &[
     ("indent", indent),
@@ -13,7 +13,7 @@ pub const FILTERS: Filters = &[
     ("truncate", truncate),
     ("wordwrap", wordwrap),
     ("comment", comment),
-    ("pprint", |value, args| args.none(pretty(value, 0, Some(0))?)),
+    ("pprint", |value, args| args.none(value.quoted()?)),
 ];
 
 /// A number of spaces, or the text itself.
@@ -115,33 +115,4 @@ fn comment(value: &Value, mut args: Args) -> Result<Value> {
     lines.extend(std::iter::repeat_n(postfix, bounded(postfixes.integer_or(1)?)?));
     lines.extend(Some(end.string_or(close)?).filter(|line| !line.is_empty()));
     Ok(lines.join(&newline).into())
-}
-
-/// Python's `pprint`: keys are sorted, and what passes column 80 gets a line for each item.
-/// `closers` counts the brackets and commas that will follow; `None` keeps it all on one line.
-fn pretty(value: &Value, column: usize, closers: Option<usize>) -> Result<String> {
-    let (open, close, items) = match value.view() {
-        View::Dict(dict) => {
-            let entries = compare::sort(dict.entries()?.into_iter().collect(), false)?.into_iter();
-            ('{', '}', entries.map(|(key, item)| Ok((key.quoted()? + ": ", item))).collect::<Result<Vec<_>>>()?)
-        }
-        View::List(_) if value.type_name() == "list" => {
-            ('[', ']', value.items()?.into_iter().map(|item| (String::new(), item)).collect())
-        }
-        _ => return value.quoted(),
-    };
-    let join = |separator: &str, closers: Option<usize>| {
-        let item = |(index, (key, item)): (usize, &(String, Value))| {
-            let closers = closers.map(|closers| if index + 1 == items.len() { closers + 1 } else { 1 });
-            Ok(key.clone() + &pretty(item, column + 1 + key.chars().count(), closers)?)
-        };
-        let items = nested(|| items.iter().enumerate().map(item).collect::<Result<Vec<_>>>())?;
-        Ok(format!("{open}{}{close}", items.join(separator)))
-    };
-    match (join(", ", None)?, closers) {
-        (line, Some(after)) if column + line.chars().count() + after > 80 => {
-            join(&format!(",\n{}", " ".repeat(column + 1)), closers)
-        }
-        (line, _) => Ok(line),
-    }
 }

@@ -17,7 +17,7 @@ mod text;
 
 use std::sync::LazyLock;
 
-pub use combinations::{product, subelements, zip_longest};
+pub use combinations::{items_under, product, zip_longest};
 pub use digests::Crypt;
 pub use network::{ADDRESS_TESTS, split_url};
 pub use paths::glob;

@@ -82,10 +82,11 @@ struct Candidates {
     names: Vec<String>,
     folders: Vec<String>,
     skip: bool,
+    /// In a loop, so that a list may name files by facts that a host lacks.
+    passes_over_undefined: bool,
 }
 
 impl Candidates {
-    /// A term that is undefined is passed over, so that a list may name files by facts that a host lacks.
     fn add(&mut self, term: &Value) -> Result<()> {
         match term.view() {
             View::List(terms) => nested(|| terms.lazy_items()?.iter().try_for_each(|term| self.add(term))),
@@ -94,7 +95,6 @@ impl Candidates {
                 let files = self.set_options(named.collect::<Result<_>>()?)?;
                 self.add_files(&files)
             }
-            View::Fault(fault) if fault.is_undefined() => Ok(()),
             _ => self.add_files(term),
         }
     }
@@ -105,7 +105,7 @@ impl Candidates {
         for (name, value) in options {
             match name.as_str() {
                 "files" => files = value,
-                "paths" => self.folders = split(&value, &[',', ';', ':'])?,
+                "paths" => self.folders = self.split(&value, &[',', ';', ':'])?,
                 "skip" => self.skip = export_strictly(&value)?.to_bool().ok_or_else(|| value.mismatch("a boolean"))?,
                 _ => fail!("'{name}' is not one of files, paths, skip"),
             }
@@ -114,26 +114,31 @@ impl Candidates {
     }
 
     fn add_files(&mut self, files: &Value) -> Result<()> {
-        let files = split(files, &[',', ';'])?;
+        let files = self.split(files, &[',', ';'])?;
         let folders = if self.folders.is_empty() { &[String::new()][..] } else { &self.folders };
         let paths = folders.iter().flat_map(|folder| files.iter().map(move |file| Path::new(folder).join(file)));
         self.names.extend(paths.map(|path| path.display().to_string()));
         Ok(())
     }
-}
 
-fn split(value: &Value, separators: &[char]) -> Result<Vec<String>> {
-    match value.view() {
-        View::List(items) => nested(|| {
-            Ok(items.lazy_items()?.iter().map(|item| split(item, separators)).collect::<Result<Vec<_>>>()?.concat())
-        }),
-        _ if value.is_none() || value.lacks_value() => Ok(Vec::new()),
-        _ => Ok(value.string()?.split(separators).map(str::to_owned).collect()),
+    fn split(&self, value: &Value, separators: &[char]) -> Result<Vec<String>> {
+        match value.view() {
+            View::List(items) => nested(|| {
+                Ok(items
+                    .lazy_items()?
+                    .iter()
+                    .map(|item| self.split(item, separators))
+                    .collect::<Result<Vec<_>>>()?
+                    .concat())
+            }),
+            _ if value.is_none() || (self.passes_over_undefined && value.lacks_value()) => Ok(Vec::new()),
+            _ => Ok(value.string()?.split(separators).map(str::to_owned).collect()),
+        }
     }
 }
 
-pub fn first_found(args: Args, subfolder: &str) -> Result<Vec<Value>> {
-    let mut candidates = Candidates::default();
+pub fn first_found(args: Args, subfolder: &str, in_loop: bool) -> Result<Vec<Value>> {
+    let mut candidates = Candidates { passes_over_undefined: in_loop, ..Candidates::default() };
     let files = candidates.set_options(args.named)?;
     if args.positional.is_empty() {
         candidates.add_files(&files)?;

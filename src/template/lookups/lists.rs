@@ -1,7 +1,7 @@
 //! Lookups that only rearrange their terms.
 
 use crate::template::arguments::Args;
-use crate::template::fault::{Result, fail};
+use crate::template::fault::{self, Result, fail};
 use crate::template::filters::{self, flatten_into, product, zip_longest};
 use crate::template::object::{Data, Python, Value, dict, export_strictly, list, tuple};
 use crate::template::python::random::Random;
@@ -36,13 +36,12 @@ pub fn entries(args: Args) -> Result<Vec<Value>> {
     Ok(items)
 }
 
-/// Each term as a list; anything else is a list of one.
 fn columns(args: Args) -> Result<Vec<Vec<Value>>> {
     let terms = args.rest()?;
     if terms.is_empty() {
         fail!("it needs at least one list");
     }
-    terms.into_iter().map(|term| if term.as_str().is_some() { Ok(vec![term]) } else { term.items() }).collect()
+    terms.iter().map(Python::items).collect()
 }
 
 fn flat_rows(rows: Vec<Vec<Value>>) -> Result<Vec<Value>> {
@@ -73,7 +72,28 @@ pub fn subelements(args: Args) -> Result<Vec<Value>> {
         None => elements.items()?,
     };
     let skip_missing = flags.get("skip_missing").and_then(Data::to_bool).unwrap_or(false);
-    filters::subelements(&list(elements.into_iter().filter(|item| !is_skipped(item))), path, skip_missing)
+    let (keys, mut pairs) = (path.string()?.split('.').collect::<Vec<_>>(), Vec::new());
+    for element in elements.into_iter().filter(|item| !is_skipped(item)) {
+        let items = filters::items_under(&element, path, skip_missing)?;
+        if !items.is_empty() {
+            let element = without(&element, &keys)?;
+            pairs.extend(items.into_iter().map(|item| tuple([element.clone(), item])));
+        }
+    }
+    Ok(pairs)
+}
+
+/// The lookup, unlike the filter, takes the list out of its element.
+fn without(element: &Value, path: &[&str]) -> Result<Value> {
+    let mut entries = element.mapping()?.lazy_entries()?;
+    match path {
+        [last] => drop(entries.shift_remove(&Value::from(*last))),
+        [first, rest @ ..] if let Some(inner) = entries.get_mut(&Value::from(*first)) => {
+            *inner = fault::nested(|| without(inner, rest))?;
+        }
+        _ => {}
+    }
+    Ok(dict(entries))
 }
 
 pub fn random_choice(args: Args) -> Result<Vec<Value>> {

@@ -1,6 +1,7 @@
 //! Lookups, for `lookup()`, `query()` and `with_*`. They run on the controller.
 //! To add one, write its function and name it in the table.
 
+mod config;
 mod files;
 mod lists;
 mod outside;
@@ -13,10 +14,10 @@ use std::sync::LazyLock;
 
 use super::arguments::Args;
 use super::fault::{Cause, Fault, Result, fail};
-use super::object::{Data, Python, Value, list};
+use super::object::{Data, Python, Sentinel, Value, View, list};
 use super::scope::Scope;
 use super::table::{Table, short_name};
-use crate::source::Diagnostic;
+
 use crate::yaml::key_value;
 
 /// The terms are the positional arguments and the options the named ones.
@@ -35,11 +36,12 @@ const BUILTIN: &[(&str, Lookup)] = &[
     ("vars", variables::values),
     ("varnames", variables::names),
     ("inventory_hostnames", variables::host_names),
+    ("config", config::config),
     ("file", files::contents),
     ("unvault", files::unvault),
     ("template", files::template),
     ("fileglob", files::fileglob),
-    ("first_found", |args| files::first_found(args, "files")),
+    ("first_found", |args| files::first_found(args, "files", false)),
     ("ini", tables::ini),
     ("csvfile", tables::csv),
     ("password", password::password),
@@ -69,7 +71,7 @@ pub fn call(mut args: Args, always_list: bool) -> Result<Value> {
     let items = match run(name, lookup, args) {
         Err(fault) if fault.cause == Cause::Failure && on_error != "strict" => {
             if on_error == "warn" {
-                tracing::warn!("{fault}");
+                crate::warn_user!("{fault}");
             }
             return Ok(if as_list { list(None::<Value>) } else { ().into() });
         }
@@ -85,23 +87,27 @@ pub fn call(mut args: Args, always_list: bool) -> Result<Value> {
 
 /// The items of `with_NAME` on a task with this action.
 pub fn for_loop(scope: &Scope, action: &str, name: &str, terms: Vec<Value>) -> Result<Vec<Value>> {
-    let lookup: Lookup = match (LOOKUPS.get(name)?, short_name(name)) {
-        (_, "first_found") if action.contains("template") => |args| files::first_found(args, "templates"),
-        (_, "first_found") if action.contains("var") => |args| files::first_found(args, "vars"),
-        (lookup, _) => lookup,
-    };
-    run(name, lookup, Args::new(scope, terms))
+    let is_kept = |term: &Value| !matches!(term.view(), View::Sentinel(Sentinel::Omit));
+    let args = Args::new(scope, terms.into_iter().filter(is_kept).collect());
+    if short_name(name) != "first_found" {
+        return run(name, LOOKUPS.get(name)?, args);
+    }
+    let subfolder = [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| action.contains(word));
+    files::first_found(args, subfolder.map_or("files", |(_, subfolder)| subfolder), true)
 }
 
 fn run(name: &str, lookup: Lookup, args: Args) -> Result<Vec<Value>> {
-    let takes_undefined = matches!(short_name(name), "first_found" | "vars" | "env");
+    let takes_undefined = matches!(short_name(name), "vars" | "env");
     let args = if takes_undefined { Ok(args) } else { args.usable() };
     args.and_then(lookup).map_err(|fault| fault.inside("lookup", name))
 }
 
-/// Runs `each` on every term, which must be text.
+/// Runs `each` on every term, which must be text. Ansible passes over options that are left.
 fn for_each_term(args: Args, each: impl FnMut(&str) -> Result<Vec<Value>>) -> Result<Vec<Value>> {
-    let terms = args.rest()?;
+    for (name, _) in &args.named {
+        crate::warn_user!("the lookup has no option '{name}', so it has no effect");
+    }
+    let terms = args.positional;
     Ok(terms
         .iter()
         .map(Python::string)
@@ -130,7 +136,7 @@ fn with_inline_options(args: Args, each: impl Fn(&str, Args) -> Result<Vec<Value
 /// An option's value, which may be spelled as text.
 fn option<T>(args: &mut Args, name: &'static str, read: fn(&Data) -> Option<T>) -> Result<Option<T>> {
     let Some(value) = args.take(name).given().map(Python::text).transpose()? else { return Ok(None) };
-    let invalid = || Fault::from(Diagnostic::new(format!("'{value}' is not a valid value for '{name}'")));
+    let invalid = || Fault::new(format!("'{value}' is not a valid value for '{name}'"));
     read(&value.as_str().into()).map(Some).ok_or_else(invalid)
 }
 

@@ -46,6 +46,7 @@ pub fn lines(args: Args) -> Result<Vec<Value>> {
 
 pub fn url(mut args: Args) -> Result<Vec<Value>> {
     let (split_lines, request) = (flag(&mut args, "split_lines", true)?, request_from(&mut args)?);
+    let args = Args::new(args.scope, args.rest()?);
     let machine = Machine::new(playbook_dir(args.scope));
     for_each_term(args, |url| {
         let request = Request::Read(Read::Http(HttpRequest { url: url.into(), ..request.clone() }));

@@ -28,7 +28,7 @@ fn expand(shortcut: &str) -> Vec<(&str, &str)> {
 fn numbers(options: Args) -> Result<Vec<Value>> {
     let [start, end, count, stride, format] = options.bind(["start", "end", "count", "stride", "format"])?;
     let number = |value: &Value| {
-        let number = parse_int(&value.text()?, 0).filter(|number| i64::try_from(*number).is_ok());
+        let number = parse_int(&value.text()?, 10).filter(|number| i64::try_from(*number).is_ok());
         number.ok_or_else(|| Fault::new(format!("'{value}' is not an integer")))
     };
     let [start, end, count, stride] = [start, end, count, stride].map(|given| given.given().map(number).transpose());

@@ -9,19 +9,39 @@ pub fn export(value: &Value) -> Result<Option<Data>> {
     convert(value, true)
 }
 
-/// For filters that serialize, to which `omit` means nothing.
+/// For filters that serialize, to which `omit` means nothing and a range is a list.
 pub fn export_strictly(value: &Value) -> Result<Data> {
     convert(value, false)?.ok_or_else(|| unstorable(value))
 }
 
-fn convert(value: &Value, drop_omitted: bool) -> Result<Option<Data>> {
+/// Puts a numbered note in place of each fault.
+pub fn export_for_display(value: &Value, faults: &mut usize) -> Result<Data> {
+    let is_kept = |value: &Value| !matches!(value.view(), View::Sentinel(Sentinel::Omit));
+    nested(|| match value.view() {
+        View::Fault(fault) => {
+            *faults += 1;
+            Ok(format!("<< error {faults} - {} >>", fault.diagnostic.message).into())
+        }
+        View::List(list) => {
+            list.lazy_items()?.into_iter().filter(is_kept).map(|item| export_for_display(&item, faults)).collect()
+        }
+        View::Dict(dict) => {
+            let entries = dict.lazy_entries()?.into_iter().filter(|(_, value)| is_kept(value));
+            let entries = entries.map(|(key, value)| Ok((export_strictly(&key)?, export_for_display(&value, faults)?)));
+            entries.collect::<Result<Map>>().map(Data::from)
+        }
+        _ => export_strictly(value),
+    })
+}
+
+fn convert(value: &Value, for_storage: bool) -> Result<Option<Data>> {
     let untouched = match value.view() {
         View::List(list) => list.untouched(),
         View::Dict(dict) => dict.untouched(),
         _ => None,
     };
     match untouched {
-        Some((data, scope)) if drop_omitted => return scope.finish(&data),
+        Some((data, scope)) if for_storage => return scope.finish(&data),
         Some((data, _)) if data.is_literal() => return Ok(Some(data)),
         _ => {}
     }
@@ -33,19 +53,19 @@ fn convert(value: &Value, drop_omitted: bool) -> Result<Option<Data>> {
         View::Str(_) => value.to_str().into(),
         View::Bytes(bytes) => text_from_bytes(bytes).into(),
         View::Date(date) => (*date).into(),
-        View::List(list) if !matches!(list.flavor, Flavor::Range { .. }) => {
-            nested(|| list.lazy_items()?.iter().filter_map(|item| convert(item, drop_omitted).transpose()).collect())?
+        View::List(list) if !for_storage || !matches!(list.flavor, Flavor::Range { .. }) => {
+            nested(|| list.lazy_items()?.iter().filter_map(|item| convert(item, for_storage).transpose()).collect())?
         }
         View::Dict(dict) => nested(|| {
             let mut map = Map::new();
             for (key, value) in &dict.lazy_entries()? {
-                if let Some(value) = convert(value, drop_omitted)? {
+                if let Some(value) = convert(value, for_storage)? {
                     map.insert(export_strictly(key)?, value);
                 }
             }
             Ok(map.into())
         })?,
-        View::Sentinel(Sentinel::Omit) if drop_omitted => return Ok(None),
+        View::Sentinel(Sentinel::Omit) if for_storage => return Ok(None),
         View::Fault(fault) => return Err(fault.clone()),
         _ => return Err(unstorable(value)),
     }))

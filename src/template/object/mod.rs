@@ -10,7 +10,7 @@ mod time;
 use std::sync::Arc;
 
 pub use dict::{Dict, Entries, dict};
-pub use export::{export, export_strictly};
+pub use export::{export, export_for_display, export_strictly};
 pub use list::{Flavor, List, list, tuple};
 pub use minijinja::Value;
 use minijinja::value::{Object, ObjectRepr, ValueKind};
@@ -23,7 +23,7 @@ pub use crate::value::Value as Data;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sentinel {
     Omit,
-    /// What an inline `if` without `else` gives: empty as text and as a list, but not undefined.
+    /// What an inline `if` without `else` gives: empty as text and as a list. `default` leaves it.
     Blank,
 }
 

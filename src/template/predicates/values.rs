@@ -4,15 +4,15 @@ use super::{Tests, plain};
 use crate::template::arguments::{Arg, Args};
 use crate::template::fault::Result;
 use crate::template::filters::{FILTERS, split_url};
-use crate::template::object::{Data, Python, Value, View};
+use crate::template::object::{Data, Python, Sentinel, Value, View};
 use crate::template::python::compare::{self, Set};
 use crate::template::python::methods::Function;
 use crate::template::python::regex::regex_from;
 use crate::template::python::{access, arithmetic, strings};
 
 pub const TESTS: Tests = &[
-    ("defined", |value, args| plain(args, !value.lacks_value())),
-    ("undefined", |value, args| plain(args, value.lacks_value())),
+    ("defined", |value, args| plain(args, !is_undefined(value))),
+    ("undefined", |value, args| plain(args, is_undefined(value))),
     ("none", |value, args| plain(args, value.is_none())),
     ("boolean", |value, args| plain(args, matches!(value.view(), View::Bool(_)))),
     ("true", |value, args| plain(args, matches!(value.view(), View::Bool(true)))),
@@ -51,7 +51,7 @@ pub const TESTS: Tests = &[
     ("match", |value, args| matches(value, args.bind(REGEX_ARGUMENTS)?, "match")),
     ("search", |value, args| matches(value, args.bind(REGEX_ARGUMENTS)?, "search")),
     ("regex", regex),
-    ("uri", |value, args| has_scheme(value, args)),
+    ("uri", has_scheme),
     ("url", |value, args| Ok(has_scheme(value, args)? && is_locator(value.string()?))),
     ("urn", |value, args| plain(args, split_url(value.string()?)[0].eq_ignore_ascii_case("urn"))),
     ("filter", |value, args| plain(args, FILTERS.has(value.string()?))),
@@ -60,6 +60,10 @@ pub const TESTS: Tests = &[
 ];
 
 const REGEX_ARGUMENTS: [&str; 3] = ["pattern", "ignorecase", "multiline"];
+
+fn is_undefined(value: &Value) -> bool {
+    value.lacks_value() || matches!(value.view(), View::Sentinel(Sentinel::Blank))
+}
 
 fn leaves(value: &Value, divisor: &Value, remainder: i64) -> Result<bool> {
     compare::equal(&arithmetic::apply(value, "%", divisor)?, &remainder.into())

@@ -139,8 +139,10 @@ fn format_value(value: &Value, layout: &str) -> Result<String> {
         _ if layout.is_empty() => value.text(),
         View::Date(date) => strftime(layout, &instant(date)?),
         View::Int(_) | View::Float(_) if let Some(layout) = layout.strip_suffix('%') => {
-            let number = (value.number()? * 100.0).into();
-            Ok(lay_out(FormatStyle::StrFormat, &format!("{{:{layout}f}}"), number)? + "%")
+            let (padding, precision) = layout.split_at(layout.rfind('.').unwrap_or(layout.len()));
+            let percentage = format_value(&(value.number()? * 100.0).into(), &format!("{precision}f"))? + "%";
+            let alignment = if padding.contains(['<', '>', '^']) { "" } else { ">" };
+            format_value(&percentage.into(), &format!("{alignment}{padding}"))
         }
         View::Bool(flag) => plain(int(flag.into())),
         View::Int(_) | View::Float(_) | View::Str(_) => plain(value.clone()),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use fancy_regex::{Regex, RegexBuilder, RuntimeError};
+use fancy_regex::{Regex, RegexBuilder, RegexInput, RuntimeError};
 use parking_lot::RwLock;
 
 use super::regex_syntax::{Piece, parse_replacement, translate};
@@ -11,6 +11,7 @@ use crate::source::Diagnostic;
 use crate::template::arguments::Arg;
 
 const BACKTRACK_LIMIT: usize = 50_000_000;
+const BEFORE_FINAL_NEWLINE: &str = r"(?=\n?\z)";
 
 pub type Captures<'t> = fancy_regex::Captures<'t, str>;
 
@@ -29,6 +30,7 @@ pub struct PythonRegex {
     /// Python's `$` also matches before a final newline. That takes a look-ahead, and with it the
     /// slower engine, so this form serves only text that ends in one.
     before_final_newline: OnceLock<Option<Regex>>,
+    not_empty: OnceLock<Option<Regex>>,
 }
 
 /// Compiles a pattern in Python's syntax, once per run.
@@ -38,9 +40,15 @@ pub fn python_regex(pattern: &str, flags: RegexFlags) -> Result<Arc<PythonRegex>
     if let Some(regex) = CACHE.read().get(&flags).and_then(|known| known.get(pattern)) {
         return Ok(regex.clone());
     }
-    let plain = build(pattern, flags, r"\z")
+    let plain = build(pattern, flags, r"\z", false)
         .map_err(|reason| Diagnostic::new(format!("'{pattern}' is not a valid regular expression: {reason}")))?;
-    let regex = Arc::new(PythonRegex { pattern: pattern.into(), flags, plain, before_final_newline: OnceLock::new() });
+    let regex = Arc::new(PythonRegex {
+        pattern: pattern.into(),
+        flags,
+        plain,
+        before_final_newline: OnceLock::new(),
+        not_empty: OnceLock::new(),
+    });
     CACHE.write().entry(flags).or_default().insert(pattern.into(), regex.clone());
     Ok(regex)
 }
@@ -54,11 +62,12 @@ pub(in crate::template) fn regex_from(
     python_regex(pattern, RegexFlags { ignore_case: ignore_case.flag(), multiline: multiline.flag(), dot_all: false })
 }
 
-fn build(pattern: &str, flags: RegexFlags, dollar: &str) -> Result<Regex, String> {
+fn build(pattern: &str, flags: RegexFlags, dollar: &str, not_empty: bool) -> Result<Regex, String> {
     RegexBuilder::new(&translate(pattern, if flags.multiline { "$" } else { dollar })?)
         .case_insensitive(flags.ignore_case)
         .multi_line(flags.multiline)
         .dot_matches_new_line(flags.dot_all)
+        .find_not_empty(not_empty)
         .backtrack_limit(BACKTRACK_LIMIT)
         .delegate_size_limit(256 << 20)
         .build()
@@ -84,17 +93,30 @@ impl PythonRegex {
 
     /// `re.finditer`, which unlike Rust's iterators finds an empty match right after another match.
     pub fn find_all<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<Captures<'t>, Diagnostic>> {
-        let mut next = Some(0);
+        let mut next = Some((0, false));
         std::iter::from_fn(move || {
-            let found = self.search_from(text, next.take()?).transpose()?;
-            if let Some(whole) = found.as_ref().ok().and_then(|captures| captures.get(0)) {
-                next = match whole.as_str() {
-                    "" => text[whole.end()..].chars().next().map(|skipped| whole.end() + skipped.len_utf8()),
-                    _ => Some(whole.end()),
-                };
-            }
-            Some(found)
+            let (start, after_empty) = next.take()?;
+            let found = if after_empty { self.search_after_empty(text, start) } else { self.search_from(text, start) };
+            let whole = found.as_ref().ok().and_then(|captures| captures.as_ref()?.get(0));
+            next = whole.map(|whole| (whole.end(), whole.as_str().is_empty()));
+            found.transpose()
         })
+    }
+
+    /// Python tries the same place once more, for a match that is not empty.
+    fn search_after_empty<'t>(&self, text: &'t str, start: usize) -> Result<Option<Captures<'t>>, Diagnostic> {
+        let Some(skipped) = text[start..].chars().next() else { return Ok(None) };
+        let not_empty =
+            self.not_empty.get_or_init(|| build(&self.pattern, self.flags, BEFORE_FINAL_NEWLINE, true).ok());
+        let here = RegexInput::new(text).from_pos(start).anchored(true);
+        match not_empty
+            .as_ref()
+            .map_or(Ok(None), |regex| regex.captures_input(here))
+            .map_err(|error| self.gave_up(error))?
+        {
+            None => self.search_from(text, start + skipped.len_utf8()),
+            found => Ok(found),
+        }
     }
 
     /// `re.subn`: the new text and the number of replacements. A `count` of 0 replaces every match.
@@ -144,7 +166,9 @@ impl PythonRegex {
         if self.flags.multiline || !text.ends_with('\n') || !self.pattern.contains('$') {
             return &self.plain;
         }
-        let exact = self.before_final_newline.get_or_init(|| build(&self.pattern, self.flags, r"(?=\n?\z)").ok());
+        let exact = self
+            .before_final_newline
+            .get_or_init(|| build(&self.pattern, self.flags, BEFORE_FINAL_NEWLINE, false).ok());
         exact.as_ref().unwrap_or(&self.plain)
     }
 

@@ -104,11 +104,14 @@ impl Address {
     pub fn is_private(self) -> bool {
         let special = ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4"];
         let documentation = ["192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32"];
-        let local = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7", "fe80::/10"];
-        self.is_within(&[&special[..], &documentation, &local, &["::/127", "::ffff:0:0/96", "100::/64"]].concat())
+        let local = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7", "fe80::/10"];
+        self.is_within(
+            &[&special[..], &documentation, &local, &["::/127", "::ffff:0:0/96", "100::/64", "2001::/23"]].concat(),
+        )
     }
 
-    pub fn is_public(self) -> bool {
-        !self.is_private() && !self.net.addr().is_multicast()
+    /// The range for carriers' address translation, which is neither private nor public.
+    pub fn is_shared(self) -> bool {
+        self.is_within(&["100.64.0.0/10"])
     }
 }

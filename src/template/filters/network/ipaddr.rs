@@ -2,16 +2,19 @@
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 use super::address::Address;
 use crate::template::arguments::Args;
 use crate::template::fault::{Result, fail};
-use crate::template::object::{Python, Value, list};
+use crate::template::object::{Python, Value, int, list};
+use crate::template::python::arithmetic::overflow;
 
 pub fn filter(value: &Value, args: Args, family: Option<u8>) -> Result<Value> {
     let [query, version, _] = args.bind(["query", "version", "alias"])?;
     let family = family.or(version.flag().then(|| if version.or(0) == 4.into() { 32 } else { 128 }));
     let query = query.given().map_or(Ok(String::new()), Python::text)?;
-    if value.as_list().is_none() {
+    if addressable(value)?.as_list().is_none() {
         return ask(value, &query, family);
     }
     let answers = value.items()?.iter().map(|item| ask(item, &query, family)).collect::<Result<Vec<_>>>()?;
@@ -26,10 +29,14 @@ pub fn wrap(value: &Value, args: Args) -> Result<Value> {
         let answer = ask(item, &query, None)?;
         Ok(if Address::of(&answer, Some(128)).is_some() { ask(&answer, "wrap", None)? } else { item.clone() })
     };
-    match value.as_list() {
+    match addressable(value)?.as_list() {
         Some(_) => value.items()?.iter().map(wrapped).collect::<Result<Vec<_>>>().map(list),
         None => wrapped(value),
     }
+}
+
+fn addressable(value: &Value) -> Result<&Value> {
+    if value.is_none() || value.as_dict().is_some() { Err(value.mismatch("an address or a list")) } else { Ok(value) }
 }
 
 fn ask(value: &Value, query: &str, family: Option<u8>) -> Result<Value> {
@@ -44,17 +51,23 @@ fn ask(value: &Value, query: &str, family: Option<u8>) -> Result<Value> {
         "bool" => true.into(),
         "version" => if net.addr().is_ipv4() { 4 } else { 6 }.into(),
         "prefix" => net.prefix_len().into(),
-        "size" => address.span().saturating_add(1).into(),
-        "size_usable" => address.usable().map_or(0, |(first, last)| last - first + 1).into(),
-        "int" if !address.has_prefix => address.number().into(),
-        "private" => given_if(address.is_private()),
-        "public" => given_if(address.is_public()),
+        "size" => count(address.span().saturating_add(1))?,
+        "size_usable" => count(address.usable().map_or(0, |(first, last)| last - first + 1))?,
+        "int" if !address.has_prefix => count(address.number())?,
+        "address/prefix" | "host/prefix" | "gateway" | "gw" | "hostnet" | "router" => {
+            let is_edge = address.span() > 1 && [address.first(), address.last()].contains(&address.number());
+            if is_edge { false.into() } else { net.to_string().into() }
+        }
+        "private" => given_if(address.is_private() || address.is_shared()),
+        "public" => given_if(!address.is_private() && !address.is_shared() && !net.addr().is_multicast()),
         "loopback" | "lo" => given_if(net.addr().is_loopback()),
         "multicast" => given_if(net.addr().is_multicast()),
         "unicast" => given_if(!net.addr().is_multicast()),
         "link-local" => given_if(address.is_within(&["169.254.0.0/16", "fe80::/10"])),
         "ipv4" | "v4" if net.addr().is_ipv4() => written.into(),
         "ipv6" | "v6" if net.addr().is_ipv6() => written.into(),
+        "ipv4" | "v4" => as_ipv4(net).map_or(false.into(), Value::from),
+        "ipv6" | "v6" => format!("::ffff:{}/{}", net.addr(), net.prefix_len() + 96).into(),
         "wrap" if net.addr().is_ipv4() => written.into(),
         _ if let Ok(index) = query.parse() => match address.span() {
             0 => ask(value, "", family)?,
@@ -63,6 +76,16 @@ fn ask(value: &Value, query: &str, family: Option<u8>) -> Result<Value> {
         _ if let Some(range) = Address::parse(query, None) => given_if(range.net.contains(&net)),
         _ => describe(address, query)?.into(),
     })
+}
+
+/// The IPv4 address that an IPv6 one is a mapping of.
+fn as_ipv4(net: IpNet) -> Option<String> {
+    let IpAddr::V6(address) = net.addr() else { return None };
+    Some(format!("{}/{}", address.to_ipv4_mapped()?, net.prefix_len().checked_sub(96)?))
+}
+
+fn count(number: u128) -> Result<Value> {
+    number.try_into().map(int).map_err(|_| overflow())
 }
 
 /// The queries whose answer is text.
@@ -77,9 +100,7 @@ fn describe(address: Address, query: &str) -> Result<Option<String>> {
     Ok(match query {
         "address" | "ip" => (is_host || ip.is_ipv6()).then(|| ip.to_string()),
         "host" => is_host.then(|| net.to_string()),
-        "address/prefix" | "host/prefix" | "gateway" | "gw" | "hostnet" | "router" => {
-            (span < 2 || if_usable(Some(address.number())).is_some()).then(|| net.to_string())
-        }
+
         "ip/prefix" => is_interface.then(|| net.to_string()),
         "ip_netmask" => is_interface.then(|| format!("{ip} {}", net.netmask())),
         "cidr" => Some(net.to_string()),
@@ -107,12 +128,6 @@ fn describe(address: Address, query: &str) -> Result<Option<String>> {
         "type" => Some(if span == 0 || ip != net.network() { "address" } else { "network" }.into()),
         "revdns" => Some(reverse_name(ip)),
         "wrap" => Some(if address.has_prefix { format!("[{ip}]/{}", net.prefix_len()) } else { format!("[{ip}]") }),
-        "ipv4" | "v4" | "ipv6" | "v6" => match ip {
-            IpAddr::V4(ip) => Some(format!("{}/{}", ip.to_ipv6_mapped(), net.prefix_len() + 96)),
-            IpAddr::V6(ip) => {
-                ip.to_ipv4().zip(net.prefix_len().checked_sub(96)).map(|(ip, bits)| format!("{ip}/{bits}"))
-            }
-        },
         _ => fail!("'{query}' is not a query that it knows"),
     })
 }

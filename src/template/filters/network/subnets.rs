@@ -17,8 +17,10 @@ pub const TESTS: Tests = &[
     ("ipv6_address", |value, args| is(value, args, Some(128), |address| !address.has_prefix)),
     ("loopback", |value, args| is(value, args, None, |address| address.net.addr().is_loopback())),
     ("multicast", |value, args| is(value, args, None, |address| address.net.addr().is_multicast())),
-    ("private", |value, args| is(value, args, None, Address::is_private)),
-    ("public", |value, args| is(value, args, None, Address::is_public)),
+    ("private", |value, args| is(value, args, None, |address| !address.has_prefix && address.is_private())),
+    ("public", |value, args| {
+        is(value, args, None, |address| !address.has_prefix && !address.is_private() && !address.is_shared())
+    }),
     ("in_network subnet_of", |value, args| Ok(encloses(&args.one("network")?, value))),
     ("supernet_of", |value, args| Ok(encloses(value, &args.one("network")?))),
     ("in_any_network", |value, args| Ok(args.one("networks")?.items()?.iter().any(|net| encloses(net, value)))),
