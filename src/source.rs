@@ -19,15 +19,17 @@ impl Source {
         Arc::new(Self { path: path.into(), text: text.into(), secret: false })
     }
 
-    /// A file's bytes as UTF-8 text.
+    /// The bytes of a file that is to be parsed, as UTF-8 text in which every line ends in `\n`.
     pub fn decode(path: &Path, bytes: &[u8], secret: bool) -> Result<Arc<Self>, Diagnostic> {
         let bytes = without_byte_order_mark(bytes);
         let source = |text: &str, secret| Arc::new(Self { path: path.into(), text: text.into(), secret });
-        str::from_utf8(bytes).map(|text| source(text, secret)).map_err(|error| {
-            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count() as u32;
-            let origin = Origin { source: source("", true), line, column: 1 };
-            origin.error("this line is not UTF-8 text").help("save the file with the encoding UTF-8")
-        })
+        str::from_utf8(bytes).map(|text| source(&text.replace("\r\n", "\n").replace('\r', "\n"), secret)).map_err(
+            |error| {
+                let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count() as u32;
+                let origin = Origin { source: source("", true), line, column: 1 };
+                origin.error("this line is not UTF-8 text").help("save the file with the encoding UTF-8")
+            },
+        )
     }
 }
 

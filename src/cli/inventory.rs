@@ -40,7 +40,7 @@ pub struct Arguments {
     /// Write to this file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Also read the group_vars and host_vars in this folder
+    /// Also read the group_vars and host_vars in this folder [default: the current one]
     #[arg(long, value_name = "FOLDER")]
     playbook_dir: Option<PathBuf>,
     #[command(flatten)]
@@ -56,9 +56,8 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
         crate::warn_user!("--limit has an effect on --list only");
     }
     let mut inventory = session.inventory()?;
-    if let Some(folder) = arguments.playbook_dir.as_ref().or(session.defaults.playbook_dir.as_ref()) {
-        inventory.add_playbook_folder(&fs_err::canonicalize(folder)?)?;
-    }
+    let folder = arguments.playbook_dir.or(session.defaults.playbook_dir.take()).unwrap_or(".".into());
+    inventory.add_playbook_folder(&fs_err::canonicalize(folder)?)?;
     let export =
         Export::new(&inventory, &session.select(&inventory, "all")?, arguments.export || session.defaults.export);
     let write = |value: Value| match arguments.yaml {

@@ -34,6 +34,10 @@ impl<'a> Export<'a> {
             true => inventory.host_levels(Map::new(), host, true)?,
             false => {
                 let mut variables = inventory.cached_variables(host)?;
+                if inventory.settings.facts.namespaced_only {
+                    // The one fact that Ansible keeps as a variable of its own even then.
+                    variables.insert("ansible_local", Map::new());
+                }
                 variables.combine(&inventory.settings.extra_vars, inventory.settings.merge_hashes);
                 variables
             }

@@ -75,7 +75,11 @@ pub fn select<'a>(graph: &Graph, terms: &[&'a str]) -> Result<(Vec<HostId>, Vec<
 /// `None` if no host and no group has such a name.
 fn matches(graph: &Graph, term: &str) -> Result<Option<Vec<HostId>>, Diagnostic> {
     let Some((name, subscript)) = Subscript::split(term) else { return by_name(graph, term) };
-    Ok(by_name(graph, name)?.map(|hosts| subscript.apply(&hosts)))
+    let pick = |hosts: Vec<HostId>| {
+        let error = || Diagnostic::new(format!("'{term}' is out of range: '{name}' has {} hosts", hosts.len()));
+        subscript.apply(&hosts).ok_or_else(error)
+    };
+    by_name(graph, name)?.map(pick).transpose()
 }
 
 fn by_name(graph: &Graph, name: &str) -> Result<Option<Vec<HostId>>, Diagnostic> {
@@ -120,32 +124,37 @@ fn matcher(name: &str) -> Result<Option<Matcher>, Diagnostic> {
     Ok(Some(Box::new(move |name| glob.is_match(name))))
 }
 
-/// `[1]`, `[-1]`, `[1:]` or `[1:3]`, which includes both ends.
-struct Subscript {
-    first: isize,
-    count: usize,
+enum Subscript {
+    /// From the end if negative.
+    One(isize),
+    /// Both ends are included.
+    Span(usize, usize),
 }
 
 impl Subscript {
     fn split(term: &str) -> Option<(&str, Self)> {
         let (name, inside) = term.strip_suffix(']')?.rsplit_once('[')?;
-        let subscript = inside.parse().ok().map(|first| Self { first, count: 1 }).or_else(|| {
-            let (first, last) = inside.split_once([':', '-'])?;
-            let first: usize = first.parse().ok()?;
-            let count = match last {
-                "" => usize::MAX,
-                // Ansible reads an end of 0 as no end at all.
-                "0" => 1,
-                _ => last.parse::<usize>().ok()?.saturating_add(1).saturating_sub(first),
-            };
-            Some(Self { first: first.try_into().ok()?, count })
+        let subscript = inside.parse().ok().map(Self::One).or_else(|| {
+            Some(match inside.split_once([':', '-'])? {
+                (first, "") => Self::Span(first.parse().ok()?, usize::MAX),
+                // Ansible reads an end of 0 as no span at all.
+                (first, "0") => Self::One(first.parse().ok()?),
+                (first, last) => Self::Span(first.parse().ok()?, last.parse().ok()?),
+            })
         })?;
         (!name.is_empty() && !name.starts_with('~')).then_some((name, subscript))
     }
 
-    fn apply(&self, hosts: &[HostId]) -> Vec<HostId> {
-        let first = usize::try_from(self.first).ok().or(hosts.len().checked_add_signed(self.first));
-        hosts.iter().copied().skip(first.unwrap_or(hosts.len())).take(self.count).collect()
+    /// `None` if a single index is out of range.
+    fn apply(&self, hosts: &[HostId]) -> Option<Vec<HostId>> {
+        match *self {
+            _ if hosts.is_empty() => Some(Vec::new()),
+            Self::One(index) => {
+                let index = usize::try_from(index).ok().or(hosts.len().checked_add_signed(index))?;
+                Some(vec![*hosts.get(index)?])
+            }
+            Self::Span(first, last) => Some(hosts.iter().copied().take(last.saturating_add(1)).skip(first).collect()),
+        }
     }
 }
 
@@ -188,7 +197,7 @@ mod tests {
             ("g0[-1]:g1[0]", "h4 h1"),
             ("g0[1:]", "h1 h4"),
             ("g0[0:1]", "h0 h1"),
-            ("g0[3],g0[-4],g0[:1]", ""),
+            ("g0[3:],g3[0],g0[:1]", ""),
             ("h?:!h[!03]*", "h0 h3"),
             ("~h[12]", "h1 h2"),
             ("~1", ""),
@@ -199,7 +208,7 @@ mod tests {
             assert_eq!(names(&graph, pattern).join(" "), expected, "{pattern}");
         }
         assert_eq!(select(&graph, &["g3", "nobody", "!x*"]).unwrap().1, ["nobody", "x*"]);
-        assert!(select(&graph, &["~("]).is_err());
+        assert!(select(&graph, &["g0[3]"]).is_err() && select(&graph, &["~("]).is_err());
     }
 
     proptest! {

@@ -22,7 +22,7 @@ pub struct Envelope {
 impl Envelope {
     pub fn parse(bytes: &[u8]) -> Result<Self, Diagnostic> {
         let text = String::from_utf8_lossy(bytes);
-        let (header, body) = text.split_once('\n').unwrap_or((&text, ""));
+        let (header, body) = text.split_once(['\n', '\r']).unwrap_or((&text, ""));
         let label = match header.split(';').map(str::trim).collect::<Vec<_>>()[..] {
             [MAGIC, "1.1" | "1.2", "AES256"] => None,
             [MAGIC, "1.1" | "1.2", "AES256", label] => Some(label.to_owned()),

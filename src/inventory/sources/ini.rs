@@ -56,8 +56,12 @@ impl Ini<'_, '_> {
             Section::Hosts => self.host(line, origin),
             Section::Vars => {
                 let (name, value) = line.split_once('=').ok_or_else(|| Diagnostic::new("expected name=value"))?;
-                let variables = crate::map! { name.trim() => literal::parse(value.trim(), origin) };
-                self.reader.graph.set_group_variables(self.group, variables)
+                let (text, value) = (value.trim(), literal::parse(value.trim(), origin));
+                if text.contains(" # ") && value.as_str() == Some(text) {
+                    let warning = "what looks like a comment is part of this value; put the value in quotes";
+                    self.reader.graph.warnings.push(format!("{origin}: {warning}"));
+                }
+                self.reader.graph.set_group_variables(self.group, crate::map! { name.trim() => value })
             }
             Section::Children => self.child(line, origin),
         }
