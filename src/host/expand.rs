@@ -3,9 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use futures_util::future::try_join_all;
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobMatcher};
 
 use super::{HostError, Observer, Process, RefusalKind};
+
+/// A pattern with a shell's wildcards; `None` if it stands only for itself.
+pub fn wildcard(pattern: &str) -> Option<GlobMatcher> {
+    // Braces are ordinary characters to Ansible, and so is a bracket that never closes.
+    let literal_braces = pattern.replace('{', "[{]").replace('}', "[}]");
+    let build = || GlobBuilder::new(&literal_braces).backslash_escape(false).build().ok();
+    pattern.contains(['*', '?', '[']).then(build)?.map(|glob| glob.compile_matcher())
+}
 
 impl Observer {
     /// The account's variables with the task's laid over them; a later entry wins.
@@ -44,16 +52,11 @@ impl Observer {
         let mut paths = vec![directory.to_owned()];
         for component in pattern.components() {
             let name = component.as_os_str().to_string_lossy();
-            // Braces are ordinary characters to Ansible, and so is a bracket that never closes.
-            let literal_braces = name.replace('{', "[{]").replace('}', "[}]");
-            let glob = name
-                .contains(['*', '?', '['])
-                .then(|| GlobBuilder::new(&literal_braces).backslash_escape(false).build());
-            let Some(Ok(glob)) = glob else {
+            let Some(matcher) = wildcard(&name) else {
                 paths.iter_mut().for_each(|path| path.push(component));
                 continue;
             };
-            let (matcher, wants_hidden) = (glob.compile_matcher(), name.starts_with('.'));
+            let wants_hidden = name.starts_with('.');
             let listings =
                 try_join_all(paths.iter().map(async |path| unless_denied(self.list(path.join(".")).await))).await?;
             let found = paths.iter().zip(listings).flat_map(|(folder, entries)| {

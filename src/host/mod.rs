@@ -15,6 +15,7 @@ mod target;
 
 use std::sync::Arc;
 
+pub use expand::wildcard;
 use futures_util::future::BoxFuture;
 pub use observer::Observer;
 pub use pool::Pool;

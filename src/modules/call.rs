@@ -143,6 +143,21 @@ impl Call<'_> {
         Ok(Some(self.surroundings.connect(self.host_name()).await?.write(write).await?))
     }
 
+    /// Runs a process that is no change by itself, such as a validator. `None` in check mode.
+    pub async fn run_unrecorded(&self, process: Process) -> Result<Option<Output>, Failure> {
+        Ok(self.prepare(Write::Run(process)).await?.map(|reply| expect_reply!(reply, Output)).transpose()?)
+    }
+
+    /// Hands the work to another module, whose changes count as this call's.
+    pub async fn forward(&self, module: &Module, given: &Map) -> Result<super::Report, Failure> {
+        let outcome = module.call(given, self.surroundings).await;
+        let mut record = self.record.lock();
+        record.changed |= outcome.changed;
+        record.diffs.extend(outcome.diffs);
+        record.warnings.extend(outcome.warnings);
+        outcome.result
+    }
+
     pub fn has_changed(&self) -> bool {
         self.record.lock().changed
     }

@@ -7,10 +7,20 @@ static MODULES: &[&Module] = &[
     // Control
 
     // Files
+    &super::files::assemble::MODULE,
+    &super::files::blockinfile::MODULE,
     &super::files::copy::MODULE,
+    &super::files::fetch::MODULE,
     &super::files::file::MODULE,
+    &super::files::find::MODULE,
+    &super::files::ini_file::MODULE,
+    &super::files::lineinfile::MODULE,
+    &super::files::replace::MODULE,
+    &super::files::slurp::MODULE,
     &super::files::stat::MODULE,
+    &super::files::tempfile::MODULE,
     &super::files::template::MODULE,
+    &super::files::unarchive::MODULE,
 
     // Processes and the network
     &super::process::command::COMMAND,
@@ -32,6 +42,17 @@ static MODULES: &[&Module] = &[
     &super::service::systemd::SYSTEMD_SERVICE,
 
     // System
+    &super::system::apt::MODULE,
+    &super::system::authorized_key::MODULE,
+    &super::system::cron::MODULE,
+    &super::system::dnf::MODULE,
+    &super::system::getent::MODULE,
+    &super::system::group::MODULE,
+    &super::system::modprobe::MODULE,
+    &super::system::package::MODULE,
+    &super::system::package_facts::MODULE,
+    &super::system::sysctl::MODULE,
+    &super::system::user::MODULE,
 
 ];
 

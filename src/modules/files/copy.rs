@@ -7,7 +7,7 @@ use super::{BACKUP, Disk, PERMISSIONS, Payload, Permissions, VALIDATE, tree};
 use crate::files;
 use crate::host::{Algorithm, FileKind, Stat};
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
-use crate::value::Value;
+use crate::value::{JsonStyle, Value, bytes_from_text};
 
 /// What `copy` and `template` both take.
 pub(super) const DESTINATION: &[Parameter] = &[
@@ -54,7 +54,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         (Some(_), Some(_)) => Err(Failure::invalid("src and content are mutually exclusive")),
         (None, None) => Err(Failure::invalid("src (or content) is required")),
         (None, Some(content)) => {
-            deliver(&disk, Original { payload: bytes_of(content)?.into(), name: None, mode: None }).await
+            deliver(&disk, Original { payload: bytes_of(content).into(), name: None, mode: None }).await
         }
         (Some(_), None) if call.args.flag("remote_src") => copy_on_host(&disk).await,
         (Some(_), None) => {
@@ -69,10 +69,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     }
 }
 
-fn bytes_of(content: &Value) -> Result<Vec<u8>, Failure> {
+fn bytes_of(content: &Value) -> Vec<u8> {
     match content {
-        Value::List(_) | Value::Map(_) => Ok(serde_json::to_vec(content)?),
-        _ => Ok(crate::value::bytes_from_text(&content.to_string())),
+        Value::List(_) | Value::Map(_) => JsonStyle::one_line().write(content).into_bytes(),
+        _ => bytes_from_text(&content.to_string()),
     }
 }
 
@@ -159,7 +159,7 @@ pub(super) async fn write_one(
         return Err(failure.with("checksum", payload.checksum).with("expected_checksum", expected));
     }
     let backup = disk.put(path, old.as_ref(), &payload, &file_permissions(disk, mode).await?).await?;
-    let mut report = if is_same {
+    let report = if is_same {
         disk.report(path, old).await?.with("path", path)
     } else if disk.call.check_mode() {
         Report::default()
@@ -168,8 +168,6 @@ pub(super) async fn write_one(
         let md5 = written.as_ref().and_then(|stat| stat.checksum.clone());
         disk.describe(written).await?.with("md5sum", md5)
     };
-    if let Some(backup) = backup {
-        report = report.with("backup_file", backup);
-    }
-    Ok(report.with("dest", path).with("checksum", payload.checksum))
+
+    Ok(report.with("dest", path).with("checksum", payload.checksum).with_backup(backup))
 }

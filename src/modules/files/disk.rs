@@ -1,6 +1,7 @@
 //! A host's files, as one call of a module sees them.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use futures_util::future::try_join;
 use parking_lot::Mutex;
@@ -8,11 +9,11 @@ use tokio::sync::OnceCell;
 
 use super::mode::octal;
 use crate::expect_reply;
-use crate::host::{Algorithm, FileKind, Identity, Observer, Process, Stat, Write};
+use crate::host::{Algorithm, Content, FileKind, HttpRequest, Identity, Observer, Process, Stat, Trust, Write};
 use crate::map;
 use crate::modules::system::accounts::{Accounts, Database};
 use crate::modules::{Call, Change, Diff, Failure, Report};
-use crate::value::{Map, Value};
+use crate::value::{JsonStyle, Map, Value};
 
 pub struct Disk<'a> {
     pub call: &'a Call<'a>,
@@ -105,16 +106,27 @@ impl<'a> Disk<'a> {
         result.and_then(|value| removal.map(|_| Some(value)))
     }
 
+    /// Has the host fetch a file that the task needs for its work. Honours `validate_certs`.
+    pub async fn download(&self, url: &str, path: &Path) -> Result<(), Failure> {
+        const STALL: Duration = Duration::from_secs(30);
+        let trust =
+            if self.call.args.optional_flag("validate_certs") == Some(false) { Trust::Anyone } else { Trust::System };
+        let content = Content::Download {
+            request: Box::new(HttpRequest { trust, ..HttpRequest::get(url, STALL) }),
+            checksum: None,
+        };
+        self.call.prepare(Write::File { path: path.into(), content, attributes: Default::default() }).await.map(drop)
+    }
+
     /// Applies a change that `--diff` shows as properties of `path`, before and after.
     pub async fn change_properties(&self, writes: Vec<Write>, path: &Path, sides: [Map; 2]) -> Result<(), Failure> {
         let mut diff = None;
         if self.call.diff_mode() {
             let [before, after] = sides.map(|mut side| {
                 side.insert("path", path);
-                side.entries_mut().sort_by_cached_key(|key, _| key.to_string());
                 Value::from(side)
             });
-            diff = Some(Diff::of_text("", indented(&before)?, indented(&after)?));
+            diff = Some(Diff::of_text("", indented(&before), indented(&after)));
             *self.properties_diff.lock() = Some(map! { "before" => before, "after" => after });
         }
         self.call.apply(Change { writes, diff }).await.map(drop)
@@ -165,9 +177,6 @@ pub fn command_on(program: &[&str], path: &Path) -> Process {
     Process::new(program.iter().copied().chain([&*Path::new(".").join(path).to_string_lossy()]))
 }
 
-fn indented(value: &Value) -> Result<String, Failure> {
-    let mut json = Vec::new();
-    let formatter = serde_json::ser::PrettyFormatter::with_indent(b"    ");
-    serde::Serialize::serialize(value, &mut serde_json::Serializer::with_formatter(&mut json, formatter))?;
-    Ok(String::from_utf8_lossy(&json).into_owned() + "\n")
+fn indented(value: &Value) -> String {
+    JsonStyle::nice().write(value) + "\n"
 }

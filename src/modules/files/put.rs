@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use super::disk::Scratch;
 use super::paths::folder_of;
 use super::{Disk, Payload, Permissions, labels};
-use crate::expect_reply;
+
 use crate::host::{Attributes, Content, FileKind, Process, Stat, Write};
 use crate::modules::change::MAX_DIFF_BYTES;
 use crate::modules::process::{streams, words};
-use crate::modules::{Change, Diff, Failure, FailureKind, Parameter, Type};
+use crate::modules::{Change, Diff, Failure, FailureKind, Parameter, Report, Type};
 
 pub const BACKUP: Parameter =
     Parameter::new("backup", Type::Bool, "Keep the old file beside the new one, with the time in its name.")
@@ -124,8 +124,7 @@ impl Disk<'_> {
         self.call
             .prepare(Write::Attributes { path: staged.into(), follow: false, attributes: attributes.clone() })
             .await?;
-        let Some(reply) = self.call.prepare(Write::Run(Process::new(argv))).await? else { return Ok(()) };
-        let output = expect_reply!(reply, Output)?;
+        let output = self.call.run_unrecorded(Process::new(argv)).await?.unwrap_or_default();
         if output.succeeded() {
             return Ok(());
         }
@@ -142,6 +141,12 @@ impl Disk<'_> {
             None => Vec::new(),
         };
         Ok(Some(Diff::of_file(path, &before, &payload.piece(self, 0).await?)))
+    }
+}
+
+impl Report {
+    pub fn with_backup(self, backup: Option<PathBuf>) -> Self {
+        backup.into_iter().fold(self, |report, path| report.with("backup_file", path))
     }
 }
 

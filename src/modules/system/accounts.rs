@@ -40,6 +40,11 @@ impl Record {
         self.field(2).parse().ok()
     }
 
+    /// A user's primary group.
+    pub fn group_id(&self) -> Option<u32> {
+        self.field(3).parse().ok()
+    }
+
     pub fn home(&self) -> &str {
         self.field(5)
     }
@@ -89,6 +94,11 @@ impl Accounts {
         };
         self.found.lock().insert(entry, record.clone());
         Ok(record)
+    }
+
+    /// By name only, so that `0` is never taken for root.
+    pub async fn named(&self, database: Database, name: &str) -> Result<Option<Record>, HostError> {
+        Ok(self.find(database, name).await?.filter(|record| record.name() == name))
     }
 
     /// A number stands for itself, whether or not an account has it.

@@ -1,0 +1,106 @@
+//! The part of an account that `/etc/shadow` holds.
+
+use super::accounts::{Record, records};
+use super::program::Program;
+use crate::modules::files::Disk;
+use crate::modules::{Arguments, Failure, Parameter, Type};
+
+#[rustfmt::skip]
+pub const PARAMETERS: &[Parameter] = &[
+    Parameter::new("password", Type::Text, "The hash of its password.").secret(),
+    Parameter::new("update_password", Type::Text, "When `password` is set.").choices(&["always", "on_create"]).default("always"),
+    Parameter::new("password_lock", Type::Bool, "Lock or unlock the password."),
+    Parameter::new("expires", Type::Float, "When the account ends, in seconds since 1970. Negative for never."),
+    Parameter::new("password_expire_min", Type::Int, "The days before a password may be changed."),
+    Parameter::new("password_expire_max", Type::Int, "The days before it must be."),
+    Parameter::new("password_expire_warn", Type::Int, "The days of warning before that."),
+    Parameter::new("password_expire_account_disable", Type::Int, "The days after that until the account is disabled."),
+];
+
+/// The parameter, its field in the file, and the option of `chage`.
+const AGES: [(&str, usize, &str); 5] = [
+    ("password_expire_min", 3, "-m"),
+    ("password_expire_max", 4, "-M"),
+    ("password_expire_warn", 5, "-W"),
+    ("password_expire_account_disable", 6, "-I"),
+    ("expires", 7, "-E"),
+];
+
+pub fn check(args: &Arguments) -> Result<(), Failure> {
+    if args.text("password").is_some_and(|hash| hash.contains([':', '\n'])) {
+        return Err(Failure::invalid(
+            "password must be a hash, which has no colon and no newline; see the password_hash filter",
+        ));
+    }
+    Ok(())
+}
+
+pub async fn enforce(disk: &Disk<'_>, name: &str, is_new: bool) -> Result<(), Failure> {
+    let (call, args) = (disk.call, &disk.call.args);
+    if !PARAMETERS.iter().any(|parameter| parameter.default.is_none() && args.get(parameter.name).is_some()) {
+        return Ok(());
+    }
+    let all = records(&disk.host.read_text("/etc/shadow").await?.unwrap_or_default());
+    let entry = all.iter().find(|entry| entry.name() == name);
+    let entry = entry.ok_or_else(|| Failure::new(format!("{name} has no entry in /etc/shadow")))?;
+    let given = args.text("password").filter(|_| is_new || args.text("update_password") == Some("always"));
+    if given.is_some_and(|hash| !hash.starts_with(['$', '!', '*']) && !hash.is_empty() && hash.len() != 13) {
+        call.warn("the password does not look like a hash; see the password_hash filter");
+    }
+    if let Some(hash) = new_hash(entry.field(1), given, args.optional_flag("password_lock"), is_new) {
+        let program = match given {
+            // On standard input, where other users of the host cannot see it.
+            Some(_) => Program::new(&["chpasswd", "-e"]).input(format!("{name}:{hash}\n")),
+            None => Program::new(&["usermod", if hash.starts_with('!') { "-L" } else { "-U" }]).operands([name]),
+        };
+        program.apply(call).await?;
+    }
+    let options = ages(args, entry);
+    if options.is_empty() {
+        return Ok(());
+    }
+    Program::new(&["chage"]).words(options).operands([name]).apply(call).await
+}
+
+/// What the password field should become, if it is not right already. A leading `!` locks it.
+fn new_hash(current: &str, given: Option<&str>, lock: Option<bool>, is_new: bool) -> Option<String> {
+    let bare = |hash| str::trim_start_matches(hash, '!');
+    let hash = given.filter(|given| is_new || bare(given) != bare(current)).unwrap_or(current);
+    let wanted = match lock {
+        Some(true) if !hash.starts_with('!') => format!("!{hash}"),
+        // Unlocking an account that has no password would let anybody in.
+        Some(false) if !bare(hash).is_empty() => bare(hash).into(),
+        _ => hash.into(),
+    };
+    (wanted != current).then_some(wanted)
+}
+
+fn ages(args: &Arguments, entry: &Record) -> Vec<String> {
+    let differing = AGES.into_iter().filter_map(|(name, field, option)| {
+        let number = args.get(name)?.to_float()?;
+        let days = (if name == "expires" { number / 86_400.0 } else { number }).floor().max(-1.0) as i64;
+        (days != entry.field(field).parse().unwrap_or(-1)).then(|| [option.into(), days.to_string()])
+    });
+    differing.flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_and_a_hash_are_kept_apart() {
+        for (current, given, lock, expected) in [
+            ("$a", Some("$a"), None, None),
+            ("!$a", Some("$a"), None, None),
+            ("!$a", Some("$b"), None, Some("$b")),
+            ("$a", Some("$b"), Some(true), Some("!$b")),
+            ("$a", None, Some(true), Some("!$a")),
+            ("!$a", None, Some(false), Some("$a")),
+            ("!", None, Some(false), None),
+            ("$a", Some("!"), None, Some("!")),
+        ] {
+            assert_eq!(new_hash(current, given, lock, false).as_deref(), expected, "{current} {given:?} {lock:?}");
+        }
+    }
+}
