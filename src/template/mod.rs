@@ -19,6 +19,8 @@ mod python;
 mod scope;
 mod table;
 mod templar;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

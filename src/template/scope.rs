@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::compile::Mode;
 use super::fault::{Fault, Result, nested};
-use super::object::{Data, Dict, List, Value, export, int};
+use super::object::{Data, Dict, Entries, List, Value, export, int, key_from_template, template_in_key};
 use super::{Engine, Templar, Variables, machine};
 use crate::value::{Authored, Map};
 
@@ -77,10 +77,20 @@ impl Scope {
             Data::Float(number) => (*number).into(),
             Data::Date(date) => Value::from_dyn_object(date.clone()),
             Data::Str(text) => text.clone().into(),
-            Data::Template(authored) | Data::Vaulted(authored) => authored.text.as_str().into(),
+            Data::Template(authored) => key_from_template(authored),
+            Data::Vaulted(authored) => authored.text.as_str().into(),
             Data::List(items) => List::stored(items.clone(), self.clone()),
             Data::Map(map) => Dict::stored(map.clone(), self.clone()),
         }
+    }
+
+    pub fn key_as_value(&self, key: Value) -> Result<Value> {
+        template_in_key(&key).map_or(Ok(key), |template| self.import(&Data::Template(template)))
+    }
+
+    /// A dictionary's entries, for something that makes values of the keys.
+    pub fn keys_as_values(&self, entries: Entries) -> Result<Vec<(Value, Value)>> {
+        entries.into_iter().map(|(key, value)| Ok((self.key_as_value(key)?, value))).collect()
     }
 
     pub fn run(&self, authored: &Authored, mode: Mode) -> Result<Value> {

@@ -35,11 +35,15 @@ impl<T: Copy> Table<T> {
         self.entries.contains_key(name)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
     pub fn get(&self, name: &str) -> Result<T> {
         self.entries.get(name).copied().ok_or_else(|| {
             let unknown = Diagnostic::new(format!("there is no {} named '{name}'", self.kind))
                 .help("plugins written in Python are not run");
-            Fault::from(unknown.suggest(name, self.entries.keys().map(String::as_str)))
+            Fault::from(unknown.suggest(name, self.names()))
         })
     }
 }

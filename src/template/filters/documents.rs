@@ -25,8 +25,6 @@ pub const FILTERS: Filters = &[
     ("from_yaml_all", from_yaml_all),
 ];
 
-pub const COMMUNITY_FILTERS: Filters = &[("json_query", json_query)];
-
 fn to_nice_json(value: &Value, mut args: Args) -> Result<Value> {
     let positional = std::mem::take(&mut args.positional);
     args.named.extend(["indent", "sort_keys"].map(String::from).into_iter().zip(positional));
@@ -125,11 +123,4 @@ fn from_yaml_all(value: &Value, args: Args) -> Result<Value> {
     let parse = |text| args.scope.import(&yaml::parse_data_documents(text).map_err(unreadable)?.into());
     let unparsed = if value.is_none() { list(None::<Value>) } else { value.clone() };
     args.clone().none(value.as_str().map_or(Ok(unparsed), parse)?)
-}
-
-fn json_query(value: &Value, args: Args) -> Result<Value> {
-    let scope = args.scope;
-    let query = jmespath::compile(args.one("expr")?.string()?).map_err(fault)?;
-    let found = query.search(export_strictly(value)?).map_err(fault)?;
-    scope.import(&crate::value::to_value(&found).map_err(fault)?)
 }

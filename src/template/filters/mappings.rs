@@ -8,9 +8,10 @@ use crate::template::object::{Dict, Entries, Python, Value, View, dict, export, 
 use crate::template::python::access;
 use crate::template::python::compare::{self, Set};
 use crate::template::python::methods::{entries_from, pairs};
+use crate::template::scope::Scope;
 
 pub const FILTERS: Filters = &[
-    ("items", |value, args| args.none(pairs(value.mapping()?.entries()?))),
+    ("items", |value, args| args.clone().none(pairs(entries_of(value, args.scope)?))),
     ("dictsort", dictsort),
     ("dict2items", dict2items),
     ("items2dict", items2dict),
@@ -24,10 +25,15 @@ pub const COMMUNITY_FILTERS: Filters = &[
     ("dict", |value, args| args.clone().none(dict(entries_from(Args::new(args.scope, vec![value.clone()]))?))),
 ];
 
+fn entries_of(value: &Value, scope: &Scope) -> Result<Vec<(Value, Value)>> {
+    scope.keys_as_values(value.mapping()?.entries()?)
+}
+
 fn dictsort(value: &Value, args: Args) -> Result<Value> {
+    let entries = entries_of(value, args.scope)?;
     let [case_sensitive, by, reverse] = args.bind(["case_sensitive", "by", "reverse"])?;
     let by_key = by.choice(&["key", "value"])? == "key";
-    let keyed = value.mapping()?.entries()?.into_iter().map(|(key, value)| {
+    let keyed = entries.into_iter().map(|(key, value)| {
         (fold_case(if by_key { &key } else { &value }.clone(), &case_sensitive), tuple([key, value]))
     });
     Ok(list(compare::sort(keyed.collect(), reverse.flag())?.into_iter().map(|(_, pair)| pair)))
@@ -39,8 +45,8 @@ fn entry_names(args: Args) -> Result<[Value; 2]> {
 }
 
 fn dict2items(value: &Value, args: Args) -> Result<Value> {
-    let names = entry_names(args)?;
-    Ok(list(value.mapping()?.entries()?.into_iter().map(|(key, value)| dict(names.iter().zip([key, value])))))
+    let (entries, names) = (entries_of(value, args.scope)?, entry_names(args)?);
+    Ok(list(entries.into_iter().map(|(key, value)| dict(names.iter().zip([key, value])))))
 }
 
 fn member(item: &Value, name: &Value) -> Result<Value> {

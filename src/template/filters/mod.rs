@@ -5,6 +5,7 @@ mod combinations;
 mod digests;
 mod documents;
 mod html;
+mod json_query;
 mod layout;
 mod mappings;
 mod network;
@@ -51,7 +52,7 @@ pub static FILTERS: LazyLock<Table<Filter>> = LazyLock::new(|| {
             builtin(sequences::FILTERS),
             builtin(text::FILTERS),
             ("ansible.utils", network::ADDRESS_FILTERS),
-            ("community.general", documents::COMMUNITY_FILTERS),
+            ("community.general", &[("json_query", json_query::json_query)]),
             ("community.general", mappings::COMMUNITY_FILTERS),
         ],
     )

@@ -9,7 +9,7 @@ use crate::template::python::{access, arithmetic};
 
 pub const FILTERS: Filters = &[
     ("length count", |value, args| args.none(value.length()?)),
-    ("list", |value, args| args.none(list(value.lazy_items()?))),
+    ("list", to_list),
     ("first", |value, args| args.none(end(value, false)?)),
     ("last", |value, args| args.none(end(value, true)?)),
     ("reverse", reverse),
@@ -24,6 +24,11 @@ pub const FILTERS: Filters = &[
     ("batch", batch),
     ("slice", slice),
 ];
+
+fn to_list(value: &Value, args: Args) -> Result<Value> {
+    let items = value.lazy_items()?.into_iter().map(|item| args.scope.key_as_value(item));
+    args.clone().none(list(items.collect::<Result<Vec<_>>>()?))
+}
 
 fn empty() -> Fault {
     Fault::undefined("the sequence is empty")

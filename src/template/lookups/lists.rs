@@ -27,11 +27,10 @@ pub fn indexed_items(args: Args) -> Result<Vec<Value>> {
 }
 
 pub fn entries(args: Args) -> Result<Vec<Value>> {
-    let mut items = Vec::new();
+    let (scope, mut items) = (args.scope, Vec::new());
     for term in args.rest()? {
-        items.extend(
-            term.mapping()?.lazy_entries()?.into_iter().map(|(key, value)| dict([("key", key), ("value", value)])),
-        );
+        let entries = scope.keys_as_values(term.mapping()?.lazy_entries()?)?;
+        items.extend(entries.into_iter().map(|(key, value)| dict([("key", key), ("value", value)])));
     }
     Ok(items)
 }

@@ -81,7 +81,7 @@ fn alphabet(characters: Option<&Value>) -> Result<String> {
     let parts: Vec<String> = match characters {
         None => ["ascii_letters", "digits", ".,:-_"].map(String::from).into(),
         Some(text) if let Some(text) = text.as_str() => {
-            text.split(',').chain(text.contains(",,").then_some(",")).map(String::from).collect()
+            text.contains(",,").then_some(",").into_iter().chain(text.split(',')).map(String::from).collect()
         }
         Some(parts) => parts.items()?.iter().map(Python::text).collect::<Result<_>>()?,
     };

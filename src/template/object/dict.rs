@@ -163,6 +163,10 @@ impl Dict {
 fn stored_entry<'a>(map: &'a Map, key: &Value) -> Result<Option<&'a Data>> {
     let exact = |key: Data| (**map).get(&key);
     Ok(match key.view() {
+        View::Str(name) if name.contains('{') => map.get(name).or_else(|| {
+            let is_it = |key: &Data| matches!(key, Data::Template(authored) if authored.text == name);
+            map.iter().find(|(key, _)| is_it(key)).map(|(_, value)| value)
+        }),
         View::Str(name) => map.get(name),
         View::Bool(_) | View::Int(_) | View::Float(_) => {
             let number = key.number()?;

@@ -1,6 +1,6 @@
 //! A template's value as finished data.
 
-use super::{Data, Flavor, Python, Sentinel, Value, View};
+use super::{Data, Flavor, Python, Sentinel, Value, View, template_in_key};
 use crate::template::fault::{Fault, Result, nested};
 use crate::value::{Map, text_from_bytes};
 
@@ -60,7 +60,10 @@ fn convert(value: &Value, for_storage: bool) -> Result<Option<Data>> {
             let mut map = Map::new();
             for (key, value) in &dict.lazy_entries()? {
                 if let Some(value) = convert(value, for_storage)? {
-                    map.insert(export_strictly(key)?, value);
+                    map.insert(
+                        template_in_key(key).map_or_else(|| export_strictly(key), |it| Ok(Data::Template(it)))?,
+                        value,
+                    );
                 }
             }
             Ok(map.into())

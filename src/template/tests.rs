@@ -1,0 +1,192 @@
+//! What the recorded cases cannot show: messages, positions, limits, laziness and trust.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use proptest::prelude::*;
+
+use super::*;
+use crate::source::{Origin, Source};
+use crate::{map, yaml};
+
+fn variables(yaml: &str) -> Map {
+    yaml::parse(&Source::new("vars.yml", yaml)).unwrap().to_value().as_map().cloned().unwrap_or_default()
+}
+
+fn templar(variables: impl Variables + 'static) -> Templar {
+    Templar::new(Engine::new(Arc::default()), Arc::new(variables))
+}
+
+fn authored(text: &str) -> Authored {
+    Authored { text: text.into(), origin: Origin::start_of(Source::new("task.yml", text)) }
+}
+
+fn render(templar: &Templar, text: &str) -> Result<Value, TemplateError> {
+    templar.render(&Value::Template(authored(text).into()))
+}
+
+fn failure(yaml: &str, text: &str) -> String {
+    render(&templar(variables(yaml)), text).unwrap_err().to_string()
+}
+
+#[test]
+fn an_undefined_variable_is_named_with_its_chain_and_position() {
+    let yaml = "port: 80\nurl: 'http://{{ address }}'\naddress: 'db:{{ prot }}'\n";
+    assert_eq!(
+        failure(yaml, "at {{ url | upper }}"),
+        "'prot' is undefined, reached through url -> address (at vars.yml:3:10); did you mean 'port'?"
+    );
+    assert!(render(&templar(variables(yaml)), "{{ url }}").unwrap_err().undefined);
+    assert!(!render(&templar(Map::new()), "{{ 1 / 0 }}").unwrap_err().undefined);
+}
+
+#[test]
+fn a_mistake_in_an_included_file_points_into_that_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        std::fs::write(folder.path().join(name), text).unwrap();
+        folder.path().join(name)
+    };
+    write("part.j2", "{# two\nlines #}\n{% for i in [1] %}\n  é {{ i + ghost }}\n{% endfor %}\n");
+    let position = |path: PathBuf| {
+        let error = templar(Map::new()).render_file(&path, &FileOptions::default()).unwrap_err();
+        error.diagnostic.origin.unwrap().to_string().rsplit('/').next().unwrap().to_owned()
+    };
+    assert_eq!(position(write("page.j2", "a\n{% include 'part.j2' %}\n")), "part.j2:4:12");
+    assert_eq!(position(write("bad.j2", "#jinja2: trim_blocks: False\na\nb {% if %}\n")), "bad.j2:3:3");
+    assert_eq!(position(write("loop.j2", "\n{% include 'loop.j2' %}")), "loop.j2:2:1");
+}
+
+#[test]
+fn runaway_templates_end_in_an_error_that_names_the_limit() {
+    let yaml = "a: '{{ b }}'\nb: ['{{ a | to_json }}', '{{ a | to_json }}']\n";
+    let table = [
+        ("{{ a | default(1) }}", "200 levels of nesting, reached through a -> b -> a"),
+        ("{% set x = [] %}{{ x.append(x) }}{{ x == [x] }}", "200 levels"),
+        ("{% set n = namespace(x=[]) %}{% for i in range(50000) %}{% set n.x = [n.x] %}{% endfor %}{{ n.x }}", "200"),
+        ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion limit"),
+        ("{{ range(10 ** 12) | list }}", "the limit is 10000000"),
+        ("{{ 'a' * 10 ** 12 }}", "the limit is 10000000"),
+        ("{{ '%9999999999s' % 1 }}", "the limit is 10000000"),
+        ("{{ 2 ** 200 }}", "128 bits"),
+        (&format!("{{{{ {}1{} }}}}", "(".repeat(5000), ")".repeat(5000)), "recursion limit"),
+        (&format!("{{{{ 1 | json_query('{}@') }}}}", "!".repeat(5000)), "200 levels"),
+    ];
+    for (template, expected) in table {
+        let message = failure(yaml, template);
+        assert!(message.contains(expected), "{template:.80}: {message:.200}");
+    }
+}
+
+#[test]
+fn long_chains_of_operators_are_within_the_limits() {
+    for (operand, expected) in [(" + 1", 3001), (" or 2", 1), (" | int", 1)] {
+        let template = format!("{{{{ 1{} }}}}", operand.repeat(3000));
+        assert_eq!(render(&templar(Map::new()), &template).unwrap(), expected.into());
+    }
+}
+
+/// Two hosts, which note every variable that is asked for.
+#[derive(Clone, Default)]
+struct Watched {
+    host: String,
+    asked: Arc<Mutex<Vec<String>>>,
+}
+
+impl Variables for Watched {
+    fn get(&self, name: &str) -> Option<Value> {
+        self.asked.lock().push(format!("{}.{name}", self.host));
+        let yaml = format!("name: {}\nsite: {{used: '<{{{{ name }}}}>', unused: '{{{{ never }}}}'}}", self.host);
+        variables(&yaml).get(name).cloned()
+    }
+
+    fn names(&self) -> Vec<Arc<str>> {
+        vec!["name".into(), "site".into()]
+    }
+
+    fn of_host(&self, host: &str) -> Option<Arc<dyn Variables>> {
+        Some(Arc::new(Self { host: host.into(), ..self.clone() }))
+    }
+}
+
+#[test]
+fn only_what_is_read_is_rendered_and_against_its_own_host() {
+    let watched = Watched { host: "a".into(), ..Watched::default() };
+    let rendered = render(&templar(watched.clone()), "{{ hostvars.b.site.used }}{{ hostvars.b.site.used }}");
+    assert_eq!(rendered.unwrap(), "<b><b>".into());
+    assert_eq!(*watched.asked.lock(), ["a.hostvars", "b.site", "b.name"]);
+}
+
+#[test]
+fn a_list_that_is_passed_through_is_shared_not_copied() {
+    let items = Arc::new(vec![Value::from(1), Value::from("a")]);
+    let templar = templar(map! { "outer" => map! { "items_" => Value::List(items.clone()) } });
+    let Value::List(rendered) = render(&templar, "{{ outer.items_ | default([]) }}").unwrap() else { panic!() };
+    assert!(Arc::ptr_eq(&rendered, &items));
+}
+
+#[test]
+fn text_from_a_host_is_never_evaluated_even_if_the_user_wrote_the_same() {
+    let mut known = variables("written: 1 == 1\nkeyed: {'{{ 6 * 7 }}': 1}");
+    known.update(&map! { "returned" => "1 == 1", "returned_keys" => map! { "{{ 6 * 7 }}" => 1 } });
+    let templar = templar(known);
+    assert!(templar.holds(&authored("{{ [written] | first }}")).unwrap());
+    assert!(templar.holds(&authored("{{ returned }}")).unwrap_err().to_string().contains("it is not run"));
+    let keys = render(&templar, "{{ (keyed | list) + (returned_keys | list) }}").unwrap();
+    assert_eq!(keys.to_string(), "[42, '{{ 6 * 7 }}']");
+}
+
+#[test]
+fn what_cannot_be_rendered_is_noted_for_display() {
+    let templar = templar(variables("half: {a: 1, b: '{{ ghost }}'}"));
+    let shown = templar.evaluate_for_display(&authored("half")).unwrap();
+    assert_eq!(shown.to_string(), r#"{'a': 1, 'b': "<< error 1 - 'ghost' is undefined >>"}"#);
+}
+
+/// Without those that are slow by design or read folders.
+fn quick_names(names: Vec<String>) -> impl Strategy<Value = String> {
+    let is_quick =
+        |name: &String| name.contains('.') && !["password_hash", "vault", "glob"].iter().any(|it| name.contains(it));
+    prop::sample::select(names.into_iter().filter(is_quick).collect::<Vec<_>>())
+}
+
+fn operand() -> impl Strategy<Value = &'static str> {
+    let operands = "none true 0 1 -1 3 255 2**126 -(2**126)-2**126 1.5 1e999 '' 'é' 'a,b' '%' '{' '$' '::/0' '10.0.0.1/31' \
+        'é:/[' '1.0' [] [1,'a'] [[1],[]] {} {'a':{'b':[]}} (1,) range(3) omit ghost now()";
+    prop::sample::select(operands.split(' ').collect::<Vec<_>>())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(3000))]
+
+    #[test]
+    fn any_filter_or_operator_ends_in_a_value_or_a_located_error(
+        filter in quick_names(filters::FILTERS.names().map(String::from).collect()),
+        operator in prop::sample::select(vec!["+", "-", "*", "/", "//", "%", "**", "~", "<", "==", "in"]),
+        input in operand(),
+        arguments in prop::collection::vec(operand(), 0..3),
+        other in operand(),
+    ) {
+        let templar = templar(Map::new());
+        let calls = [format!("({input}) | {filter}({})", arguments.join(", ")), format!("({input}) {operator} ({other})")];
+        for call in calls {
+            let result = templar.evaluate(&authored(&call));
+            prop_assert!(result.is_ok() || result.is_err_and(|error| error.diagnostic.origin.is_some()), "{call}");
+        }
+    }
+
+    #[test]
+    fn any_source_ends_in_a_value_or_a_located_error(
+        text in r#"(\{\{|\}\}|\{%|%\}|\{#|#\}|[-+,:()\[\]'"\\| é\n]|for|in|if|raw|set|x|1|\\u){0,14}"#,
+    ) {
+        let result = render(&templar(Map::new()), &text);
+        prop_assert!(result.is_ok() || result.is_err_and(|error| error.diagnostic.origin.is_some()));
+    }
+
+    #[test]
+    fn literal_text_and_data_come_through_unchanged(text in "[^{\r]*[^{\r\n]", data: String) {
+        let rendered = render(&templar(map! { "data" => &data }), &format!("{{{{ data }}}}{text}")).unwrap();
+        prop_assert_eq!(rendered, Value::from(data + &text));
+    }
+}
