@@ -42,6 +42,7 @@ pub struct VaultFlags {
 
 /// How tasks are run.
 #[derive(Args)]
+#[command(next_help_heading = "Tasks")]
 pub struct TaskFlags {
     /// Change nothing, and say what would change
     #[arg(short = 'C', long)]

@@ -16,7 +16,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::executor::{Fatal, Status};
 use crate::source::Diagnostic;
@@ -24,6 +24,9 @@ use crate::source::Diagnostic;
 /// Each link, and the command that it stands for.
 const LINKS: [(&str, &str); 4] =
     [("ansible-playbook", "run"), ("ansible", "exec"), ("ansible-inventory", "inventory"), ("ansible-vault", "vault")];
+
+/// Scripts and tools read Ansible's version from the first line.
+const VERSION_OF_LINKS: &str = concat!("[core 2.21.6]\n  provided by quorate ", env!("CARGO_PKG_VERSION"));
 
 /// Runs Ansible playbooks fast, and rolls k3s clusters without losing quorum
 #[derive(Parser)]
@@ -103,10 +106,13 @@ pub fn main(arguments: Vec<OsString>) -> io::Result<ExitCode> {
 
 fn parse(mut arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
     let program = arguments.first().and_then(|program| Path::new(program).file_name());
-    if let Some((_, command)) = LINKS.iter().find(|(link, _)| program.is_some_and(|program| program == *link)) {
-        arguments.splice(..1, ["quorate".into(), command.into()]);
+    let link = LINKS.into_iter().find(|(link, _)| program.is_some_and(|program| program == *link));
+    let mut cli = Cli::command().mut_subcommands(|command| command.display_name("quorate"));
+    if let Some((link, name)) = link {
+        arguments.splice(..1, ["quorate".into(), name.into()]);
+        cli = cli.mut_subcommand(name, |command| command.display_name(link).bin_name(link).version(VERSION_OF_LINKS));
     }
-    Cli::try_parse_from(arguments)
+    Cli::from_arg_matches(&cli.try_get_matches_from(arguments)?)
 }
 
 /// Writes a command's result. A reader that has seen enough, such as `head`, is no error.

@@ -61,7 +61,7 @@ impl Graph {
     pub fn new(merge_hashes: bool, group_names: GroupNames) -> Self {
         let all = Group { children: [UNGROUPED].into(), ..Group::new("all") };
         let ungrouped = Group { depth: 1, parents: vec![ALL], ..Group::new("ungrouped") };
-        let variables = crate::map! { "ansible_connection" => "local" };
+        let variables = crate::map! { "ansible_connection" => "local", "ansible_python_interpreter" => "python3" };
         Self {
             hosts: vec![Host { name: "localhost".into(), variables, groups: IndexSet::new() }],
             host_ids: HashMap::new(),

@@ -20,6 +20,8 @@ use crate::source::{Diagnostic, Origin, Source};
 use crate::value::Map;
 use crate::yaml::Node;
 
+const VARIABLE_FOLDERS: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
+
 pub fn read_all(inventory: &mut Inventory) -> Result<(), Diagnostic> {
     let settings = inventory.settings.clone();
     if settings.inventory.is_empty() && settings.inventory_rules.required {
@@ -78,11 +80,11 @@ fn read_folder(inventory: &mut Inventory, folder: &Path) -> Result<(), Diagnosti
         .map_err(|error| Diagnostic::new(format!("inventory_ignore_patterns holds an invalid pattern: {error}")))?;
     let is_wanted = |_: &Path, name: &str| {
         !(name.starts_with('.')
-            || ["group_vars", "host_vars", "vars_plugins"].contains(&name)
+            || VARIABLE_FOLDERS.contains(&name)
             || rules.ignore_extensions.iter().any(|extension| name.ends_with(extension))
             || patterns.iter().any(|pattern| pattern.is_match(name).unwrap_or(false)))
     };
-    let mut any_read = false;
+    let mut any_read = VARIABLE_FOLDERS.iter().any(|name| folder.join(name).is_dir());
     for file in files::walk(folder, &is_wanted)? {
         match read_file(inventory, &file) {
             Ok(()) => any_read = true,
