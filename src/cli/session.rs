@@ -106,13 +106,7 @@ impl Session {
 
     /// The hosts that match both the pattern and `--limit`.
     pub fn select(&self, inventory: &Inventory, pattern: &str) -> Result<Vec<HostName>, Diagnostic> {
-        let mut selection = inventory.select(pattern)?;
-        if let Some(limit) = &self.settings.limit {
-            let limit = inventory.select_limit(limit)?;
-            let allowed: std::collections::HashSet<_> = limit.hosts.into_iter().collect();
-            selection.hosts.retain(|host| allowed.contains(host));
-            selection.unmatched.extend(limit.unmatched);
-        }
+        let selection = inventory.select_within(pattern, self.settings.limit.as_deref())?;
         selection.unmatched.iter().for_each(|term| warn_user!("no host or group matches '{term}'"));
         Ok(selection.hosts)
     }

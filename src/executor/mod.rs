@@ -1,12 +1,40 @@
 //! Walks the plan. Emits events, and prints nothing.
-#![allow(unused)]
+
+mod ad_hoc;
+mod arguments;
+mod background;
+mod batch;
+mod connection;
+mod context;
+mod errand;
+mod gates;
+mod handlers;
+mod include;
+mod listing;
+mod looping;
+mod meta;
+mod play;
+mod prompts;
+mod result;
+mod settle;
+mod site;
+mod task;
+mod walk;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::report::Reporter;
+pub use ad_hoc::AdHoc;
+use context::Context;
+pub use listing::Listing;
+use parking_lot::Mutex;
+
+use crate::plan::{Node, Plan, Tail};
+use crate::playbook::{LoadError, Loader, Playbook};
+use crate::report::{Event, Reporter};
 use crate::settings::Settings;
 use crate::source::Diagnostic;
+use crate::vars::Store;
 use crate::vault::Keyring;
 
 /// How a run ended. `status as u8` is Ansible's exit code.
@@ -27,47 +55,91 @@ pub struct Fatal {
     pub status: Status,
 }
 
-/// The one task of `quorate exec`.
-#[derive(Debug, Clone, Default)]
-pub struct AdHoc {
-    pub pattern: String,
-    pub module: String,
-    /// `key=value` words, a command line or a JSON object.
-    pub arguments: String,
-    /// `-B`, in seconds.
-    pub background: Option<u64>,
-    /// `-P`, in seconds.
-    pub poll: Option<u64>,
-    pub playbook_dir: Option<PathBuf>,
+impl Fatal {
+    fn syntax(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, status: Status::Unreachable }
+    }
 }
 
-/// Which of `--list-hosts`, `--list-tasks` and `--list-tags` were given. None is `--syntax-check`.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Listing {
-    pub hosts: bool,
-    pub tasks: bool,
-    pub tags: bool,
+impl From<Diagnostic> for Fatal {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, status: Status::Error }
+    }
 }
 
-pub struct Run {}
+impl From<LoadError> for Fatal {
+    fn from(error: LoadError) -> Self {
+        match error {
+            LoadError::Syntax(diagnostic) => Self::syntax(diagnostic),
+            LoadError::Unusable(diagnostic) => diagnostic.into(),
+        }
+    }
+}
+
+pub struct Run {
+    store: Arc<Store>,
+    loader: Arc<Loader>,
+    playbooks: Vec<Playbook>,
+    plan: Arc<Mutex<Plan>>,
+    /// The hosts of which `--limit` must leave some.
+    pattern: String,
+}
 
 impl Run {
     /// Loads the inventory and the playbooks, given as paths or as names such as `k3s.site`.
     pub fn load(settings: Arc<Settings>, keyring: Arc<Keyring>, playbooks: &[PathBuf]) -> Result<Self, Fatal> {
-        todo!()
+        let mut run = Self::empty(settings, keyring, "all")?;
+        run.playbooks = playbooks.iter().map(|name| run.loader.playbook(name)).collect::<Result<_, _>>()?;
+        Ok(run)
     }
 
-    pub fn ad_hoc(settings: Arc<Settings>, keyring: Arc<Keyring>, task: &AdHoc) -> Result<Self, Fatal> {
-        todo!()
+    fn empty(settings: Arc<Settings>, keyring: Arc<Keyring>, pattern: &str) -> Result<Self, Fatal> {
+        let store = Store::load(settings, keyring)?;
+        let loader = Arc::new(Loader::new(store.clone()));
+        Ok(Self { store, loader, playbooks: Vec::new(), plan: Arc::default(), pattern: pattern.to_owned() })
     }
 
-    /// The text for standard output, as `ansible-playbook` writes it. Warnings go to the reporter.
-    pub fn list(self, listing: Listing, reporter: Arc<dyn Reporter>) -> Result<String, Fatal> {
-        todo!()
+    /// The graph, which grows as the run goes.
+    pub fn plan(&self) -> Arc<Mutex<Plan>> {
+        self.plan.clone()
     }
 
     /// Errors go to the reporter. The future is not `Send`: give it to `block_on`.
     pub async fn execute(self, reporter: Arc<dyn Reporter>) -> Status {
-        todo!()
+        let context = Arc::new(Context::new(&self, reporter));
+        let outcome = self.run_playbooks(&context).await;
+        context.close().await;
+        outcome.unwrap_or_else(|fatal| {
+            context.emit(Event::Error(&fatal.diagnostic));
+            fatal.status
+        })
+    }
+
+    /// As in Ansible, each playbook has a recap, and none starts after one in which a host failed.
+    async fn run_playbooks(&self, context: &Arc<Context>) -> Result<Status, Fatal> {
+        context.begin(&self.pattern)?;
+        let mut tail = Tail::START;
+        for (number, playbook) in self.playbooks.iter().enumerate() {
+            let mut stop = None;
+            let mut plays = playbook.plays.iter();
+            while stop.is_none()
+                && let Some(play) = plays.next()
+            {
+                let node = context.plan.lock().append(&mut tail, Node::Play);
+                stop = play::run(context, play, node).await?;
+            }
+            if let Some(stop) = &stop {
+                stop.report(context, plays.chain(self.playbooks[number + 1..].iter().flat_map(|later| &later.plays)));
+            }
+            context.emit(Event::Recap(&context.ledger.lock().recap));
+            let status = stop.and_then(|stop| stop.status()).unwrap_or_else(|| context.ledger.lock().status());
+            if status != Status::Success {
+                return Ok(status);
+            }
+        }
+        if let Some(name) = context.start_at.lock().take() {
+            context.warn(&format!("--start-at-task found no task '{name}'; it cannot see into includes"));
+        }
+        Ok(Status::Success)
     }
 }

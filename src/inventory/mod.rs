@@ -13,6 +13,7 @@ mod vars_folder;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use address::split_port;
 pub use export::Export;
 use graph::{ALL, Graph, HostId};
 use indexmap::IndexMap;
@@ -97,6 +98,18 @@ impl Inventory {
     /// As [`Self::select`], for `--limit`, which also takes `@FILE`.
     pub fn select_limit(&self, limit: &str) -> Result<Selection, Diagnostic> {
         self.select_terms(&pattern::split_limit(limit)?.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    /// The hosts that match both the pattern and `--limit`.
+    pub fn select_within(&self, pattern: &str, limit: Option<&str>) -> Result<Selection, Diagnostic> {
+        let mut selection = self.select(pattern)?;
+        if let Some(limit) = limit {
+            let limit = self.select_limit(limit)?;
+            let allowed: std::collections::HashSet<_> = limit.hosts.into_iter().collect();
+            selection.hosts.retain(|host| allowed.contains(host));
+            selection.unmatched.extend(limit.unmatched);
+        }
+        Ok(selection)
     }
 
     fn select_terms(&self, terms: &[&str]) -> Result<Selection, Diagnostic> {

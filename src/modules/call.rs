@@ -35,6 +35,11 @@ pub trait Surroundings: Send + Sync {
     /// Tells the user something now, while the task is still running.
     fn announce(&self, message: &str);
 
+    /// Asks the user. `None` if nobody is there to answer.
+    fn ask<'a>(&'a self, _question: &'a str, _echo: bool) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async { None })
+    }
+
     fn templar(&self) -> &Templar;
     fn check_mode(&self) -> bool;
     fn diff_mode(&self) -> bool;
@@ -172,6 +177,10 @@ impl Call<'_> {
 
     pub fn announce(&self, message: &str) {
         self.surroundings.announce(&self.record.lock().mask(message));
+    }
+
+    pub async fn ask(&self, question: &str, echo: bool) -> Option<String> {
+        self.surroundings.ask(question, echo).await
     }
 
     /// Masks this text wherever the call's results, diffs and messages would show it.

@@ -4,6 +4,7 @@
 mod arguments;
 mod call;
 mod change;
+pub mod control;
 pub mod facts;
 pub mod files;
 pub mod network;

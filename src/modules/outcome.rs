@@ -13,6 +13,8 @@ pub struct Report {
     pub skipped: bool,
     /// Printed without `-v`, as `debug` is.
     pub always_shown: bool,
+    /// Hidden as by `no_log`.
+    pub secret: bool,
     pub effects: Vec<Effect>,
 }
 
@@ -34,6 +36,12 @@ pub enum Effect {
     GroupBy {
         group: String,
         parents: Vec<String>,
+    },
+    /// `set_stats`.
+    Stats {
+        data: Map,
+        per_host: bool,
+        aggregate: bool,
     },
 }
 

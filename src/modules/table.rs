@@ -5,6 +5,17 @@ use super::Module;
 #[rustfmt::skip]
 static MODULES: &[&Module] = &[
     // Control
+    &super::control::add_host::MODULE,
+    &super::control::assert::MODULE,
+    &super::control::async_status::MODULE,
+    &super::control::debug::MODULE,
+    &super::control::fail::MODULE,
+    &super::control::group_by::MODULE,
+    &super::control::include_vars::MODULE,
+    &super::control::pause::MODULE,
+    &super::control::set_fact::MODULE,
+    &super::control::set_stats::MODULE,
+    &super::control::validate_argument_spec::MODULE,
 
     // Files
     &super::files::assemble::MODULE,

@@ -1,22 +1,132 @@
-//! Events, and how they are shown.
-#![allow(unused)]
+//! What happens in a run, as events, and how they are shown.
 
-use crate::settings::Settings;
+mod diff;
+mod screen;
+mod terminal;
+mod wording;
 
-pub trait Reporter: Send + Sync {}
+use std::collections::BTreeMap;
+use std::time::Duration;
 
-pub struct Terminal {}
+pub use terminal::Terminal;
 
-impl Terminal {
-    /// The output of `ansible-playbook`.
-    pub fn new(settings: &Settings) -> Self {
-        Self {}
-    }
+use crate::inventory::HostName;
+use crate::modules::Diff;
+use crate::plan::NodeId;
+use crate::playbook::Section;
+use crate::source::{Diagnostic, Origin};
+use crate::value::Map;
 
-    /// The output of `ansible`; `one_line` is its `-o`.
-    pub fn ad_hoc(settings: &Settings, one_line: bool) -> Self {
-        Self {}
+pub trait Reporter: Send + Sync {
+    fn report(&self, event: &Event);
+
+    /// Waits for the user's answer. `None` if nobody is there to give one.
+    fn ask(&self, _question: &str, _echo: bool) -> Option<String> {
+        None
     }
 }
 
-impl Reporter for Terminal {}
+/// Nothing that `no_log` hides is in an event.
+pub enum Event<'a> {
+    BatchStarted { node: NodeId, play: &'a str },
+    NoHostsMatched { node: NodeId, play: &'a str },
+    TaskStarted(&'a Heading),
+    /// Something that one host's task has to say.
+    Host { task: &'a Heading, host: &'a str, news: News<'a> },
+    Included { task: &'a Heading, source: &'a str, hosts: &'a [HostName], item: Option<&'a str> },
+    /// Check mode names a gate and does not try it.
+    GateListed { task: &'a Heading, hosts: &'a [HostName] },
+    /// The run ends early. `untouched` has each play's hosts that it never got to.
+    Stopped { reason: &'a str, untouched: &'a [(String, Vec<HostName>)] },
+    Warning(&'a str),
+    Error(&'a Diagnostic),
+    Recap(&'a Recap),
+}
+
+pub enum News<'a> {
+    Finished(&'a Finished),
+    Retrying { left: u64 },
+    Notice(&'a str),
+    GateWaiting(&'a Unmet),
+    GateFailed(&'a Unmet),
+}
+
+/// A task, a handler or a gate, at its place in the plan.
+pub struct Heading {
+    pub node: NodeId,
+    pub section: Section,
+    pub title: String,
+    /// The module's name without its collection.
+    pub action: String,
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Skipped,
+    #[default]
+    Ok,
+    Failed,
+    Unreachable,
+}
+
+/// The result of a task, or of one item of its loop.
+pub struct Finished {
+    pub part: Part,
+    pub verdict: Verdict,
+    pub changed: bool,
+    /// By `ignore_errors` or `ignore_unreachable`.
+    pub ignored: bool,
+    pub delegate: Option<HostName>,
+    pub values: Map,
+    /// The values are shown without `-v` too.
+    pub always_shown: bool,
+    pub diffs: Vec<Diff>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Part {
+    #[default]
+    Whole,
+    /// With its label.
+    Item(String),
+    /// The sum of items that were reported one by one.
+    Summary,
+}
+
+/// A gate that has not passed.
+pub struct Unmet {
+    pub wanted: String,
+    pub seen: String,
+    pub waited: Duration,
+    pub deadline: Duration,
+}
+
+#[derive(Debug, Default)]
+pub struct Recap {
+    pub hosts: BTreeMap<HostName, Tally>,
+    /// From `set_stats`: the run's under `None`, and each host's.
+    pub custom: BTreeMap<Option<HostName>, Map>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Tally {
+    pub ok: u64,
+    pub changed: u64,
+    pub unreachable: u64,
+    pub failed: u64,
+    pub skipped: u64,
+    pub rescued: u64,
+    pub ignored: u64,
+}
+
+impl Event<'_> {
+    /// The node of the plan that the event belongs to.
+    pub fn node(&self) -> Option<NodeId> {
+        match self {
+            Self::BatchStarted { node, .. } | Self::NoHostsMatched { node, .. } => Some(*node),
+            Self::TaskStarted(task) | Self::Host { task, .. } | Self::Included { task, .. } | Self::GateListed { task, .. } => Some(task.node),
+            Self::Stopped { .. } | Self::Warning(_) | Self::Error(_) | Self::Recap(_) => None,
+        }
+    }
+}

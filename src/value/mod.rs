@@ -149,6 +149,11 @@ impl Value {
         }
     }
 
+    /// A number of seconds. Less than none is none, and a century is as good as for ever.
+    pub fn to_duration(&self) -> Option<std::time::Duration> {
+        std::time::Duration::try_from_secs_f64(self.to_float()?.clamp(0.0, 3.2e9)).ok()
+    }
+
     /// Python's name for the type, as Ansible's messages and `type_debug` give it.
     pub fn type_name(&self) -> &'static str {
         match self {

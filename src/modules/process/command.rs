@@ -161,7 +161,7 @@ fn not_started(failure: Failure, argv: &[String]) -> Failure {
     }
 }
 
-fn times(start: &Zoned, end: &Zoned) -> Map {
+pub fn times(start: &Zoned, end: &Zoned) -> Map {
     let stamp = |time: &Zoned| time.strftime("%Y-%m-%d %H:%M:%S%.6f").to_string();
     let taken = start.duration_until(end).unsigned_abs();
     let (seconds, micros) = (taken.as_secs(), taken.subsec_micros());

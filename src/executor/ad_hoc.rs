@@ -1,0 +1,60 @@
+//! `quorate exec`: a play of one task.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Fatal, Run};
+use crate::playbook::Playbook;
+use crate::settings::Settings;
+use crate::source::{Diagnostic, Origin, Source};
+use crate::value::Value;
+use crate::vault::Keyring;
+use crate::yaml::{self, Kind, Node};
+
+/// The one task of `quorate exec`.
+#[derive(Debug, Clone, Default)]
+pub struct AdHoc {
+    pub pattern: String,
+    pub module: String,
+    /// `key=value` words, a command line or a JSON object.
+    pub arguments: String,
+    /// `-B`, in seconds.
+    pub background: Option<u64>,
+    /// `-P`, in seconds.
+    pub poll: Option<u64>,
+    pub playbook_dir: Option<PathBuf>,
+}
+
+impl Run {
+    pub fn ad_hoc(settings: Arc<Settings>, keyring: Arc<Keyring>, task: &AdHoc) -> Result<Self, Fatal> {
+        let mut run = Self::empty(settings, keyring, &task.pattern)?;
+        let folder = task.playbook_dir.clone().map_or_else(std::env::current_dir, Ok).map_err(Diagnostic::from)?;
+        let play = run.loader.single_play(&task.as_play()?, &folder)?;
+        run.playbooks.push(Playbook { name: task.module.clone().into(), plays: vec![play] });
+        Ok(run)
+    }
+}
+
+impl AdHoc {
+    fn as_play(&self) -> Result<Node, Diagnostic> {
+        let origin = Origin::start_of(Source::new("<command line>", format!("{} {}", self.module, self.arguments)));
+        let node = |kind| Node { kind, origin: origin.clone() };
+        let scalar = |value: Value| node(Kind::Scalar(value));
+        let mapping = |entries: Vec<(&str, Node)>| {
+            node(Kind::Mapping(entries.into_iter().map(|(key, value)| (scalar(key.into()), value)).collect()))
+        };
+        let arguments = match serde_json::from_str::<serde_json::Map<_, _>>(&self.arguments) {
+            Ok(_) => yaml::parse(&Source::new("--args", &self.arguments))?,
+            Err(_) => scalar(Value::authored(&self.arguments, &origin)),
+        };
+        let mut task = vec![(self.module.as_str(), arguments)];
+        if let Some(limit) = self.background {
+            task.extend([("async", scalar(limit.into())), ("poll", scalar(self.poll.into()))]);
+        }
+        Ok(mapping(vec![
+            ("hosts", scalar(Value::authored(&self.pattern, &origin))),
+            ("gather_facts", scalar(false.into())),
+            ("tasks", node(Kind::Sequence([mapping(task)].into()))),
+        ]))
+    }
+}

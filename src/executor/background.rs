@@ -1,0 +1,120 @@
+//! `async` and `poll`. A command is detached on its host, so it outlives the connection and the run.
+//! Any other module runs on the controller, and so is a job of this process.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::result::TaskResult;
+use super::site::Site;
+use crate::host::{Carrier, Host, HostError, Output, Reply, Request, Write};
+use crate::modules::control::job::{Job, Record};
+use crate::modules::{Failure, Module, Surroundings};
+use crate::report::Verdict;
+use crate::value::{Map, Value};
+
+const DEFAULT_POLL: Duration = Duration::from_secs(15);
+const FIRST_POLL: Duration = Duration::from_millis(50);
+/// How long after its lifetime a job's host may take to say that it was killed.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub async fn run(module: &'static Module, arguments: &Map, site: &Arc<Site>, lifetime: Duration, poll: Option<Duration>) -> TaskResult {
+    if site.check_mode() {
+        return Failure::invalid("check mode and async cannot be used on the same task").into();
+    }
+    start_and_poll(module, arguments, site, lifetime, poll.unwrap_or(DEFAULT_POLL)).await.unwrap_or_else(TaskResult::from)
+}
+
+async fn start_and_poll(module: &'static Module, arguments: &Map, site: &Arc<Site>, lifetime: Duration, poll: Duration) -> Result<TaskResult, Failure> {
+    let host = site.bare_host().await?;
+    let job = Job::new(host.observer(), site.templar()).await?;
+    if matches!(module.short_name(), "command" | "shell") {
+        host.write(job.make_folder()).await?;
+        let detacher = Arc::new(Detacher { host: host.clone(), job: job.clone(), lifetime, detached: AtomicBool::new(false) });
+        let result = TaskResult::from(module.call(arguments, &site.through(Host::new(detacher.clone()))).await);
+        let record = match detacher.detached.load(Ordering::Relaxed) {
+            true => Record::Process { values: result.values.into(), strip: arguments.get("strip_empty_ends").and_then(Value::to_bool) != Some(false) },
+            false if result.verdict == Verdict::Unreachable => return Ok(result),
+            false => Record::Finished(result.as_map().into()),
+        };
+        host.write(job.save(record)?).await?;
+    } else if poll.is_zero() {
+        host.write(job.make_folder()).await?;
+        host.write(job.save(Record::Running)?).await?;
+        let (arguments, own_site, job) = (arguments.clone(), site.clone(), job.clone());
+        site.assignment.context.jobs.lock().push(tokio::spawn(async move {
+            let record = Record::Finished(within(lifetime, module, &arguments, &own_site).await.as_map().into());
+            if let Err(failure) = async { Ok::<_, Failure>(host.write(job.save(record)?).await?) }.await {
+                own_site.assignment.context.warn(&format!("the result of a task with 'poll: 0' was lost: {failure}"));
+            }
+        }));
+    } else {
+        let mut result = within(lifetime, module, arguments, site).await;
+        result.values.update(&job.marks(true));
+        return Ok(result);
+    }
+    if poll.is_zero() {
+        return Ok(TaskResult { changed: true, values: job.marks(false), ..TaskResult::default() });
+    }
+    wait_for(&job, site, lifetime, poll).await
+}
+
+async fn within(lifetime: Duration, module: &Module, arguments: &Map, site: &Site) -> TaskResult {
+    timeout(lifetime, module.call(arguments, site)).await.map_or_else(|_| too_late(lifetime).into(), TaskResult::from)
+}
+
+fn too_late(lifetime: Duration) -> Failure {
+    Failure::new(format!("async task did not complete within the requested time - {}s", lifetime.as_secs()))
+}
+
+/// A connection that breaks meanwhile is made again: that is what many tasks use `async` for.
+async fn wait_for(job: &Job, site: &Site, lifetime: Duration, poll: Duration) -> Result<TaskResult, Failure> {
+    let (end, mut pause) = (Instant::now() + lifetime + GRACE, FIRST_POLL);
+    loop {
+        sleep(pause.min(poll).min(end.saturating_duration_since(Instant::now()))).await;
+        pause = pause.saturating_add(pause / 2);
+        let look = async {
+            let host = site.bare_host().await?;
+            let Some(mut values) = job.result(host.observer()).await? else { return Ok(None) };
+            for removal in job.removals() {
+                host.write(removal).await?;
+            }
+            let mut flag = |name| values.remove(name).is_some_and(|flag| flag.is_truthy());
+            let (changed, verdict) = (flag("changed"), if flag("failed") { Verdict::Failed } else { Verdict::Ok });
+            Ok::<_, Failure>(Some(TaskResult { changed, verdict, values, ..TaskResult::default() }))
+        };
+        match look.await {
+            Ok(Some(result)) => return Ok(result),
+            Ok(None) if Instant::now() >= end => return Err(too_late(lifetime)),
+            Err(failure) if Instant::now() >= end || failure.kind != crate::modules::FailureKind::Unreachable => return Err(failure),
+            _ => {}
+        }
+    }
+}
+
+/// Lets `command` do all that it does, except that its process is started and left running.
+struct Detacher {
+    host: Host,
+    job: Job,
+    lifetime: Duration,
+    detached: AtomicBool,
+}
+
+impl Carrier for Detacher {
+    fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>> {
+        Box::pin(async move {
+            match request {
+                Request::Read(read) => self.host.observer().ask(read).await,
+                Request::Write(Write::Run(process)) => {
+                    self.host.write(self.job.detach(process, self.lifetime)).await?;
+                    self.detached.store(true, Ordering::Relaxed);
+                    Ok(Reply::Output(Output::default()))
+                }
+                Request::Write(write) => self.host.write(write).await,
+            }
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! What lasts for the whole run.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use indexmap::IndexSet;
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+
+use super::{Run, Status};
+use crate::host::Pool;
+use crate::inventory::HostName;
+use crate::plan::Plan;
+use crate::playbook::Loader;
+use crate::report::{Event, Recap, Reporter, Tally};
+use crate::settings::Settings;
+use crate::source::Diagnostic;
+use crate::vars::Store;
+
+pub struct Context {
+    pub settings: Arc<Settings>,
+    pub store: Arc<Store>,
+    pub loader: Arc<Loader>,
+    pub plan: Arc<Mutex<Plan>>,
+    pub pool: Pool,
+    pub ledger: Mutex<Ledger>,
+    /// `--start-at-task`, until that task is found.
+    pub start_at: Mutex<Option<String>>,
+    /// `--step`, until the user says to go on.
+    pub stepping: AtomicBool,
+    /// Tasks with `poll: 0` that run in this process.
+    pub jobs: Mutex<Vec<JoinHandle<()>>>,
+    reporter: Arc<dyn Reporter>,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub recap: Recap,
+    pub failed: HashSet<HostName>,
+    pub unreachable: HashSet<HostName>,
+    /// The hosts of every batch so far of the plays that have gates.
+    pub gated: IndexSet<HostName>,
+}
+
+impl Ledger {
+    pub fn tally(&mut self, host: &HostName) -> &mut Tally {
+        self.recap.hosts.entry(host.clone()).or_default()
+    }
+
+    pub fn is_out(&self, host: &str) -> bool {
+        self.failed.contains(host) || self.unreachable.contains(host)
+    }
+
+    pub fn status(&self) -> Status {
+        match (self.unreachable.is_empty(), self.failed.is_empty()) {
+            (false, _) => Status::Unreachable,
+            (true, false) => Status::HostsFailed,
+            (true, true) => Status::Success,
+        }
+    }
+}
+
+impl Context {
+    pub fn new(run: &Run, reporter: Arc<dyn Reporter>) -> Self {
+        let settings = run.store.settings.clone();
+        Self {
+            store: run.store.clone(),
+            loader: run.loader.clone(),
+            plan: run.plan.clone(),
+            pool: Pool::default(),
+            ledger: Mutex::default(),
+            start_at: Mutex::new(settings.start_at_task.clone()),
+            stepping: settings.step.into(),
+            jobs: Mutex::default(),
+            settings,
+            reporter,
+        }
+    }
+
+    /// Checks that there is something to run on.
+    pub fn begin(&self, pattern: &str) -> Result<(), Diagnostic> {
+        self.pass_on_inventory_warnings();
+        let listed = self.store.inventory.read().host_names();
+        if listed.is_empty() {
+            self.warn("the inventory is empty, so there is only the implicit localhost, which 'all' does not match");
+        } else if self.settings.limit.is_some() && self.select(pattern)?.0.is_empty() {
+            self.select(pattern)?.1.iter().for_each(|term| self.warn_unmatched(term));
+            return Err(Diagnostic::new("--limit leaves no hosts to run on"));
+        }
+        listed.iter().filter(|_| self.settings.facts.flush_cache).try_for_each(|host| self.store.clear_facts(host))
+    }
+
+    /// The hosts that both the pattern and `--limit` select, and the terms that match nothing.
+    pub fn select(&self, pattern: &str) -> Result<(Vec<HostName>, Vec<String>), Diagnostic> {
+        let selection = self.store.inventory.read().select_within(pattern, self.settings.limit.as_deref())?;
+        Ok((selection.hosts, selection.unmatched))
+    }
+
+    pub fn warn_unmatched(&self, term: &str) {
+        self.warn(&format!("Could not match supplied host pattern, ignoring: {term}"));
+    }
+
+    pub fn pass_on_inventory_warnings(&self) {
+        let warnings = self.store.inventory.write().take_warnings();
+        warnings.iter().for_each(|warning| self.warn(warning));
+    }
+
+    pub fn emit(&self, event: Event) {
+        self.reporter.report(&event);
+    }
+
+    pub fn warn(&self, warning: &str) {
+        self.emit(Event::Warning(warning));
+    }
+
+    pub async fn ask(&self, question: &str, echo: bool) -> Option<String> {
+        let (reporter, question) = (self.reporter.clone(), question.to_owned());
+        tokio::task::spawn_blocking(move || reporter.ask(&question, echo)).await.ok()?
+    }
+
+    pub async fn close(&self) {
+        let jobs = std::mem::take(&mut *self.jobs.lock());
+        if jobs.iter().any(|job| !job.is_finished()) {
+            self.warn("waiting for tasks with 'poll: 0' to end: only command and shell go on after the run");
+        }
+        futures_util::future::join_all(jobs).await;
+        self.pool.close().await;
+    }
+}

@@ -1,0 +1,252 @@
+//! One task on one host: its condition, its module, its verdict and its retries.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::result::TaskResult;
+use super::site::Site;
+use super::task::Assignment;
+use super::{arguments, background};
+use crate::inventory::HostName;
+use crate::map;
+use crate::modules::{Effect, Failure, Module};
+use crate::playbook::{Action, Inclusion, Section, Task, first_false};
+use crate::report::{News, Part, Verdict};
+use crate::source::Diagnostic;
+use crate::template::Templar;
+use crate::value::{Map, Value};
+use crate::vars::View;
+
+const DEFAULT_RETRIES: i64 = 3;
+const DEFAULT_DELAY: Duration = Duration::from_secs(5);
+
+pub struct Errand {
+    pub assignment: Arc<Assignment>,
+    pub host: HostName,
+}
+
+/// The variables of one item of a loop, or of a task that has none.
+#[derive(Clone)]
+pub struct Turn {
+    pub view: View,
+    /// The loop's own variables.
+    pub item: Map,
+    pub templar: Templar,
+}
+
+impl Turn {
+    pub fn new(view: View, item: Map) -> Self {
+        let templar = if item.is_empty() { view.templar() } else { view.templar().with(item.clone()) };
+        Self { view, item, templar }
+    }
+}
+
+impl Errand {
+    pub fn task(&self) -> &Task {
+        &self.assignment.task
+    }
+
+    pub async fn run(&self) -> TaskResult {
+        let turn = match self.assignment.context.store.view(&self.assignment.frame, Some(&self.host)) {
+            Ok(view) => Turn::new(view, Map::new()),
+            Err(error) => return error.into(),
+        };
+        match &self.task().looping {
+            Some(looping) => self.each_item(looping, turn).await,
+            None => {
+                let mut result = self.once(&turn).await;
+                self.register(&mut result, None, &turn);
+                result
+            }
+        }
+    }
+
+    pub fn report(&self, result: &TaskResult) {
+        result.warnings.iter().filter(|_| !result.hidden).for_each(|warning| self.assignment.context.warn(warning));
+        // The line for an include that succeeds comes when its file is loaded.
+        if !(result.is_include && result.verdict == Verdict::Ok) {
+            self.assignment.tell(&self.host, News::Finished(&result.finished()));
+        }
+    }
+
+    pub async fn once(&self, turn: &Turn) -> TaskResult {
+        let result = self.perform(turn).await.unwrap_or_else(TaskResult::from);
+        self.conclude(result, &turn.templar)
+    }
+
+    /// Applies the keywords that hold however far the task got.
+    pub fn conclude(&self, mut result: TaskResult, templar: &Templar) -> TaskResult {
+        result.hidden |= self.no_log(templar).unwrap_or(true);
+        let tolerance = match result.verdict {
+            Verdict::Failed => "ignore_errors",
+            Verdict::Unreachable => "ignore_unreachable",
+            Verdict::Ok | Verdict::Skipped => return result,
+        };
+        match self.task().scope.flag(tolerance, templar) {
+            Ok(ignored) => result.ignored = ignored.unwrap_or(false),
+            Err(error) => result.warnings.push(error.to_string()),
+        }
+        result
+    }
+
+    fn no_log(&self, templar: &Templar) -> Result<bool, Diagnostic> {
+        Ok(self.task().scope.flag("no_log", templar)?.unwrap_or(self.assignment.context.settings.no_log))
+    }
+
+    async fn perform(&self, turn: &Turn) -> Result<TaskResult, Diagnostic> {
+        let (task, templar) = (self.task(), &turn.templar);
+        // Ansible renders the delegate before it looks at the condition.
+        let delegate = task.scope.text("delegate_to", templar)?.map(HostName::from);
+        if let Some(condition) = first_false(&task.scope.when, templar)? {
+            return Ok(TaskResult::skipped_by(condition));
+        }
+        if delegate.as_deref() == Some("") {
+            return Err(task.origin.error("'delegate_to' is empty"));
+        }
+        let hidden = self.no_log(templar)?;
+        if let Action::Include(include) = &task.action {
+            let variables = turn.item.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+            let inclusion = Inclusion { source: include.source(templar, &self.assignment.folder)?, variables };
+            return Ok(TaskResult { is_include: true, inclusions: vec![(inclusion, None)], ..TaskResult::default() });
+        }
+        let (module, arguments) = arguments::render(task, templar)?;
+        let notify = task.scope.get("notify", templar, "a handler's name or a list of them", arguments::texts)?;
+        let facts_owner = delegate.clone().filter(|_| task.scope.flag("delegate_facts", templar).is_ok_and(|flag| flag == Some(true)));
+        let site = Arc::new(Site::new(self, turn, delegate.clone(), hidden)?);
+        let mut result = self.until_satisfied(module, &arguments, &site, turn).await?;
+        result.lessons.iter_mut().for_each(|(owner, _)| owner.clone_from(&facts_owner));
+        Ok(TaskResult { delegate, notify: notify.unwrap_or_default(), ..result })
+    }
+
+    async fn until_satisfied(&self, module: &'static Module, arguments: &Map, site: &Arc<Site>, turn: &Turn) -> Result<TaskResult, Diagnostic> {
+        let task = self.task();
+        let is_gate = task.scope.section == Section::Gates;
+        let implied = if task.until.is_empty() || is_gate { 0 } else { DEFAULT_RETRIES };
+        let retries = u64::try_from(task.scope.int("retries", &turn.templar)?.unwrap_or(implied)).unwrap_or(0);
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let mut result = self.call(module, arguments, site, &turn.templar).await?;
+            if result.verdict == Verdict::Unreachable {
+                return Ok(result);
+            }
+            if retries > 0 {
+                result.values.insert("attempts", attempt);
+            }
+            self.judge(&mut result, turn);
+            if retries == 0 && !is_gate {
+                return Ok(result);
+            }
+            let unmet = match &task.until[..] {
+                [] => (result.verdict == Verdict::Failed).then_some(None),
+                until => first_false(until, &self.seeing(&result, turn))?.map(Some),
+            };
+            let Some(condition) = unmet else { return Ok(result) };
+            if attempt > retries {
+                result.verdict = Verdict::Failed;
+                match condition {
+                    Some(condition) if is_gate => result.values.insert("wanted", condition.written()),
+                    _ if is_gate => {}
+                    _ => result.values.insert("attempts", retries),
+                }
+                return Ok(result);
+            }
+            self.assignment.tell(&self.host, News::Retrying { left: retries - attempt });
+            tokio::time::sleep(task.scope.seconds("delay", &turn.templar)?.unwrap_or(DEFAULT_DELAY)).await;
+        }
+    }
+
+    async fn call(&self, module: &'static Module, arguments: &Map, site: &Arc<Site>, templar: &Templar) -> Result<TaskResult, Diagnostic> {
+        let (scope, context) = (&self.task().scope, &self.assignment.context);
+        let limit = scope.seconds("timeout", templar)?.or(context.settings.task_timeout).filter(|limit| !limit.is_zero());
+        let lifetime = scope.seconds("async", templar)?.filter(|lifetime| !lifetime.is_zero());
+        let poll = scope.seconds("poll", templar)?;
+        let work = async {
+            match lifetime {
+                Some(lifetime) => Box::pin(background::run(module, arguments, site, lifetime, poll)).await,
+                None => module.call(arguments, &**site).await.into(),
+            }
+        };
+        let mut result: TaskResult = match limit {
+            None => work.await,
+            Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+                let failure = Failure::new(format!("Timed out after {} second(s).", limit.as_secs()));
+                failure.with("timedout", map! { "period" => limit.as_secs() }).into()
+            }),
+        };
+        // At once, since the verdict says whether the inventory changed.
+        for effect in &result.effects {
+            result.changed |= match effect {
+                Effect::AddHost { name, groups, variables } => context.store.inventory.write().add_host(name, groups, variables)?,
+                Effect::GroupBy { group, parents } => context.store.inventory.write().add_to_group(&self.host, group, parents)?,
+                _ => false,
+            };
+        }
+        result.always_shown |= result.verdict == Verdict::Failed && result.values.contains("assertion");
+        Ok(result)
+    }
+
+    /// `changed_when` and then `failed_when`, which sees what the first decided.
+    fn judge(&self, result: &mut TaskResult, turn: &Turn) {
+        let task = self.task();
+        for (name, conditions) in [("changed_when_result", &task.changed_when), ("failed_when_result", &task.failed_when)] {
+            if conditions.is_empty() || result.verdict == Verdict::Skipped {
+                continue;
+            }
+            let holds = match first_false(conditions, &self.seeing(result, turn)) {
+                Ok(unmet) => unmet.is_none(),
+                Err(error) => {
+                    // The module's own message is often why the condition could not be evaluated.
+                    result.values.insert(name, error.to_string());
+                    result.values.entries_mut().entry("msg".into()).or_insert_with(|| error.to_string().into());
+                    result.verdict = Verdict::Failed;
+                    return;
+                }
+            };
+            result.values.insert(name, holds);
+            match name {
+                "changed_when_result" => result.changed = holds,
+                _ => result.verdict = if holds { Verdict::Failed } else { Verdict::Ok },
+            }
+        }
+    }
+
+    /// The variables with the result registered and its facts known.
+    pub fn seeing(&self, result: &TaskResult, turn: &Turn) -> Templar {
+        let (templar, registered) = self.registering(result, None, turn);
+        templar.with(registered.into_iter().filter_map(|(name, value)| Some((name, value.ok()?))).collect())
+    }
+
+    /// `last` is the result of a loop's last item.
+    pub fn register(&self, result: &mut TaskResult, last: Option<&Value>, turn: &Turn) {
+        if self.task().registers.is_empty() {
+            return;
+        }
+        for (name, value) in self.registering(result, last, turn).1 {
+            match value {
+                Ok(value) => result.registered.insert(name, value),
+                Err(error) if result.verdict == Verdict::Ok && !matches!(result.part, Part::Item(_)) => {
+                    result.part = Part::Whole;
+                    result.fail_with(&error);
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn registering(&self, result: &TaskResult, last: Option<&Value>, turn: &Turn) -> (Templar, Vec<(&str, Result<Value, Diagnostic>)>) {
+        let whole = Value::from(result.as_map());
+        let mut own = map! { "result" => last.unwrap_or(&whole), "polymorphic_result" => &whole };
+        last.into_iter().for_each(|_| own.insert("loop_result", &whole));
+        let (mut view, mut locals) = (turn.view.clone(), turn.item.clone());
+        result.lessons.iter().filter(|(owner, _)| owner.is_none() && last.is_none()).for_each(|(_, lesson)| view.learn(lesson));
+        locals.insert("_task", own);
+        let templar = view.templar().with(locals);
+        let values = self.task().registers.iter().map(|register| match &register.projection {
+            Some(expression) => (register.name.as_str(), templar.evaluate(expression).map_err(|error| error.diagnostic)),
+            None => (register.name.as_str(), Ok(whole.clone())),
+        });
+        let values = values.collect();
+        (templar, values)
+    }
+}

@@ -1,0 +1,99 @@
+//! `--list-hosts`, `--list-tasks`, `--list-tags` and `--syntax-check`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::context::Context;
+use super::play::Cast;
+use super::{Fatal, Run, prompts};
+use crate::plan::TagFilter;
+use crate::playbook::{Play, Scope, Stage, Step, Task};
+use crate::report::Reporter;
+use crate::source::Origin;
+use crate::value::Value;
+use crate::vars::Level;
+
+/// Which of `--list-hosts`, `--list-tasks` and `--list-tags` were given. None is `--syntax-check`.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Listing {
+    pub hosts: bool,
+    pub tasks: bool,
+    pub tags: bool,
+}
+
+impl Run {
+    /// The text for standard output, as `ansible-playbook` writes it. Warnings go to the reporter.
+    pub fn list(self, listing: Listing, reporter: Arc<dyn Reporter>) -> Result<String, Fatal> {
+        let context = Context::new(&self, reporter);
+        context.begin(&self.pattern)?;
+        let mut lines = Vec::new();
+        for playbook in &self.playbooks {
+            lines.push(format!("\nplaybook: {}", playbook.name.display()));
+            for (index, play) in playbook.plays.iter().enumerate() {
+                let mut stage = play.stage.clone();
+                stage.add(Level::Play, &prompts::defaults(play), false);
+                let cast = Cast::of(&context, play, &stage)?;
+                cast.unmatched.iter().for_each(|term| context.warn_unmatched(term));
+                if listing.hosts || listing.tasks || listing.tags {
+                    lines.extend(Entry { context: &context, play, stage: &stage, listing }.lines(index + 1, &cast));
+                }
+            }
+        }
+        Ok(lines.join("\n") + "\n")
+    }
+}
+
+struct Entry<'a> {
+    context: &'a Context,
+    play: &'a Play,
+    stage: &'a Stage,
+    listing: Listing,
+}
+
+impl Entry<'_> {
+    fn lines(&self, number: usize, cast: &Cast) -> Vec<String> {
+        let tags = joined(&self.tags(&self.play.scope, &self.play.origin), ",");
+        let mut lines = vec![format!("\n  play #{number} ({}): {}\tTAGS: [{tags}]", cast.patterns.join(","), cast.title)];
+        if self.listing.hosts {
+            lines.push(format!("    pattern: {}", Value::from(cast.patterns.clone())));
+            lines.push(format!("    hosts ({}):", cast.hosts.len()));
+            lines.extend(cast.hosts.iter().map(|host| format!("      {host}")));
+        }
+        let tasks = self.selected_tasks();
+        if self.listing.tasks {
+            lines.push("    tasks:".to_owned());
+            lines.extend(tasks.iter().map(|(task, tags)| format!("      {}\tTAGS: [{}]", title(task), joined(tags, ", "))));
+        }
+        if self.listing.tags {
+            lines.push(format!("      TASK TAGS: [{}]", joined(tasks.iter().flat_map(|(_, tags)| tags), ", ")));
+        }
+        if self.listing.tasks && !self.play.gates.is_empty() {
+            lines.push("    gates:".to_owned());
+            lines.extend(self.play.gates.iter().map(|gate| format!("      {}", title(gate))));
+        }
+        lines
+    }
+
+    fn selected_tasks(&self) -> Vec<(&Arc<Task>, Vec<String>)> {
+        let settings = &self.context.settings;
+        let everything = ["all".to_owned(), "never".to_owned()];
+        let only = if self.listing.tags && settings.tags.is_empty() { &everything[..] } else { &settings.tags };
+        let filter = TagFilter { only, skip: &settings.skip_tags };
+        let mut tasks = Vec::new();
+        self.play.sections.iter().for_each(|section| Step::tasks(section, &mut tasks));
+        let tagged = tasks.into_iter().map(|task| (task, self.tags(&task.scope, &task.origin)));
+        tagged.filter(|(_, tags)| filter.selects(tags)).collect()
+    }
+
+    fn tags(&self, scope: &Scope, origin: &Origin) -> Vec<String> {
+        self.stage.tags(&self.context.store, scope, origin).or_else(|_| scope.tags(None)).unwrap_or_default()
+    }
+}
+
+fn title(task: &Task) -> String {
+    if task.name.is_some() { task.written_title() } else { task.action_name.clone() }
+}
+
+fn joined<'a>(tags: impl IntoIterator<Item = &'a String>, separator: &str) -> String {
+    Vec::from_iter(tags.into_iter().map(String::as_str).collect::<BTreeSet<_>>()).join(separator)
+}

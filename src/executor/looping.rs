@@ -1,0 +1,165 @@
+//! `loop` and `with_*`.
+
+use std::time::Duration;
+
+use super::errand::{Errand, Turn};
+use super::result::TaskResult;
+use crate::map;
+use crate::playbook::{Loop, Section, first_false};
+use crate::report::{Part, Verdict};
+use crate::source::Diagnostic;
+use crate::template::{Templar, TemplateError};
+use crate::value::{Map, Value};
+use crate::vars::Lesson;
+
+const HIDDEN_LABEL: &str = "(censored due to no_log)";
+
+/// `loop_control`, rendered.
+struct Control {
+    variable: String,
+    index_variable: Option<String>,
+    extended: bool,
+    all_items: bool,
+    pause: Option<Duration>,
+}
+
+impl Errand {
+    pub async fn each_item(&self, looping: &Loop, turn: Turn) -> TaskResult {
+        let (mut sum, last) = match self.items(looping, &turn.templar) {
+            Ok((items, control)) => self.run_items(looping, items, &control, &turn).await,
+            // A condition may guard a loop over something that is not defined.
+            Err(error) => match first_false(&self.task().scope.when, &turn.templar) {
+                Ok(Some(condition)) if error.undefined => (self.conclude(TaskResult::skipped_by(condition), &turn.templar), None),
+                _ => (self.conclude(error.diagnostic.at(&looping.origin).into(), &turn.templar), None),
+            },
+        };
+        self.register(&mut sum, last.as_ref(), &turn);
+        sum
+    }
+
+    fn items(&self, looping: &Loop, templar: &Templar) -> Result<(Value, Control), TemplateError> {
+        let mistake = |diagnostic| TemplateError { diagnostic, undefined: false };
+        let items = match &looping.lookup {
+            Some(lookup) => templar.query_for_action(&self.assignment.heading.action, lookup, &looping.items)?.into(),
+            None => templar.render(&looping.items)?,
+        };
+        if items.as_list().is_none() {
+            let error = Diagnostic::new(format!("'loop' must be a list, not a {}", items.type_name()));
+            return Err(mistake(error.help("use dict2items for a mapping, and query in place of lookup")));
+        }
+        Ok((items, Control::of(looping, templar).map_err(mistake)?))
+    }
+
+    /// Returns the sum of the items' results, and the last of them.
+    async fn run_items(&self, looping: &Loop, items: Value, control: &Control, outer: &Turn) -> (TaskResult, Option<Value>) {
+        let mut sum = TaskResult { part: Part::Summary, verdict: Verdict::Skipped, ..TaskResult::default() };
+        let (mut view, mut results, mut all_ignored) = (outer.view.clone(), Vec::new(), true);
+        for index in 0..items.as_list().unwrap_or_default().len() {
+            if let Some(pause) = control.pause.filter(|_| index > 0) {
+                tokio::time::sleep(pause).await;
+            }
+            let turn = Turn::new(view.clone(), control.variables(&items, index));
+            let mut result = self.once(&turn).await;
+            result.values.update(&turn.item);
+            self.label(looping, &mut result, &turn, control);
+            self.register(&mut result, None, &turn);
+            let stops = self.breaks(looping, &mut result, &turn);
+            if self.task().scope.section != Section::Gates {
+                self.report(&result);
+            }
+            results.push(Value::from(result.as_map()));
+            drop(turn);
+            let own = result.lessons.iter().filter(|(owner, _)| owner.is_none() && result.verdict == Verdict::Ok);
+            own.for_each(|(_, lesson)| view.learn(lesson));
+            view.learn(&Lesson::Set(std::mem::take(&mut result.registered)));
+            all_ignored &= result.verdict < Verdict::Failed || result.ignored;
+            sum.absorb(result);
+            if stops {
+                break;
+            }
+        }
+        sum.ignored = sum.verdict >= Verdict::Failed && all_ignored;
+        sum.values = match sum.verdict {
+            _ if results.is_empty() => map! { "skip_reason" => "No items in the list", "skipped_reason" => "No items in the list" },
+            Verdict::Skipped => map! { "msg" => "All items skipped" },
+            Verdict::Failed => map! { "msg" => "One or more items failed" },
+            Verdict::Ok | Verdict::Unreachable => map! { "msg" => "All items completed" },
+        };
+        let last = results.last().cloned();
+        sum.values.insert("results", results);
+        (sum, last)
+    }
+
+    fn label(&self, looping: &Loop, result: &mut TaskResult, turn: &Turn, control: &Control) {
+        let label = looping.control.get("label", &turn.templar, "a value", |label| Some(label.to_string())).unwrap_or_else(|error| {
+            result.fail_with(&error);
+            None
+        });
+        let label = match result.hidden {
+            true => HIDDEN_LABEL.to_owned(),
+            false => label.or_else(|| turn.item.get(&control.variable).map(Value::to_string)).unwrap_or_default(),
+        };
+        result.inclusions.iter_mut().for_each(|(_, own)| *own = Some(label.clone()));
+        result.part = Part::Item(label);
+    }
+
+    fn breaks(&self, looping: &Loop, result: &mut TaskResult, turn: &Turn) -> bool {
+        if looping.break_when.is_empty() {
+            return false;
+        }
+        let unmet = first_false(&looping.break_when, &self.seeing(result, turn));
+        unmet.inspect_err(|error| result.fail_with(error)).map_or(true, |unmet| unmet.is_none())
+    }
+}
+
+impl TaskResult {
+    fn absorb(&mut self, mut item: Self) {
+        self.verdict = self.verdict.max(item.verdict);
+        self.changed |= item.changed;
+        self.hidden |= item.hidden;
+        self.invalid |= item.invalid;
+        self.is_include |= item.is_include;
+        // An item's lesson replaces the last one's variables, so that a growing list is not kept at each length.
+        for (owner, lesson) in item.lessons {
+            match (self.lessons.last_mut(), &lesson) {
+                (Some((same, Lesson::Set(all))), Lesson::Set(more)) if *same == owner => all.update(more),
+                _ => self.lessons.push((owner, lesson)),
+            }
+        }
+        self.effects.append(&mut item.effects);
+        self.notify.append(&mut item.notify);
+        self.inclusions.append(&mut item.inclusions);
+    }
+}
+
+impl Control {
+    fn of(looping: &Loop, templar: &Templar) -> Result<Self, Diagnostic> {
+        let name = |keyword| looping.control.get(keyword, templar, "a variable's name", |name| crate::vars::check_name(name).ok().map(String::from));
+        Ok(Self {
+            variable: name("loop_var")?.unwrap_or("item".into()),
+            index_variable: name("index_var")?,
+            extended: looping.control.flag("extended", templar)?.unwrap_or(false),
+            all_items: looping.control.flag("extended_allitems", templar)?.unwrap_or(true),
+            pause: looping.control.seconds("pause", templar)?,
+        })
+    }
+
+    fn variables(&self, all: &Value, index: usize) -> Map {
+        let items = all.as_list().unwrap_or_default();
+        let mut variables = map! { "ansible_loop_var" => &self.variable, &self.variable => &items[index] };
+        if let Some(name) = &self.index_variable {
+            variables.update(&map! { "ansible_index_var" => name, name => index });
+        }
+        if self.extended {
+            let left = items.len() - index;
+            let mut details = map! {
+                "index" => index + 1, "index0" => index, "first" => index == 0, "last" => left == 1,
+                "length" => items.len(), "revindex" => left, "revindex0" => left - 1,
+            };
+            let optional = [("allitems", self.all_items.then_some(all)), ("nextitem", items.get(index + 1)), ("previtem", items[..index].last())];
+            details.update(&optional.into_iter().filter_map(|(name, value)| Some((name, value?))).collect());
+            variables.insert("ansible_loop", details);
+        }
+        variables
+    }
+}

@@ -1,0 +1,123 @@
+//! One play: who is in it, and its batches one after the other.
+
+use std::sync::Arc;
+
+use super::batch::{Batch, Roster, Rules};
+use super::context::Context;
+use super::{Fatal, Status, prompts};
+use crate::inventory::HostName;
+use crate::plan::{BatchSize, Edge, NodeId, Order, Tail, batch_sizes};
+use crate::playbook::{Play, Stage};
+use crate::report::Event;
+use crate::source::Diagnostic;
+use crate::template::Templar;
+use crate::value::Value;
+use crate::vars::Level;
+
+/// Why a batch is the last of the run.
+pub enum Cause {
+    /// With the gate's title and the hosts that it failed for.
+    Gate(String, Vec<HostName>),
+    AnyErrorsFatal,
+    MaxFailPercentage,
+    WholeBatchFailed,
+}
+
+pub enum Ending {
+    Next,
+    EndPlay,
+    Stop(Cause),
+}
+
+pub struct Stop {
+    cause: Cause,
+    play: String,
+    /// The hosts of the batches that were not started.
+    untouched: Vec<HostName>,
+}
+
+pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Option<Stop>, Fatal> {
+    let mut stage = play.stage.clone();
+    stage.add(Level::Play, &prompts::ask(context, play).await?, false);
+    let cast = Cast::of(context, play, &stage)?;
+    cast.unmatched.iter().for_each(|term| context.warn_unmatched(term));
+    if cast.hosts.is_empty() {
+        context.emit(Event::NoHostsMatched { node, play: &cast.title });
+        return Ok(None);
+    }
+    stage.add(Level::PlayMagic, &crate::map! { "ansible_play_name" => &cast.title }, false);
+    let mut roster = Roster::new(&cast.hosts, &context.ledger.lock());
+    stage.frame.layers.set(Level::Roster, &roster.variables(&cast.hosts));
+    let templar = templar(context, play, &stage)?;
+    let rules = Rules::of(context, play, &templar)?;
+    let serial = play.scope.get("serial", &templar, "a number, a percentage or a list of them", BatchSize::list);
+
+    let (mut tail, mut waiting) = (Tail::of(node, Edge::Body), &cast.hosts[..]);
+    for size in batch_sizes(&serial.map_err(Fatal::syntax)?.unwrap_or_default(), cast.hosts.len()) {
+        let hosts;
+        (hosts, waiting) = waiting.split_at(size);
+        context.store.forget_vars_files();
+        stage.frame.vars_files.iter().try_for_each(|file| file.check(&context.store))?;
+        let batch = Batch::new(context, play, &rules, stage.clone(), hosts, &mut roster);
+        match batch.run(&mut tail, &cast.title).await? {
+            Ending::Next => {}
+            Ending::EndPlay => break,
+            Ending::Stop(cause) => return Ok(Some(Stop { cause, play: cast.title, untouched: waiting.to_vec() })),
+        }
+    }
+    Ok(None)
+}
+
+pub fn templar(context: &Context, play: &Play, stage: &Stage) -> Result<Templar, Diagnostic> {
+    Ok(context.store.view(&stage.frame_at(&play.scope, &play.origin), None)?.templar())
+}
+
+/// Who is in a play, as things stand now.
+pub struct Cast {
+    pub title: String,
+    pub patterns: Vec<String>,
+    pub hosts: Vec<HostName>,
+    pub unmatched: Vec<String>,
+}
+
+impl Cast {
+    pub fn of(context: &Context, play: &Play, stage: &Stage) -> Result<Self, Fatal> {
+        context.store.inventory.write().add_playbook_folder(&stage.folder)?;
+        let templar = templar(context, play, stage).map_err(Fatal::syntax)?;
+        let patterns = templar.render(&play.hosts).map_err(|error| Fatal::syntax(error.diagnostic.at(&play.origin)))?;
+        let pattern = |term: &Value| match term {
+            Value::Null | Value::Map(_) => Err(Fatal::syntax(play.origin.error("'hosts' must be a pattern or a list of them"))),
+            Value::List(terms) => Ok(terms.iter().map(Value::to_string).collect::<Vec<_>>().join(",")),
+            term => Ok(term.to_string()),
+        };
+        let patterns = patterns.as_list().unwrap_or(std::slice::from_ref(&patterns)).iter().map(pattern);
+        let patterns = patterns.collect::<Result<Vec<_>, _>>()?;
+        let (mut hosts, unmatched) = context.select(&patterns.join(",")).map_err(|error| error.at(&play.origin))?;
+        play.scope.get("order", &templar, Order::NAMES, Order::named)?.unwrap_or_default().apply(&mut hosts);
+        let name = play.name.as_ref().map(|name| templar.render(name).unwrap_or_else(|_| name.clone()));
+        let title = name.filter(Value::is_truthy).map_or_else(|| patterns.join(","), |name| name.to_string());
+        Ok(Self { title, patterns, hosts, unmatched })
+    }
+}
+
+impl Stop {
+    /// A failed gate has its own exit code, whatever else went wrong before it.
+    pub fn status(&self) -> Option<Status> {
+        matches!(self.cause, Cause::Gate(..) | Cause::MaxFailPercentage).then_some(Status::HostsFailed)
+    }
+
+    pub fn report<'a>(&self, context: &Context, later: impl Iterator<Item = &'a Play>) {
+        // A later play may not know its hosts yet, and is then left out.
+        let later = later.filter_map(|play| Cast::of(context, play, &play.stage).ok()).map(|cast| (cast.title, cast.hosts));
+        let mut untouched: Vec<_> = std::iter::once((self.play.clone(), self.untouched.clone())).chain(later).collect();
+        untouched.retain(|(_, hosts)| !hosts.is_empty());
+        let reason = match &self.cause {
+            Cause::Gate(title, hosts) => format!("the gate '{title}' failed for {}", hosts.join(", ")),
+            Cause::AnyErrorsFatal => "a host failed, and any_errors_fatal is set".to_owned(),
+            Cause::MaxFailPercentage => "more hosts failed than max_fail_percentage allows".to_owned(),
+            Cause::WholeBatchFailed if untouched.is_empty() => return,
+            Cause::WholeBatchFailed => "every host of the batch failed".to_owned(),
+        };
+        context.emit(Event::Stopped { reason: &reason, untouched: &untouched });
+    }
+}

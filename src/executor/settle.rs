@@ -1,0 +1,142 @@
+//! What a task's results mean for its hosts: variables, counters, handlers and failures.
+
+use super::Fatal;
+use super::batch::{Batch, Course, Halt, Seat, Strategy};
+use super::result::TaskResult;
+use super::task::Assignment;
+use super::walk::Cover;
+use crate::inventory::HostName;
+use crate::map;
+use crate::modules::Effect;
+use crate::report::Verdict;
+use crate::source::Diagnostic;
+use crate::value::{Map, Value};
+use crate::vars::Lesson;
+
+impl Batch<'_> {
+    /// Done after the last host has finished, so that no host sees what another learned in the same task.
+    pub fn settle(&self, assignment: &Assignment, results: Vec<(Seat, TaskResult)>, cover: Cover) -> Result<(), Fatal> {
+        let mut broke = Verdict::Ok;
+        for (seat, result) in &results {
+            self.keep(assignment, *seat, result)?;
+            self.count(*seat, result, cover);
+            if let Some(role) = assignment.task.scope.role.as_ref().filter(|_| result.verdict != Verdict::Skipped) {
+                self.update(&[*seat], |host| host.roles_started.extend([role.identity.clone()]));
+            }
+            match result.verdict {
+                _ if result.ignored => continue,
+                Verdict::Failed => self.fail(assignment, *seat, result, cover)?,
+                Verdict::Unreachable => self.lose_contact(*seat),
+                Verdict::Ok | Verdict::Skipped => {}
+            }
+            broke = broke.max(result.verdict);
+        }
+        self.notify(assignment, &results)?;
+        self.context.pass_on_inventory_warnings();
+        if broke >= Verdict::Failed {
+            self.spread_failure(assignment, broke, cover);
+        }
+        Ok(())
+    }
+
+    /// Stores what the task taught. With `run_once`, every host of the batch learns it.
+    pub fn keep(&self, assignment: &Assignment, seat: Seat, result: &TaskResult) -> Result<(), Diagnostic> {
+        let shares = assignment.run_once && self.rules.strategy == Strategy::Linear;
+        let own = if shares { self.hosts } else { &self.hosts[seat..=seat] };
+        let learn = |hosts: &[HostName], lesson: &Lesson| hosts.iter().try_for_each(|host| self.context.store.learn(host, lesson));
+        if result.verdict == Verdict::Ok {
+            for (delegate, lesson) in &result.lessons {
+                learn(delegate.as_ref().map_or(own, std::slice::from_ref), lesson)?;
+            }
+            result.effects.iter().for_each(|effect| self.note(effect, own));
+        }
+        if result.registered.is_empty() { Ok(()) } else { learn(own, &Lesson::Set(result.registered.clone())) }
+    }
+
+    fn note(&self, effect: &Effect, hosts: &[HostName]) {
+        match effect {
+            Effect::AddHost { name, .. } => self.state.lock().add_to_roster(crate::inventory::split_port(name).0.into()),
+            Effect::Stats { data, per_host, aggregate } => {
+                let owners: Vec<_> = if *per_host { hosts.iter().cloned().map(Some).collect() } else { vec![None] };
+                for owner in owners {
+                    add_stats(self.context.ledger.lock().recap.custom.entry(owner).or_default(), data, *aggregate);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn count(&self, seat: Seat, result: &TaskResult, cover: Cover) {
+        let mut ledger = self.context.ledger.lock();
+        let tally = ledger.tally(&self.hosts[seat]);
+        match result.verdict {
+            Verdict::Skipped => tally.skipped += 1,
+            // An include counts once for each thing that it loads.
+            Verdict::Ok if result.is_include => {}
+            Verdict::Failed if !result.ignored && cover.rescue => tally.rescued += 1,
+            Verdict::Failed if !result.ignored => tally.failed += 1,
+            Verdict::Unreachable if !result.ignored => tally.unreachable += 1,
+            _ => {
+                tally.ok += 1;
+                tally.changed += u64::from(result.changed);
+                tally.ignored += u64::from(result.ignored);
+            }
+        }
+    }
+
+    pub fn fail(&self, assignment: &Assignment, seat: Seat, result: &TaskResult, cover: Cover) -> Result<(), Diagnostic> {
+        self.update(&[seat], |host| (host.course, host.lost, host.cleared) = (Course::Failing { pass_over: false }, host.lost || !cover.rescue, false));
+        if !cover.rescue {
+            return Ok(());
+        }
+        let task = &assignment.task;
+        let name = task.name.as_ref().map(Value::to_string).unwrap_or_default();
+        let failed_task = map! { "name" => name, "action" => &task.action_name, "path" => task.origin.to_string() };
+        let variables = map! { "ansible_failed_task" => failed_task, "ansible_failed_result" => result.as_map() };
+        self.context.store.learn(&self.hosts[seat], &Lesson::Set(variables))
+    }
+
+    fn lose_contact(&self, seat: Seat) {
+        self.update(&[seat], |host| (host.course, host.cleared) = (Course::Unreachable, false));
+        self.state.lock().remove_from_roster(&self.hosts[seat]);
+    }
+
+    /// The rules by which one host's failure becomes the others'. They need the lock-step.
+    pub fn spread_failure(&self, assignment: &Assignment, verdict: Verdict, cover: Cover) {
+        if self.rules.strategy != Strategy::Linear {
+            return;
+        }
+        let mut state = self.state.lock();
+        if assignment.any_errors_fatal || assignment.run_once {
+            let pass_over = assignment.run_once && verdict == Verdict::Failed;
+            for host in state.hosts.iter_mut().filter(|host| matches!(host.course, Course::Running | Course::LeavingRole)) {
+                (host.course, host.cleared) = (Course::Failing { pass_over }, false);
+            }
+            state.doomed |= assignment.any_errors_fatal && !cover.rescue;
+        }
+        let lost = state.hosts.iter().filter(|host| host.lost).count();
+        if self.rules.max_fail_percentage.is_some_and(|limit| lost as f64 / self.hosts.len() as f64 > limit / 100.0) {
+            state.halt = Some(Halt::MaxFailPercentage);
+        }
+    }
+}
+
+fn add_stats(stats: &mut Map, data: &Map, aggregate: bool) {
+    for (name, new) in data.iter() {
+        let old = name.as_str().and_then(|name| stats.get(name)).filter(|_| aggregate);
+        let sum = match (old, new) {
+            (Some(Value::Int(old)), Value::Int(new)) => old.saturating_add(*new).into(),
+            (Some(Value::Float(old)), Value::Float(new)) => (old + new).into(),
+            (Some(Value::Str(old)), Value::Str(new)) => format!("{old}{new}").into(),
+            (Some(Value::List(old)), Value::List(new)) => old.iter().chain(new.iter()).collect(),
+            (Some(Value::Map(old)), Value::Map(new)) => {
+                let mut merged = old.clone();
+                merged.combine(new, true);
+                merged.into()
+            }
+            (Some(old), _) => old.clone(),
+            (None, _) => new.clone(),
+        };
+        stats.insert(name, sum);
+    }
+}

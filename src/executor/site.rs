@@ -1,0 +1,158 @@
+//! What the executor lends a module for one call.
+
+use std::sync::{Arc, OnceLock};
+
+use futures_util::future::BoxFuture;
+
+use super::connection::Login;
+use super::errand::{Errand, Turn};
+use super::task::Assignment;
+use crate::host::{Host, Target, Transport};
+use crate::inventory::HostName;
+use crate::modules::{Failure, Surroundings};
+use crate::report::News;
+use crate::source::Diagnostic;
+use crate::template::Templar;
+use crate::value::{Map, Value};
+
+type Environment = Arc<[(String, String)]>;
+
+#[derive(Clone)]
+pub struct Site {
+    pub assignment: Arc<Assignment>,
+    host: HostName,
+    delegate: Option<HostName>,
+    turn: Turn,
+    check_mode: bool,
+    diff_mode: bool,
+    hidden: bool,
+    /// Worked out on first use: most calls connect several times, and some never.
+    target: OnceLock<Result<Target, Diagnostic>>,
+    environment: OnceLock<Result<Environment, Diagnostic>>,
+    /// Stands in for the task's host.
+    stand_in: Option<Host>,
+}
+
+impl Site {
+    pub fn new(errand: &Errand, turn: &Turn, delegate: Option<HostName>, hidden: bool) -> Result<Self, Diagnostic> {
+        let (scope, settings) = (&errand.task().scope, &errand.assignment.context.settings);
+        Ok(Self {
+            assignment: errand.assignment.clone(),
+            host: errand.host.clone(),
+            delegate,
+            turn: turn.clone(),
+            check_mode: scope.flag("check_mode", &turn.templar)?.unwrap_or(settings.check),
+            diff_mode: scope.flag("diff", &turn.templar)?.unwrap_or(settings.diff),
+            hidden,
+            target: OnceLock::new(),
+            environment: OnceLock::new(),
+            stand_in: None,
+        })
+    }
+
+    pub fn through(&self, stand_in: Host) -> Self {
+        Self { stand_in: Some(stand_in), ..self.clone() }
+    }
+
+    /// The task's host, without the task's `environment`.
+    pub async fn bare_host(&self) -> Result<Host, Failure> {
+        Ok(self.assignment.context.pool.host(self.own_target()?).await?)
+    }
+
+    fn own_target(&self) -> Result<&Target, Diagnostic> {
+        self.target.get_or_init(|| self.target_of(self.host_name())).as_ref().map_err(Clone::clone)
+    }
+
+    fn target_of(&self, host: &str) -> Result<Target, Diagnostic> {
+        let (assignment, keywords) = (&*self.assignment, &self.turn.templar);
+        if host == &*self.host {
+            return Login { assignment, host, view: &self.turn.view, own: keywords, keywords }.target();
+        }
+        let view = assignment.context.store.view(&assignment.frame, Some(host))?;
+        Login { assignment, host, view: &view, own: &view.templar().with(self.turn.item.clone()), keywords }.target()
+    }
+
+    fn environment(&self) -> Result<Environment, Diagnostic> {
+        self.environment.get_or_init(|| self.render_environment()).clone()
+    }
+
+    fn render_environment(&self) -> Result<Environment, Diagnostic> {
+        let mut all = Map::new();
+        for (written, origin) in self.assignment.task.scope.written("environment") {
+            let rendered = match self.turn.templar.render_optional(written) {
+                // A play's environment may be built from the facts that this very task gathers.
+                Err(error) if error.undefined && matches!(&*self.assignment.heading.action, "setup" | "gather_facts") => continue,
+                rendered => rendered.map_err(|error| error.diagnostic.at(origin))?.unwrap_or_default(),
+            };
+            for part in rendered.as_list().unwrap_or(std::slice::from_ref(&rendered)) {
+                match part {
+                    Value::Map(variables) => all.update(variables),
+                    empty if !empty.is_truthy() => {}
+                    _ => self.assignment.context.warn(&format!("'environment' is no mapping, and was left out (at {origin})")),
+                }
+            }
+        }
+        Ok(all.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect())
+    }
+}
+
+impl Surroundings for Site {
+    fn host_name(&self) -> &str {
+        self.delegate.as_ref().unwrap_or(&self.host)
+    }
+
+    fn connect<'a>(&'a self, host: &'a str) -> BoxFuture<'a, Result<Host, Failure>> {
+        Box::pin(async move {
+            let environment = self.environment()?;
+            let connected = match &self.stand_in {
+                _ if host != self.host_name() => self.assignment.context.pool.host(&self.target_of(host)?).await?,
+                Some(stand_in) => stand_in.clone(),
+                None => self.bare_host().await?,
+            };
+            Ok(connected.with_environment(environment))
+        })
+    }
+
+    fn controller(&self) -> BoxFuture<'_, Result<Host, Failure>> {
+        let target = Target { transport: Transport::Local { directory: self.assignment.folder.clone() }, escalation: None };
+        Box::pin(async move { Ok(self.assignment.context.pool.host(&target).await?) })
+    }
+
+    fn disconnect(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            if let Ok(target) = self.own_target() {
+                self.assignment.context.pool.reset(&target.transport).await;
+            }
+        })
+    }
+
+    fn gated_hosts(&self) -> Vec<Arc<str>> {
+        self.assignment.context.ledger.lock().gated.iter().cloned().collect()
+    }
+
+    fn announce(&self, message: &str) {
+        if !self.hidden {
+            self.assignment.tell(&self.host, News::Notice(message));
+        }
+    }
+
+    fn ask<'a>(&'a self, question: &'a str, echo: bool) -> BoxFuture<'a, Option<String>> {
+        Box::pin(self.assignment.context.ask(question, echo))
+    }
+
+    fn templar(&self) -> &Templar {
+        &self.turn.templar
+    }
+
+    fn check_mode(&self) -> bool {
+        self.check_mode
+    }
+
+    fn diff_mode(&self) -> bool {
+        self.diff_mode
+    }
+
+    fn verbosity(&self) -> u8 {
+        self.assignment.context.settings.verbosity
+    }
+}

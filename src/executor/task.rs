@@ -1,0 +1,131 @@
+//! One task for the hosts that have reached it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use futures_util::{StreamExt, stream};
+use tokio::sync::Semaphore;
+
+use super::Fatal;
+use super::batch::{Batch, Seat, Strategy};
+use super::connection;
+use super::context::Context;
+use super::errand::Errand;
+use super::walk::Cover;
+use crate::plan::NodeId;
+use crate::playbook::{Action, ModuleName, Task};
+use crate::report::{Event, Heading, News};
+use crate::source::Diagnostic;
+use crate::template::Templar;
+use crate::vars::{Frame, Level};
+
+/// A task at its place in the plan: what is the same for all its hosts.
+pub struct Assignment {
+    pub context: Arc<Context>,
+    pub task: Arc<Task>,
+    pub heading: Heading,
+    pub frame: Frame,
+    /// `playbook_dir`.
+    pub folder: std::path::PathBuf,
+    pub run_once: bool,
+    pub any_errors_fatal: bool,
+    throttle: Option<Arc<Semaphore>>,
+}
+
+impl Assignment {
+    pub fn tell(&self, host: &str, news: News) {
+        self.context.emit(Event::Host { task: &self.heading, host, news });
+    }
+}
+
+impl Batch<'_> {
+    pub async fn task(&self, id: NodeId, task: &Arc<Task>, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
+        let Some(first) = seats.first() else { return Ok(()) };
+        let assignment = self.assign(id, task, *first)?;
+        if !matches!(task.action, Action::Meta(_)) && !self.is_confirmed(&assignment.heading).await? {
+            return Ok(());
+        }
+        self.context.emit(Event::TaskStarted(&assignment.heading));
+        if let Action::Meta(meta) = task.action {
+            return self.meta(meta, &assignment, seats, cover).await;
+        }
+        let run = async |errand: Errand| {
+            let result = errand.run().await;
+            errand.report(&result);
+            result
+        };
+        // Boxed, since this future is part of every level of a deep include.
+        let mut results = Box::pin(self.for_each(&assignment, seats, run)).await;
+        let inclusions = self.gather_inclusions(&mut results);
+        self.settle(&assignment, results, cover)?;
+        self.include(&assignment, inclusions, cover).await
+    }
+
+    /// Keywords that govern all the hosts are rendered for the first, as in Ansible.
+    pub fn assign(&self, node: NodeId, task: &Arc<Task>, first: Seat) -> Result<Arc<Assignment>, Fatal> {
+        let (mut frame, folder) = {
+            let stage = self.stage.lock();
+            (stage.frame_at(&task.scope, &task.origin), stage.folder.clone())
+        };
+        frame.layers.set(Level::Roster, &self.state.lock().roster_variables(self.hosts));
+        frame.layers.set(Level::Implied, &connection::implied_variables(&task.scope, &self.context.settings));
+        let templar = self.context.store.view(&frame, Some(&self.hosts[first]))?.templar();
+        let name = task.name.as_ref().map(|name| templar.render(name).unwrap_or_else(|_| name.clone()).to_string());
+        let (action, once_per_batch) = match &task.action {
+            Action::Module { module: ModuleName::Native(module), .. } => (module.short_name(), module.once_per_batch),
+            _ => (task.action_name.as_str(), false),
+        };
+        let any_errors_fatal = task.scope.flag("any_errors_fatal", &templar)?.unwrap_or(self.context.settings.any_errors_fatal);
+        let run_once = task.scope.flag("run_once", &templar)?.unwrap_or(false);
+        if self.rules.strategy != Strategy::Linear {
+            let unheeded = [("run_once", run_once), ("any_errors_fatal", any_errors_fatal), ("max_fail_percentage", self.rules.max_fail_percentage.is_some())];
+            for (keyword, _) in unheeded.iter().filter(|(_, is_set)| *is_set) {
+                self.context.warn(&format!("'{keyword}' has no effect unless the strategy is linear"));
+            }
+        }
+        Ok(Arc::new(Assignment {
+            context: self.context.clone(),
+            heading: Heading { node, section: task.scope.section, title: task.title(name), action: action.to_owned(), origin: task.origin.clone() },
+            run_once: run_once || once_per_batch,
+            any_errors_fatal,
+            throttle: self.throttle(node, task, &templar)?,
+            task: task.clone(),
+            frame,
+            folder,
+        }))
+    }
+
+    fn throttle(&self, node: NodeId, task: &Task, templar: &Templar) -> Result<Option<Arc<Semaphore>>, Diagnostic> {
+        let limit = task.scope.int("throttle", templar)?.and_then(|limit| usize::try_from(limit).ok()).filter(|limit| *limit > 0);
+        let shared = |limit: usize| self.state.lock().throttles.entry(node).or_insert_with(|| Semaphore::new(limit.min(self.rules.forks)).into()).clone();
+        Ok(limit.map(shared))
+    }
+
+    /// Within `forks` and `throttle`. The results are in the order of the hosts.
+    pub async fn for_each<T>(&self, assignment: &Arc<Assignment>, seats: &[Seat], work: impl AsyncFn(Errand) -> T) -> Vec<(Seat, T)> {
+        let seats = if assignment.run_once { &seats[..seats.len().min(1)] } else { seats };
+        let one = async |seat: Seat| {
+            let _turn = match &assignment.throttle {
+                Some(throttle) => Some(throttle.acquire().await),
+                None => None,
+            };
+            let _fork = self.forks.acquire().await;
+            (seat, work(Errand { assignment: assignment.clone(), host: self.hosts[seat].clone() }).await)
+        };
+        let mut results: Vec<_> = stream::iter(seats).map(|seat| one(*seat)).buffer_unordered(self.rules.forks).collect().await;
+        results.sort_by_key(|(seat, _)| *seat);
+        results
+    }
+
+    /// `--step`.
+    async fn is_confirmed(&self, task: &Heading) -> Result<bool, Diagnostic> {
+        if !self.context.stepping.load(Ordering::Relaxed) {
+            return Ok(true);
+        }
+        let answer = self.context.ask(&format!("Perform task: TASK: {} (N)o/(y)es/(c)ontinue: ", task.title), true).await;
+        let answer = answer.ok_or_else(|| Diagnostic::new("--step needs a terminal to ask on"))?.trim().to_lowercase();
+        let goes_on = matches!(answer.as_str(), "c" | "continue");
+        self.context.stepping.store(!goes_on, Ordering::Relaxed);
+        Ok(goes_on || matches!(answer.as_str(), "y" | "yes"))
+    }
+}

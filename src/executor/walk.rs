@@ -1,0 +1,136 @@
+//! The walk along the plan's edges. With all hosts of a batch it is Ansible's lock-step; with one
+//! host at a time it is the `free` strategy.
+
+use futures_util::future::LocalBoxFuture;
+
+use super::Fatal;
+use super::batch::{Batch, Course, Progress, Seat};
+use crate::plan::{Edge, Node, NodeId};
+use crate::playbook::{Role, Task};
+use crate::settings::Gathering;
+
+/// What the enclosing blocks still have in store for a host that fails here.
+#[derive(Clone, Copy, Default)]
+pub struct Cover {
+    pub rescue: bool,
+    pub always: bool,
+}
+
+impl Batch<'_> {
+    pub fn sequence<'a>(&'a self, first: Option<NodeId>, seats: &'a [Seat], cover: Cover) -> LocalBoxFuture<'a, Result<(), Fatal>> {
+        Box::pin(async move {
+            let mut next = first;
+            while let Some(id) = next.filter(|_| !self.is_halted()) {
+                let running = self.those(seats, |host| host.course == Course::Running);
+                match self.node(id) {
+                    Node::Flush if self.rules.force_handlers => self.regardless(seats, async |seats| self.flush(id, seats, cover).await).await?,
+                    _ if running.is_empty() => {}
+                    Node::Flush => self.flush(id, &running, cover).await?,
+                    Node::GatherFacts(task) => self.task(id, &task, &self.in_need_of_facts(running), cover).await?,
+                    Node::Task(task) if self.is_before_start(&task) => {}
+                    Node::Task(task) => self.task(id, &task, &running, cover).await?,
+                    Node::Handler(index, task) => self.handler(id, index, &task, &running, cover).await?,
+                    Node::Block(Some(role)) => self.role(id, &role, &running, cover).await?,
+                    Node::Block(None) => self.block(id, &running, cover).await?,
+                    // No sequence of tasks leads to these.
+                    Node::Play | Node::Batch(_) | Node::Gate(_) => {}
+                }
+                if !cover.rescue && !cover.always {
+                    self.strike_off(seats);
+                }
+                next = self.follow(id, Edge::Then);
+            }
+            Ok(())
+        })
+    }
+
+    async fn block(&self, id: NodeId, seats: &[Seat], outer: Cover) -> Result<(), Fatal> {
+        let (rescue, always) = (self.follow(id, Edge::Rescue), self.follow(id, Edge::Always));
+        let cover = Cover { always: outer.always || always.is_some(), ..outer };
+        self.sequence(self.follow(id, Edge::Body), seats, Cover { rescue: cover.rescue || rescue.is_some(), ..cover }).await?;
+        if rescue.is_some() {
+            self.sequence(rescue, &self.revive(seats), cover).await?;
+        }
+        if always.is_some() {
+            self.regardless(seats, async |seats| self.sequence(always, seats, outer).await).await?;
+        }
+        Ok(())
+    }
+
+    /// Does something for the hosts that have failed too. They have still failed afterwards.
+    async fn regardless(&self, seats: &[Seat], work: impl AsyncFnOnce(&[Seat]) -> Result<(), Fatal>) -> Result<(), Fatal> {
+        let failing = self.revive(seats);
+        work(&self.those(seats, |host| host.course == Course::Running)).await?;
+        self.update(&failing, |host| {
+            if !host.cleared && host.course != Course::Unreachable {
+                host.course = Course::Failing { pass_over: false };
+            }
+        });
+        Ok(())
+    }
+
+    /// Lets the failing hosts run again, and returns them.
+    fn revive(&self, seats: &[Seat]) -> Vec<Seat> {
+        if self.is_halted() {
+            return Vec::new();
+        }
+        let revived = self.those(seats, |host| host.course == Course::Failing { pass_over: false });
+        self.update(seats, |host| match host.course {
+            Course::Failing { pass_over: true } => host.course = Course::Failing { pass_over: false },
+            Course::Failing { pass_over: false } => host.course = Course::Running,
+            _ => {}
+        });
+        revived
+    }
+
+    /// A role counts as run on a host only if some task of it was not skipped there.
+    async fn role(&self, id: NodeId, role: &Role, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
+        let seats = self.those(seats, |host| role.allow_duplicates || !host.roles_finished.contains(&role.identity));
+        self.sequence(self.follow(id, Edge::Body), &seats, cover).await?;
+        self.update(&seats, |host| {
+            if host.course == Course::LeavingRole {
+                host.course = Course::Running;
+            }
+            if host.course == Course::Running && host.roles_started.contains(&role.identity) {
+                host.roles_finished.insert(role.identity.clone());
+            }
+        });
+        Ok(())
+    }
+
+    fn in_need_of_facts(&self, mut seats: Vec<Seat>) -> Vec<Seat> {
+        seats.retain(|seat| match (self.context.settings.facts.gathering, self.rules.gather_facts) {
+            (_, Some(false)) | (Gathering::Explicit, None) => false,
+            (Gathering::Smart, _) => !self.context.store.has_gathered(&self.hosts[*seat]),
+            _ => true,
+        });
+        seats
+    }
+
+    fn is_before_start(&self, task: &Task) -> bool {
+        let mut start_at = self.context.start_at.lock();
+        start_at.take_if(|wanted| task.answers_to(wanted));
+        start_at.is_some()
+    }
+
+    /// Takes the hosts that have nothing left to run out of `ansible_play_hosts`.
+    fn strike_off(&self, seats: &[Seat]) {
+        for seat in self.those(seats, |host| matches!(host.course, Course::Failing { .. })) {
+            self.state.lock().remove_from_roster(&self.hosts[seat]);
+        }
+    }
+
+    fn is_halted(&self) -> bool {
+        self.state.lock().halt.is_some()
+    }
+
+    pub fn those(&self, seats: &[Seat], is_one: impl Fn(&Progress) -> bool) -> Vec<Seat> {
+        let state = self.state.lock();
+        seats.iter().copied().filter(|seat| is_one(&state.hosts[*seat])).collect()
+    }
+
+    pub fn update(&self, seats: &[Seat], change: impl Fn(&mut Progress)) {
+        let mut state = self.state.lock();
+        seats.iter().for_each(|seat| change(&mut state.hosts[*seat]));
+    }
+}

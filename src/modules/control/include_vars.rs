@@ -1,0 +1,96 @@
+use std::path::{Path, PathBuf};
+
+use crate::modules::{Call, Effect, Failure, Form, Module, Parameter, Report, Type};
+use crate::template::{RegexFlags, python_regex};
+use crate::value::{Map, Value};
+use crate::{files, map, vars};
+
+pub static MODULE: Module = Module::new(
+    "ansible.builtin.include_vars",
+    "Reads variables of the host from a file or a folder on the controller.",
+    &[&[
+        Parameter::new("file", Type::Text, "The file, which is also sought under `vars/`.").aliases(&["_raw_params"]),
+        Parameter::new("dir", Type::Text, "A folder, whose files are read in the order of their names."),
+        Parameter::new("name", Type::Text, "Puts everything under this one variable."),
+        Parameter::new("depth", Type::Int, "How many levels of the folder to read; 0 is all.").default("0"),
+        Parameter::new("files_matching", Type::Text, "Reads only the names that this regex finds."),
+        Parameter::new("ignore_files", Type::List, "Leaves out the names that end in one of these regexes."),
+        Parameter::new("extensions", Type::List, "The endings of the folder's files.").default("json,yaml,yml"),
+        Parameter::new("ignore_unknown_extensions", Type::Bool, "Leaves other files out, and does not fail.").default("false"),
+        Parameter::new("hash_behaviour", Type::Text, "Whether mappings take in earlier ones.").choices(&["replace", "merge"]),
+    ]],
+    |call| Box::pin(run(call)),
+)
+.form(Form::Words);
+
+/// Links in a folder may form a ring.
+const MAX_DEPTH: i64 = 64;
+
+async fn run(call: &Call<'_>) -> Result<Report, Failure> {
+    let args = &call.args;
+    args.at_most_one_of(&["file", "dir"])?;
+    let paths = match args.text("dir") {
+        Some(folder) => files_in(call, &find(call, folder)?, args.int("depth").filter(|depth| *depth > 0).unwrap_or(MAX_DEPTH))?,
+        None => vec![find(call, args.required_text("file")?.trim_end_matches('\n'))?],
+    };
+    let merges = args.text("hash_behaviour") == Some("merge");
+    let mut variables = Map::new();
+    for path in &paths {
+        variables.combine(&vars::read_mapping(path, call.templar().keyring())?, merges);
+    }
+    if let Some(name) = args.text("name") {
+        variables = map! { name => variables };
+    }
+    if merges {
+        let known = call.templar().variables();
+        let mut earlier: Map = variables.keys().filter_map(|name| Some((name, known.get(name.as_str()?)?))).collect();
+        earlier.combine(&variables, true);
+        variables = earlier;
+    }
+    // With -v, the result would show what a vault was meant to hide.
+    let is_secret = paths.iter().any(|path| files::read(path).is_ok_and(|bytes| crate::vault::is_encrypted(&bytes)));
+    let report = Report { secret: is_secret, ..Report::default() }.with("ansible_included_var_files", paths);
+    Ok(report.with("ansible_facts", variables.clone()).causing(Effect::IncludeVars(variables)))
+}
+
+fn find(call: &Call<'_>, name: &str) -> Result<PathBuf, Failure> {
+    files::find(&call.templar().variables().search_path(), "vars", name).map_err(|tried| {
+        let tried: Vec<_> = tried.iter().map(|path| path.to_string_lossy()).collect();
+        Failure::new(format!("'{name}' was not found on the controller, in: {}", tried.join(", ")))
+    })
+}
+
+/// A folder's own files come before those of the folders in it.
+fn files_in(call: &Call<'_>, folder: &Path, depth: i64) -> Result<Vec<PathBuf>, Failure> {
+    let mut entries = fs_err::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, Failure>>()?;
+    entries.sort();
+    let mut found = Vec::new();
+    for path in entries.iter().filter(|path| !path.is_dir()) {
+        found.extend(is_wanted(call, path)?.then(|| path.clone()));
+    }
+    for inner in entries.iter().filter(|path| depth > 1 && path.is_dir() && !path.is_symlink()) {
+        found.extend(files_in(call, inner, depth - 1)?);
+    }
+    Ok(found)
+}
+
+fn is_wanted(call: &Call<'_>, path: &Path) -> Result<bool, Failure> {
+    let (args, name) = (&call.args, path.file_name().unwrap_or_default().to_string_lossy());
+    let finds = |pattern: &str| python_regex(pattern, RegexFlags::default())?.is_found(&name);
+    let role_vars = call.templar().variables().get("role_path").map(|role| Path::new(&role.to_string()).join("vars/main.yml"));
+    if role_vars.is_some_and(|loaded| loaded == path) || !args.text("files_matching").map_or(Ok(true), finds)? {
+        return Ok(false);
+    }
+    for pattern in args.texts("ignore_files").iter().flat_map(|patterns| patterns.split_whitespace()) {
+        if finds(&format!("{pattern}$"))? {
+            return Ok(false);
+        }
+    }
+    let ending = Value::from(path.extension().unwrap_or_default().to_string_lossy().as_ref());
+    match args.list("extensions").contains(&ending) {
+        false if !args.flag("ignore_unknown_extensions") => {
+            Err(Failure::new(format!("{} does not end in {}", path.display(), args.texts("extensions").join(", "))))
+        }
+        known => Ok(known),
+    }
+}

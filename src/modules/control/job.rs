@@ -1,0 +1,135 @@
+//! The files on a host that stand for a task with `async`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use crate::host::{Attributes, Content, Observer, Process, Stat, Write};
+use crate::map;
+use crate::modules::Failure;
+use crate::modules::process::command::times;
+use crate::modules::process::streams;
+use crate::template::Templar;
+use crate::value::{Map, Value};
+
+const VERSION: u32 = 1;
+const ENDINGS: [&str; 4] = ["", ".stdout", ".stderr", ".status"];
+
+/// Runs `$3...` for at most `$2` seconds, and leaves its output and status beside `$1`. The status
+/// file appears last and whole. On a timeout the whole process group goes, this shell included.
+const SUPERVISOR: &str = r#"job=$1 lifetime=$2; shift 2
+end() { (umask 077; echo "$1" >"$job.next") && mv "$job.next" "$job.status"; }
+(umask 077; : >"$job.stdout"; : >"$job.stderr")
+exec 3<&0
+sleep "$lifetime" & timer=$!
+{ (exec "$@") <&3 3<&- >"$job.stdout" 2>"$job.stderr"; end $?; kill $timer; } &
+if wait $timer && [ ! -e "$job.status" ]; then end timeout; kill -9 -$$; fi"#;
+
+#[derive(Clone)]
+pub struct Job {
+    id: String,
+    folder: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    /// In the controller.
+    Running,
+    /// On the host. `values` is the module's result, but for what the process has yet to say.
+    Process { values: Value, strip: bool },
+    Finished(Value),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u32,
+    record: Record,
+}
+
+impl Job {
+    pub async fn new(host: &Observer, templar: &Templar) -> Result<Self, Failure> {
+        Self::named(&format!("j{}.{}", rand::random_range(0..1_000_000_000_000u64), std::process::id()), host, templar).await
+    }
+
+    pub async fn named(id: &str, host: &Observer, templar: &Templar) -> Result<Self, Failure> {
+        if id.is_empty() || id.contains('/') || id.starts_with('.') {
+            return Err(Failure::invalid(format!("'{id}' is not the id of a job")));
+        }
+        let folder = templar.variable("ansible_async_dir")?.map_or("~/.ansible_async".into(), |folder| folder.to_string());
+        Ok(Self { id: id.to_owned(), folder: host.resolve(host.expand(&folder).await?).await? })
+    }
+
+    fn file(&self, ending: &str) -> PathBuf {
+        self.folder.join(format!("{}{ending}", self.id))
+    }
+
+    pub fn marks(&self, finished: bool) -> Map {
+        map! { "ansible_job_id" => &self.id, "started" => true, "finished" => finished, "results_file" => self.file("") }
+    }
+
+    pub fn make_folder(&self) -> Write {
+        Write::Directory { path: self.folder.clone(), attributes: Attributes::mode(0o700) }
+    }
+
+    pub fn save(&self, record: Record) -> Result<Write, Failure> {
+        let content = Content::Bytes(serde_json::to_vec(&Stored { version: VERSION, record })?);
+        Ok(Write::File { path: self.file(""), content, attributes: Attributes::mode(0o600) })
+    }
+
+    pub fn detach(&self, mut process: Process, lifetime: Duration) -> Write {
+        let (job, seconds) = (self.file("").display().to_string(), lifetime.as_secs().max(1).to_string());
+        process.argv.splice(0..0, ["/bin/sh", "-c", SUPERVISOR, "sh", &job, &seconds].map(String::from));
+        Write::Detach(process)
+    }
+
+    pub fn removals(&self) -> impl Iterator<Item = Write> {
+        ENDINGS.iter().map(|ending| Write::Remove { path: self.file(ending) })
+    }
+
+    /// With `changed` and `failed` among its values. `None` while the job runs.
+    pub async fn result(&self, host: &Observer) -> Result<Option<Map>, Failure> {
+        let Some(bytes) = host.read(self.file("")).await? else {
+            return Err(Failure { values: self.marks(true), ..Failure::new("could not find job") });
+        };
+        let stored = serde_json::from_slice::<Stored>(&bytes).ok().filter(|stored| stored.version == VERSION);
+        let stored = stored.ok_or_else(|| Failure::new(format!("the job {} was not started by this version of Quorate", self.id)))?;
+        let values = match stored.record {
+            Record::Running => None,
+            Record::Finished(values) => values.as_map().cloned(),
+            Record::Process { values, strip } => self.process_result(host, values.as_map().cloned().unwrap_or_default(), strip).await?,
+        };
+        Ok(values.map(|mut values| {
+            values.update(&self.marks(true));
+            values
+        }))
+    }
+
+    async fn process_result(&self, host: &Observer, mut values: Map, strip: bool) -> Result<Option<Map>, Failure> {
+        let Some(status) = host.read_text(self.file(".status")).await? else { return Ok(None) };
+        let (stdout, stderr, start, end) = tokio::try_join!(
+            host.read_text(self.file(".stdout")),
+            host.read_text(self.file(".stderr")),
+            host.stat(self.file("")),
+            host.stat(self.file(".status")),
+        )?;
+        let ends: &[char] = if strip { &['\r', '\n'] } else { &[] };
+        values.update(&streams(stdout.unwrap_or_default().trim_end_matches(ends), stderr.unwrap_or_default().trim_end_matches(ends)));
+        let moment = |stat: Option<Stat>| {
+            let time = stat?.modified;
+            Some(Timestamp::new(time.seconds, time.nanoseconds.try_into().ok()?).ok()?.to_zoned(TimeZone::system()))
+        };
+        if let Some((start, end)) = moment(start).zip(moment(end)) {
+            values.update(&times(&start.min(end.clone()), &end));
+        }
+        values.update(&match status.trim().parse::<i64>() {
+            Ok(0) => map! { "rc" => 0, "changed" => true, "failed" => false },
+            Ok(rc) => map! { "rc" => rc, "changed" => true, "failed" => true, "msg" => "The command exited with a non-zero return code." },
+            Err(_) => map! { "rc" => -9, "changed" => false, "failed" => true, "msg" => "async task did not complete within the requested time" },
+        });
+        Ok(Some(values))
+    }
+}

@@ -1,0 +1,88 @@
+//! Installed collections, and the search for a module's name.
+
+use std::path::{Path, PathBuf};
+
+use super::reader::Reader;
+use super::{Loader, ModuleName, Scope, catalog};
+use crate::source::Diagnostic;
+use crate::{files, modules};
+
+/// Redirects may form a ring.
+const MAX_REDIRECTS: usize = 16;
+
+/// `namespace.collection` and the rest of a qualified name.
+pub fn split(name: &str) -> Option<(&str, &str)> {
+    let (end, _) = name.match_indices('.').nth(1)?;
+    let is_word = |word: &str| !word.is_empty() && !word.contains('/');
+    name.split('.').all(is_word).then(|| (&name[..end], &name[end + 1..]))
+}
+
+impl Loader {
+    pub(super) fn collection(&self, name: &str, playbook_folder: &Path) -> Option<PathBuf> {
+        if name == "quorate.k3s" {
+            return Some(files::BUILT_IN.into());
+        }
+        let (namespace, name) = name.split_once('.')?;
+        let beside = playbook_folder.join("collections");
+        std::iter::once(&beside)
+            .chain(&self.store.settings.collections_path)
+            .map(|root| if root.ends_with("ansible_collections") { root.clone() } else { root.join("ansible_collections") })
+            .map(|root| root.join(namespace).join(name))
+            .find(|folder| files::is_dir(folder))
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn find_module(&self, name: &str, scope: &Scope) -> Result<ModuleName, Diagnostic> {
+        if split(name).is_none() {
+            for collection in &scope.collections {
+                if let Some(found) = self.find_installed(&format!("{collection}.{name}"), 0)? {
+                    return Ok(found);
+                }
+            }
+        }
+        // The project's own module wins over Ansible's, so Quorate's must not stand in for it.
+        let own_name = name.strip_prefix("ansible.legacy.").unwrap_or(name);
+        if self.stage.libraries.iter().any(|library| holds_plugin(library, own_name)) {
+            return Ok(ModuleName::Foreign);
+        }
+        if let Some(found) = self.find_installed(name, 0)? {
+            return Ok(found);
+        }
+        let installed = split(name).and_then(|(collection, _)| self.loader.collection(collection, &self.stage.folder));
+        let may_be_bundled = split(name).is_none() && scope.collections.iter().any(|name| catalog::is_bundled(name));
+        if installed.is_none() && catalog::is_known(name) || may_be_bundled {
+            return Ok(ModuleName::Foreign);
+        }
+        let error = Diagnostic::new(format!("there is no module '{name}'"));
+        Err(match split(name).filter(|_| catalog::short(name) == name) {
+            Some((collection, _)) if installed.is_none() => error.help(format!("the collection {collection} is not installed")),
+            Some(_) => error.suggest(name, modules::all().map(|module| module.name)),
+            None if name == "include" => error.help("use include_tasks or import_tasks"),
+            None => error.suggest(catalog::short(name), catalog::suggestions()),
+        })
+    }
+
+    /// Among the native modules and the installed collections.
+    fn find_installed(&self, name: &str, redirects: usize) -> Result<Option<ModuleName>, Diagnostic> {
+        if let Some(module) = modules::find(name) {
+            return Ok(Some(ModuleName::Native(module)));
+        }
+        let Some((collection, short)) = split(name) else { return Ok(None) };
+        let Some(folder) = self.loader.collection(collection, &self.stage.folder) else { return Ok(None) };
+        let runtime = folder.join("meta/runtime.yml");
+        if files::is_file(&runtime) && redirects < MAX_REDIRECTS {
+            let runtime = self.loader.document(&runtime)?;
+            let redirect = |kind| runtime.get("plugin_routing")?.get(kind)?.get(short)?.get("redirect")?.as_text();
+            if let Some(target) = redirect("modules").or(redirect("action")) {
+                return Ok(self.find_installed(target, redirects + 1)?.or(Some(ModuleName::Foreign)));
+            }
+        }
+        let is_there = |kind| holds_plugin(&folder.join("plugins").join(kind), &short.replace('.', "/"));
+        Ok((is_there("modules") || is_there("action")).then_some(ModuleName::Foreign))
+    }
+}
+
+fn holds_plugin(folder: &Path, name: &str) -> bool {
+    ["", ".py", ".sh", ".ps1"].iter().any(|ending| files::is_file(&folder.join(format!("{name}{ending}"))))
+}

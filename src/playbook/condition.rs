@@ -1,0 +1,47 @@
+//! The expressions of `when`, `until`, `changed_when`, `failed_when` and `break_when`.
+
+use std::sync::Arc;
+
+use super::keywords::one_or_many;
+use crate::source::Diagnostic;
+use crate::template::Templar;
+use crate::value::{Authored, Value};
+use crate::yaml::{Kind, Node};
+
+#[derive(Debug, Clone)]
+pub enum Condition {
+    Constant(bool),
+    Expression(Arc<Authored>),
+}
+
+impl Condition {
+    pub(super) fn list(node: Option<&Node>) -> Vec<Self> {
+        let condition = |node: &Node| match node.kind {
+            Kind::Scalar(Value::Bool(flag)) => Self::Constant(flag),
+            _ => Self::Expression(Arc::new(Authored { text: node.to_value().to_string(), origin: node.origin.clone() })),
+        };
+        one_or_many(node).iter().map(condition).collect()
+    }
+
+    /// As the user wrote it.
+    pub fn written(&self) -> Value {
+        match self {
+            Self::Constant(flag) => (*flag).into(),
+            Self::Expression(expression) => expression.text.as_str().into(),
+        }
+    }
+}
+
+/// Conditions after a false one are not evaluated.
+pub fn first_false<'a>(conditions: &'a [Condition], templar: &Templar) -> Result<Option<&'a Condition>, Diagnostic> {
+    for condition in conditions {
+        let holds = match condition {
+            Condition::Constant(flag) => *flag,
+            Condition::Expression(text) => templar.holds(text).map_err(|error| error.diagnostic.at(&text.origin))?,
+        };
+        if !holds {
+            return Ok(Some(condition));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,177 @@
+//! `import_tasks`, `import_role`, `include_tasks` and `include_role`.
+
+use std::path::{Path, PathBuf};
+
+use super::action::Written;
+use super::keywords::{self, Entry, given};
+use super::reader::Reader;
+use super::role::{Request, Use};
+use super::scope::Section;
+use super::task::is_with;
+use super::{Action, LoadError, Loader, Scope, Stage, Step};
+use crate::files;
+use crate::modules::Form;
+use crate::source::{Diagnostic, Origin};
+use crate::template::Templar;
+use crate::value::{Map, Value};
+use crate::yaml::Node;
+
+const ROLE_OPTIONS: &[&str] = &[
+    "name", "role", "tasks_from", "vars_from", "defaults_from", "handlers_from", "allow_duplicates", "public",
+    "rolespec_validate",
+];
+
+/// A dynamic include, as it was written.
+pub struct Include {
+    of_role: bool,
+    options: Map,
+    apply: Option<Node>,
+    /// What is included inherits from here, and not from the include itself.
+    outer: Scope,
+    vars: Map,
+    origin: Origin,
+}
+
+/// What one host asks of an include. Hosts that ask the same run it together.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Inclusion {
+    pub source: Source,
+    /// The loop's variables, as a list: a mapping hashes poorly.
+    pub variables: Vec<(Value, Value)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Source {
+    File(PathBuf),
+    Role(Request),
+}
+
+impl Include {
+    pub(super) fn role_name(&self) -> Option<&Value> {
+        self.options.get("name").or(self.options.get("role")).filter(|_| self.of_role)
+    }
+
+    pub fn source(&self, templar: &Templar, playbook_folder: &Path) -> Result<Source, Diagnostic> {
+        let options = render(&self.options, templar)?;
+        Ok(match self.of_role {
+            true => Source::Role(Request::from_options(&options, false)?),
+            false => Source::File(find_task_file(&options, &self.outer, &self.origin, playbook_folder)?),
+        })
+    }
+}
+
+impl Loader {
+    pub fn include(&self, include: &Include, inclusion: &Inclusion, stage: &mut Stage) -> Result<Vec<Step>, LoadError> {
+        let mut vars = include.vars.clone();
+        vars.update(&inclusion.variables.iter().cloned().collect());
+        let mut scope = include.outer.deeper(&include.origin)?;
+        scope.include_parameters.update(&vars);
+        if let Some(apply) = &include.apply {
+            scope = scope.inside(apply)?;
+        }
+        let mut reader = Reader { loader: self, stage };
+        match &inclusion.source {
+            Source::File(path) => reader.task_file(path, scope, &include.origin),
+            Source::Role(request) => match reader.role(&Use::included(request, vars, &include.origin), scope) {
+                Err(LoadError::Unusable(error)) if !request.rescuable => Err(LoadError::Syntax(error)),
+                loaded => Ok(loaded?.0),
+            },
+        }
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn include(&self, node: &Node, entries: &[Entry], written: &Written, outer: &Scope) -> Result<Action, Diagnostic> {
+        let is_allowed = |name: &str| name == written.key || keywords::find(keywords::INCLUDE, name).is_some() || is_with(name);
+        if let Some((name, key, _)) = entries.iter().find(|(name, ..)| !is_allowed(name)) {
+            let error = key.origin.error(format!("'{name}' is not a keyword of {}", written.short_name()));
+            return Err(error.help("to give it to the included tasks, put it under 'apply', or on a block around the include"));
+        }
+        let of_role = written.short_name() == "include_role";
+        let mut options = options(node, written, outer, if of_role { &["apply", "rescuable"] } else { &["apply"] })?;
+        options.remove("apply");
+        let apply = written.node("apply").or(given(node, "args").and_then(|args| given(args, "apply"))).cloned();
+        if let Some(apply) = &apply {
+            keywords::check(apply, "'apply'", keywords::BLOCK, &[])?;
+        }
+        let (outer, vars, origin) = (outer.clone(), keywords::variables(node)?, written.origin.clone());
+        Ok(Action::Include(Box::new(Include { of_role, options, apply, outer, vars, origin })))
+    }
+
+    pub(super) fn import(&mut self, node: &Node, entries: &[Entry], written: &Written, mut scope: Scope) -> Result<Vec<Step>, LoadError> {
+        let name = written.short_name();
+        for (keyword, key, _) in entries {
+            if *keyword == "loop" || is_with(keyword) {
+                let error = key.origin.error(format!("{name} cannot loop"));
+                return Err(error.help(format!("use {}", name.replace("import", "include"))).into());
+            } else if keywords::TASK_RESULTS.contains(keyword) || *keyword == "listen" {
+                crate::warn_user!("'{keyword}' has no effect on {name} (at {})", key.origin);
+            }
+        }
+        scope.unset(&["retries", "delay", "async", "poll"]);
+        let at = |error: Diagnostic| error.at(&written.origin);
+        let mut options = options(node, written, &scope, &[])?;
+        if !options.values().all(Value::is_literal) {
+            let help = "an import is read before any host is known: use play or extra variables, or an include";
+            options = render(&options, &self.templar(&scope, &node.origin)?).map_err(|error| at(error).help(help))?;
+        }
+        if name == "import_role" {
+            let request = Request::from_options(&options, !self.loader.store.settings.private_role_vars).map_err(at)?;
+            return Ok(self.role(&Use::included(&request, keywords::variables(node)?, &written.origin), scope)?.0);
+        }
+        let path = find_task_file(&options, &scope, &written.origin, &self.stage.folder).map_err(at)?;
+        self.task_file(&path, scope, &written.origin)
+    }
+
+    fn task_file(&mut self, path: &Path, mut scope: Scope, origin: &Origin) -> Result<Vec<Step>, LoadError> {
+        if !files::is_file(path) {
+            return Err(LoadError::Unusable(origin.error(format!("the task file {} was not found", path.display()))));
+        }
+        let root = self.loader.document(path)?;
+        keywords::list(Some(&root), "a task file").map_err(LoadError::Unusable)?;
+        scope.folders.extend(path.parent().map(Path::to_owned));
+        self.steps(Some(&root), &scope)
+    }
+}
+
+fn options(node: &Node, written: &Written, scope: &Scope, also: &[&str]) -> Result<Map, Diagnostic> {
+    let name = written.short_name();
+    let mut options = given(node, "args").and_then(|args| args.to_value().as_map().cloned()).unwrap_or_default();
+    options.update(&written.arguments(Form::Words, &[])?);
+    let (known, required): (&[&str], _) = match name.ends_with("_role") {
+        true if scope.section == Section::Handlers => return Err(written.origin.error(format!("a handler cannot be {name}"))),
+        true => (ROLE_OPTIONS, ["name", "role"]),
+        false => (&["file", "_raw_params"], ["file", "_raw_params"]),
+    };
+    if let Some(key) = options.keys().map(Value::to_string).find(|key| !known.contains(&&**key) && !also.contains(&&**key)) {
+        let key = if key == "_raw_params" { options.get(&key).map(Value::to_string).unwrap_or_default() } else { key };
+        return Err(written.origin.error(format!("{name} has no option '{key}'")).suggest(&key, known.iter().chain(also).copied()));
+    }
+    if required.iter().all(|key| options.get(key).is_none_or(Value::is_null)) {
+        return Err(written.origin.error(format!("{name} needs a {}", required[0])));
+    }
+    Ok(options)
+}
+
+fn render(options: &Map, templar: &Templar) -> Result<Map, Diagnostic> {
+    let rendered = templar.render(&options.clone().into()).map_err(|error| error.diagnostic)?;
+    Ok(rendered.as_map().cloned().unwrap_or_default())
+}
+
+/// Where no such file exists, the first place that was tried.
+fn find_task_file(options: &Map, scope: &Scope, origin: &Origin, playbook_folder: &Path) -> Result<PathBuf, Diagnostic> {
+    let name = options.get("_raw_params").or(options.get("file")).filter(|name| name.is_truthy());
+    let name = files::expand_home(name.ok_or_else(|| Diagnostic::new("the name of the task file is empty"))?.to_string().trim());
+    let mut folders: Vec<PathBuf> = scope.folders.iter().rev().cloned().collect();
+    if let Some(role) = &scope.role {
+        folders.extend((scope.section == Section::Handlers).then(|| role.path.join("handlers")));
+        folders.extend([role.path.join("tasks"), role.path.clone()]);
+    }
+    folders.extend(origin.source.path.parent().map(Path::to_owned));
+    folders.extend([playbook_folder.to_owned(), playbook_folder.join("tasks")]);
+    let candidates = || folders.iter().map(|folder| folder.join(&name));
+    let path = candidates().find(|path| files::is_file(path)).or(candidates().next()).unwrap_or(name);
+    // Tidy the path only where no link on the way gives `..` another meaning.
+    let tidy = files::normalize(&path);
+    Ok(if tidy == path || tidy.canonicalize().ok() == path.canonicalize().ok() { tidy } else { path })
+}

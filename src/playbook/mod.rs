@@ -1,0 +1,96 @@
+//! Typed plays, blocks, tasks and roles. Imports are resolved here, and includes when they are reached.
+
+mod action;
+mod catalog;
+mod collections;
+mod condition;
+mod include;
+mod keywords;
+mod play;
+mod reader;
+mod role;
+mod role_files;
+mod scope;
+mod stage;
+mod task;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use action::{Action, Meta, ModuleName};
+pub use condition::{Condition, first_false};
+pub use include::{Include, Inclusion, Source};
+use parking_lot::Mutex;
+pub use play::{Play, Playbook, Prompt};
+pub use role::Role;
+pub use scope::{Scope, Section};
+pub use stage::{Handler, Stage};
+pub use task::{Loop, Register, Task};
+
+use crate::source::Diagnostic;
+use crate::vars::Store;
+use crate::yaml::{self, Node};
+
+#[derive(Clone)]
+pub enum Step {
+    Task(Arc<Task>),
+    Block(Arc<Block>),
+}
+
+#[derive(Default)]
+pub struct Block {
+    pub body: Vec<Step>,
+    pub rescue: Vec<Step>,
+    pub always: Vec<Step>,
+    /// Set if the body is all the tasks of this role.
+    pub role: Option<Arc<Role>>,
+}
+
+impl Step {
+    /// The tasks that run when nothing fails, leaving out `always` sections as Ansible's listings do.
+    pub fn tasks<'a>(steps: &'a [Step], into: &mut Vec<&'a Arc<Task>>) {
+        for step in steps {
+            match step {
+                Step::Task(task) => into.push(task),
+                Step::Block(block) => Self::tasks(&block.body, into),
+            }
+        }
+    }
+}
+
+/// Ansible tells the two apart in its exit code, and in whether an include can be rescued.
+#[derive(Debug, Clone)]
+pub enum LoadError {
+    /// The text is not a playbook as Ansible reads one.
+    Syntax(Diagnostic),
+    /// Something that the text names is not there, or cannot be used.
+    Unusable(Diagnostic),
+}
+
+impl From<Diagnostic> for LoadError {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Syntax(diagnostic)
+    }
+}
+
+/// Reads playbooks and what they name. Each file is parsed once.
+pub struct Loader {
+    store: Arc<Store>,
+    documents: Mutex<HashMap<PathBuf, Node>>,
+}
+
+impl Loader {
+    pub fn new(store: Arc<Store>) -> Self {
+        Self { store, documents: Mutex::default() }
+    }
+
+    fn document(&self, path: &Path) -> Result<Node, Diagnostic> {
+        if let Some(node) = self.documents.lock().get(path) {
+            return Ok(node.clone());
+        }
+        let node = yaml::load(path, &self.store.keyring)?;
+        self.documents.lock().insert(path.to_owned(), node.clone());
+        Ok(node)
+    }
+}

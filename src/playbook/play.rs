@@ -1,0 +1,187 @@
+//! Playbooks and their plays.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::keywords::{self, given, one_or_many};
+use super::reader::Reader;
+use super::role::Kind;
+use super::{Action, LoadError, Loader, Scope, Stage, Step, Task, catalog, collections};
+use crate::files;
+use crate::source::{Diagnostic, Origin};
+use crate::value::{Map, Value};
+use crate::vars::{Level, VarsFile};
+use crate::yaml::Node;
+
+pub struct Playbook {
+    /// As the user gave it.
+    pub name: PathBuf,
+    pub plays: Vec<Play>,
+}
+
+pub struct Play {
+    pub name: Option<Value>,
+    pub origin: Origin,
+    pub hosts: Value,
+    pub scope: Scope,
+    pub stage: Stage,
+    pub prompts: Vec<Prompt>,
+    pub gather_facts: Arc<Task>,
+    /// `pre_tasks`, `roles` with `tasks`, and `post_tasks`. Handlers run after each.
+    pub sections: [Vec<Step>; 3],
+    pub gates: Vec<Arc<Task>>,
+}
+
+/// An entry of `vars_prompt`.
+pub struct Prompt {
+    pub options: Value,
+    pub origin: Origin,
+}
+
+impl Loader {
+    /// `name` is a path, a built-in playbook or one inside a collection.
+    pub fn playbook(&self, name: &Path) -> Result<Playbook, LoadError> {
+        let here = std::env::current_dir().map_err(|error| LoadError::Unusable(error.into()))?;
+        Ok(Playbook { name: name.to_owned(), plays: self.plays(&name.to_string_lossy(), &here, &Scope::default(), None)? })
+    }
+
+    /// A play that was put together in memory, as that of `quorate exec` is.
+    pub fn single_play(&self, node: &Node, folder: &Path) -> Result<Play, LoadError> {
+        self.play(node, folder, &Scope::default())
+    }
+
+    fn plays(&self, name: &str, beside: &Path, outer: &Scope, origin: Option<&Origin>) -> Result<Vec<Play>, LoadError> {
+        let Some((path, collection)) = self.find_playbook(name, beside) else {
+            let error = Diagnostic { origin: origin.cloned(), ..Diagnostic::new(format!("the playbook '{name}' was not found")) };
+            return Err(LoadError::Unusable(error));
+        };
+        let root = self.document(&path)?;
+        let entries = keywords::list(Some(&root), "a playbook")?;
+        if entries.is_empty() {
+            return Err(root.origin.error("a playbook must hold at least one play").into());
+        }
+        let home = path.parent().unwrap_or(&path);
+        let folder = match files::is_built_in(&path) {
+            true => std::env::current_dir().map_err(|error| LoadError::Unusable(error.into()))?,
+            false => home.to_owned(),
+        };
+        let mut scope = outer.clone();
+        scope.collections = collection.into_iter().collect();
+        let mut plays = Vec::new();
+        for node in entries {
+            match keywords::entries(node, "a play")?.into_iter().find(|(key, ..)| catalog::short(key) == "import_playbook") {
+                Some((key, _, target)) => {
+                    keywords::check(node, "import_playbook", keywords::PLAYBOOK_IMPORT, &[key])?;
+                    plays.extend(self.import_playbook(node, target, home, &scope)?);
+                }
+                None => plays.push(self.play(node, &folder, &scope)?),
+            }
+        }
+        Ok(plays)
+    }
+
+    fn find_playbook(&self, name: &str, beside: &Path) -> Option<(PathBuf, Option<String>)> {
+        let path = files::normalize(&beside.join(files::expand_home(name)));
+        // A pipe, as in `quorate run <(generate)`, is no regular file.
+        if files::is_file(&path) || path.exists() && !path.is_dir() {
+            return Some((path, None));
+        }
+        files::built_in_playbook(name).map(|path| (path, None)).or_else(|| {
+            let (collection, rest) = collections::split(name)?;
+            let stem = rest.strip_suffix(".yml").or(rest.strip_suffix(".yaml")).unwrap_or(rest).replace('.', "/");
+            let folder = self.collection(collection, beside)?.join("playbooks");
+            let path = ["yml", "yaml"].iter().map(|ending| folder.join(format!("{stem}.{ending}"))).find(|path| files::is_file(path))?;
+            Some((path, Some(collection.to_owned())))
+        })
+    }
+
+    fn import_playbook(&self, node: &Node, target: &Node, home: &Path, outer: &Scope) -> Result<Vec<Play>, LoadError> {
+        let mut scope = outer.inside(node)?;
+        scope.unset(keywords::INHERITED);
+        for name in keywords::INHERITED.iter().filter(|name| given(node, name).is_some()) {
+            crate::warn_user!("'{name}' has no effect on import_playbook (at {})", node.origin);
+        }
+        let stage = Stage::new(&self.store, home);
+        let templar = self.store.view(&stage.frame_at(&scope, &node.origin), None)?.templar();
+        let name = templar.render(&target.to_value()).map_err(|error| error.diagnostic)?;
+        let name = name.as_str().ok_or_else(|| keywords::wrong_shape(target, "import_playbook", "a file name"))?;
+        self.plays(name.trim(), home, &scope, Some(&target.origin))
+    }
+
+    fn play(&self, node: &Node, folder: &Path, outer: &Scope) -> Result<Play, LoadError> {
+        keywords::check(node, "a play", keywords::PLAY, &[])?;
+        let hosts = given(node, "hosts").map(Node::to_value).filter(Value::is_truthy);
+        let hosts = hosts.ok_or_else(|| node.origin.error("a play needs 'hosts'").help("add a pattern, such as `hosts: all`"))?;
+        let mut scope = outer.inside(node)?;
+        let mut stage = Stage::new(&self.store, folder);
+        stage.add(Level::Play, &std::mem::take(&mut scope.vars), false);
+        stage.add(Level::Play, &outer.vars, false);
+        let vars_file = |entry: &Node| VarsFile { names: entry.to_value(), folder: folder.to_owned(), origin: entry.origin.clone() };
+        stage.frame.vars_files = one_or_many(node.get("vars_files")).iter().map(vars_file).collect();
+
+        let mut reader = Reader { loader: self, stage: &mut stage };
+        let mut main = Vec::new();
+        for entry in keywords::list(node.get("roles"), "'roles'")? {
+            main.extend(reader.role_entry(entry, Kind::Listed, &scope)?.0);
+        }
+        reader.handlers(node.get("handlers"), &scope)?;
+        let mut before: Vec<Step> = reader.play_validation(node, &scope)?.into_iter().collect();
+        before.extend(reader.steps(node.get("pre_tasks"), &scope)?);
+        main.extend(reader.steps(node.get("tasks"), &scope)?);
+        let after = reader.steps(node.get("post_tasks"), &scope)?;
+        Ok(Play {
+            name: given(node, "name").map(Node::to_value),
+            origin: node.origin.clone(),
+            hosts,
+            prompts: one_or_many(node.get("vars_prompt")).iter().map(Prompt::read).collect::<Result<_, _>>()?,
+            gather_facts: reader.gathering(node, &scope)?,
+            sections: [before, main, after],
+            gates: reader.gates(node.get("gates"), &scope)?,
+            scope,
+            stage,
+        })
+    }
+}
+
+impl Reader<'_> {
+    fn gathering(&self, play: &Node, scope: &Scope) -> Result<Arc<Task>, Diagnostic> {
+        let options = ["gather_subset", "gather_timeout", "fact_path"];
+        let arguments = options.iter().filter_map(|name| Some((*name, given(play, name)?.to_value()))).collect();
+        let action = Action::Module { module: self.find_module("ansible.builtin.setup", scope)?, arguments, args: None };
+        let mut task = Task::plain("gather_facts", action, scope.clone(), &play.origin);
+        task.name = Some("Gathering Facts".into());
+        task.scope.set("run_once", false.into(), &play.origin);
+        if !scope.has_tags() {
+            task.scope.add_tag("always");
+        }
+        Ok(Arc::new(task))
+    }
+
+    /// `validate_argspec` names an entry of `PLAYBOOK.meta.yml`; `true` stands for the play's name.
+    fn play_validation(&self, play: &Node, scope: &Scope) -> Result<Option<Step>, Diagnostic> {
+        let Some(node) = given(play, "validate_argspec") else { return Ok(None) };
+        let render = |node: &Node| self.templar(scope, &play.origin)?.render(&node.to_value()).map_err(|error| error.diagnostic);
+        let chosen = render(node)?;
+        let entry = match chosen.to_bool() {
+            Some(false) => return Ok(None),
+            Some(true) => render(given(play, "name").ok_or_else(|| node.origin.error("a play that is validated needs a name"))?)?,
+            None => chosen,
+        };
+        let paths = ["meta.yml", "meta.yaml", "meta.json", "meta"].map(|ending| play.origin.source.path.with_extension(ending));
+        let path = paths.iter().find(|path| files::is_file(path));
+        let path = path.ok_or_else(|| node.origin.error(format!("{} was not found", paths[0].display())))?;
+        let (entry, meta) = (entry.to_string(), self.loader.document(path)?.to_value());
+        let spec = meta.get("argument_specs").and_then(|specs| specs.get(&entry));
+        let spec = spec.ok_or_else(|| node.origin.error(format!("{} has no argument spec '{entry}'", path.display())))?;
+        self.validation(&entry, spec, &Map::new(), scope, &node.origin).map(Some)
+    }
+}
+
+impl Prompt {
+    fn read(node: &Node) -> Result<Self, Diagnostic> {
+        let options = &["name", "prompt", "default", "private", "confirm", "encrypt", "salt_size", "salt", "unsafe"];
+        keywords::check(node, "vars_prompt", &[], options)?;
+        given(node, "name").ok_or_else(|| node.origin.error("this prompt needs a 'name'"))?;
+        Ok(Self { options: node.to_value(), origin: node.origin.clone() })
+    }
+}

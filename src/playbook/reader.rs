@@ -1,0 +1,146 @@
+//! Lists of tasks and blocks.
+
+use std::sync::Arc;
+
+use super::action::{Written, expressions_in};
+use super::keywords::{self, Entry, given};
+use super::scope::Section;
+use super::{Action, Block, LoadError, Loader, Meta, ModuleName, Scope, Stage, Step, Task};
+use crate::modules::Form;
+use crate::source::{Diagnostic, Origin};
+use crate::template::Templar;
+use crate::value::Value;
+use crate::yaml::Node;
+
+/// Reads the parts of one play.
+pub(super) struct Reader<'a> {
+    pub loader: &'a Loader,
+    pub stage: &'a mut Stage,
+}
+
+impl Reader<'_> {
+    pub fn steps(&mut self, list: Option<&Node>, scope: &Scope) -> Result<Vec<Step>, LoadError> {
+        let mut steps = Vec::new();
+        for node in keywords::list(list, "a list of tasks")? {
+            match is_block(node) {
+                true => steps.push(self.block(node, scope)?),
+                false => steps.extend(self.task(node, scope)?),
+            }
+        }
+        Ok(steps)
+    }
+
+    /// A block is a group of its own, and so is each run of handlers between blocks.
+    pub fn handlers(&mut self, list: Option<&Node>, scope: &Scope) -> Result<(), LoadError> {
+        let mut scope = scope.clone();
+        scope.section = Section::Handlers;
+        let steps = self.steps(list, &scope)?;
+        let groups = steps.chunk_by(|a, b| matches!((a, b), (Step::Task(_), Step::Task(_))));
+        self.stage.add_handlers(groups.map(flattened).collect());
+        Ok(())
+    }
+
+    pub fn gates(&mut self, list: Option<&Node>, scope: &Scope) -> Result<Vec<Arc<Task>>, LoadError> {
+        let mut scope = scope.clone();
+        scope.section = Section::Gates;
+        scope.unset(&["ignore_errors", "ignore_unreachable", "run_once"]);
+        let gates = flattened(&self.steps(list, &scope)?);
+        for gate in &gates {
+            let mut refused = keywords::NOT_ON_GATES.iter().filter_map(|name| Some((name, gate.scope.written(name).next()?)));
+            if let Some((name, (_, origin))) = refused.next() {
+                let error = origin.error(format!("a gate cannot have '{name}'"));
+                return Err(error.help("a gate is tried until it passes or its 'deadline' ends, and then stops the run").into());
+            }
+            if !matches!(gate.action, Action::Module { .. }) {
+                let error = gate.origin.error(format!("'{}' cannot be a gate", gate.action_name));
+                return Err(error.help("a gate calls a module; import_tasks and import_role can bring in several").into());
+            }
+        }
+        Ok(gates)
+    }
+
+    /// For what is rendered while loading, when no host is known.
+    pub fn templar(&self, scope: &Scope, origin: &Origin) -> Result<Templar, Diagnostic> {
+        Ok(self.loader.store.view(&self.stage.frame_at(scope, origin), None)?.templar())
+    }
+
+    fn block(&mut self, node: &Node, outer: &Scope) -> Result<Step, LoadError> {
+        let also: &[&str] = if outer.section == Section::Gates { &["deadline"] } else { &[] };
+        keywords::check(node, "a block", keywords::BLOCK, also)?;
+        if let Some(section) = given(node, "rescue").or(given(node, "always")) {
+            match outer.section {
+                _ if given(node, "block").is_none() => return Err(section.origin.error("'rescue' and 'always' need a 'block'").into()),
+                Section::Gates => return Err(section.origin.error("a gate cannot have 'rescue' or 'always'").into()),
+                Section::Handlers | Section::Tasks => {}
+            }
+        }
+        let scope = outer.inside(node)?;
+        let mut section = |name| self.steps(node.get(name), &scope);
+        let (body, rescue, always) = (section("block")?, section("rescue")?, section("always")?);
+        Ok(Step::Block(Arc::new(Block { body, rescue, always, role: None })))
+    }
+
+    fn task(&mut self, node: &Node, outer: &Scope) -> Result<Vec<Step>, LoadError> {
+        let entries = keywords::entries(node, "a task")?;
+        let written = Written::find(node, &entries, outer.section)?;
+        let mut scope = outer.inside(node)?;
+        if written.key == "local_action" {
+            scope.set("delegate_to", "localhost".into(), &written.origin);
+        }
+        let action = match written.short_name() {
+            "import_tasks" | "import_role" => return self.import(node, &entries, &written, scope),
+            "include_tasks" | "include_role" => self.include(node, &entries, &written, outer)?,
+            "meta" => meta(&written, &entries, &scope)?,
+            _ => self.module(node, &written, &scope)?,
+        };
+        Ok(vec![Step::Task(Task::plain(&written.name, action, scope, &node.origin).with_keywords(node, &entries)?)])
+    }
+
+    fn module(&self, node: &Node, written: &Written, scope: &Scope) -> Result<Action, Diagnostic> {
+        let module = match Value::authored(&written.name, &written.origin) {
+            template @ Value::Template(_) => ModuleName::Templated(template),
+            _ => self.find_module(&written.name, scope).map_err(|error| error.at(&written.origin))?,
+        };
+        let (form, expressions) = match module {
+            ModuleName::Native(module) => (module.form, module.unrendered),
+            ModuleName::Foreign => (Form::Command, &[][..]),
+            ModuleName::Templated(_) => (Form::Named, &[][..]),
+        };
+        let mut arguments = written.arguments(form, expressions)?;
+        let args = given(node, "args");
+        for name in expressions {
+            if let Some(expression) = args.and_then(|args| given(args, name)).filter(|_| !arguments.contains(name)) {
+                arguments.insert(*name, expressions_in(expression));
+            }
+        }
+        let mut args = args.map(Node::to_value);
+        if let Some(Value::Map(args)) = &mut args {
+            expressions.iter().for_each(|name| drop(args.remove(name)));
+        }
+        Ok(Action::Module { module, arguments, args })
+    }
+}
+
+fn meta(written: &Written, entries: &[Entry], scope: &Scope) -> Result<Action, LoadError> {
+    let name = written.arguments(Form::Words, &[])?.get("_raw_params").map(Value::to_string).unwrap_or_default();
+    let meta = Meta::named(name.trim()).map_err(|error| LoadError::Unusable(error.at(&written.origin)))?;
+    if let Some((name, key, _)) = entries.iter().find(|(name, ..)| *name == "loop" || name.starts_with("with_")) {
+        crate::warn_user!("'{name}' has no effect on a meta task (at {})", key.origin);
+    }
+    let refuse = |message| Err(written.origin.error(message).into());
+    match (meta, scope.section) {
+        (Meta::FlushHandlers | Meta::EndRole, Section::Handlers) => refuse(format!("a handler cannot be 'meta: {name}'")),
+        (Meta::EndRole, _) if scope.role.is_none() => refuse("'meta: end_role' must be inside a role".to_owned()),
+        _ => Ok(Action::Meta(meta)),
+    }
+}
+
+fn is_block(node: &Node) -> bool {
+    ["block", "rescue", "always"].iter().any(|section| node.get(section).is_some())
+}
+
+fn flattened(steps: &[Step]) -> Vec<Arc<Task>> {
+    let mut tasks = Vec::new();
+    Step::tasks(steps, &mut tasks);
+    tasks.into_iter().cloned().collect()
+}

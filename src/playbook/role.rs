@@ -1,0 +1,252 @@
+//! A role at one place of a play: its tasks, its dependencies and the variables that it sees.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::keywords::{self, given};
+use super::reader::Reader;
+use super::role_files::{Location, RoleFiles};
+use super::{Action, Block, LoadError, Scope, Step, Task};
+use crate::map;
+use crate::source::{Diagnostic, Origin};
+use crate::value::{Map, Value};
+use crate::yaml::Node;
+
+#[derive(Clone)]
+pub struct Role {
+    pub name: String,
+    /// With its collection, if it has one.
+    pub full_name: String,
+    pub path: PathBuf,
+    /// Uses with the same identity run once on a host, unless duplicates are allowed.
+    pub identity: Value,
+    pub allow_duplicates: bool,
+    pub(super) defaults: Map,
+    pub(super) vars: Map,
+    pub(super) magic: Map,
+    pub(super) lineage: Lineage,
+    pub(super) exports: Exports,
+}
+
+/// What a role and those that led to it hand down to the roles that it uses.
+#[derive(Clone, Default)]
+pub(super) struct Lineage {
+    defaults: Map,
+    vars: Map,
+    pub parameters: Map,
+    /// The nearest first, in each of these.
+    pub paths: Vec<PathBuf>,
+    includers: Vec<(String, PathBuf)>,
+}
+
+/// What a role and its dependencies hand up to whoever uses it.
+#[derive(Clone, Default)]
+pub(super) struct Exports {
+    pub defaults: Map,
+    pub vars: Map,
+    pub dependencies: Vec<String>,
+}
+
+/// The options of `include_role` and `import_role`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub name: String,
+    pub(super) tasks_from: Option<String>,
+    pub(super) vars_from: Option<String>,
+    pub(super) defaults_from: Option<String>,
+    pub(super) handlers_from: Option<String>,
+    allow_duplicates: Option<bool>,
+    public: bool,
+    skip_validation: bool,
+    pub(super) rescuable: bool,
+}
+
+pub(super) struct Use {
+    request: Request,
+    kind: Kind,
+    parameters: Map,
+    vars: Map,
+    /// The entry's `when` and `tags`, which also tell two uses apart.
+    selectors: Value,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Listed,
+    Dependency,
+    Included,
+}
+
+impl Request {
+    pub(super) fn from_options(options: &Map, public: bool) -> Result<Self, Diagnostic> {
+        let text = |name| options.get(name).filter(|value| !value.is_null()).map(Value::to_string);
+        let flag = |name, default| match options.get(name).filter(|value| !value.is_null()) {
+            Some(value) => value.to_bool().ok_or_else(|| Diagnostic::new(format!("'{name}' must be a boolean"))),
+            None => Ok(default),
+        };
+        Ok(Self {
+            name: text("name").or(text("role")).ok_or_else(|| Diagnostic::new("the role's name is empty"))?,
+            tasks_from: text("tasks_from"),
+            vars_from: text("vars_from"),
+            defaults_from: text("defaults_from"),
+            handlers_from: text("handlers_from"),
+            allow_duplicates: Some(flag("allow_duplicates", true)?),
+            public: flag("public", public)?,
+            skip_validation: !flag("rolespec_validate", true)?,
+            rescuable: flag("rescuable", true)?,
+        })
+    }
+}
+
+impl Use {
+    pub fn included(request: &Request, vars: Map, origin: &Origin) -> Self {
+        let (request, origin) = (request.clone(), origin.clone());
+        Self { request, kind: Kind::Included, parameters: Map::new(), vars, selectors: Value::Null, origin }
+    }
+
+    fn identity(&self, location: &Location) -> Value {
+        let Request { tasks_from, vars_from, defaults_from, handlers_from, .. } = self.request.clone();
+        let entry_points = vec![tasks_from, vars_from, defaults_from, handlers_from].into();
+        let (parameters, vars) = (self.parameters.clone().into(), self.vars.clone().into());
+        let included = (self.kind == Kind::Included).into();
+        vec![location.path.as_path().into(), entry_points, parameters, vars, self.selectors.clone(), included].into()
+    }
+}
+
+impl Reader<'_> {
+    /// An entry of a play's `roles` or of a role's `dependencies`.
+    pub(super) fn role_entry(&mut self, node: &Node, kind: Kind, outer: &Scope) -> Result<(Vec<Step>, Arc<Role>), LoadError> {
+        let name = match node.as_mapping() {
+            Some(_) => given(node, "role").or(given(node, "name")).or(given(node, "src").filter(|_| kind == Kind::Dependency)),
+            None => Some(node).filter(|node| node.as_sequence().is_none() && !node.is_null()),
+        };
+        let mut name = name.ok_or_else(|| node.origin.error("this entry names no role").help("add `role: NAME`"))?.to_value();
+        if !name.is_literal() {
+            name = self.templar(outer, &node.origin)?.render(&name).map_err(|error| error.diagnostic)?;
+        }
+        let (own, parameters): (Vec<_>, Vec<_>) = node.as_mapping().unwrap_or_default().iter().cloned().partition(|(key, _)| {
+            key.as_text().is_some_and(|name| keywords::find(keywords::ROLE, name).is_some())
+        });
+        let own = own.into_iter().filter(|(key, _)| key.as_text() != Some("vars"));
+        let scope = outer.inside(&Node { kind: crate::yaml::Kind::Mapping(own.collect()), origin: node.origin.clone() })?;
+        let public = kind == Kind::Listed && !self.loader.store.settings.private_role_vars;
+        let used = Use {
+            request: Request { name: name.to_string(), public, ..Request::default() },
+            kind,
+            parameters: parameters.iter().map(|(key, value)| (key.to_value(), value.to_value())).collect(),
+            vars: keywords::variables(node)?,
+            selectors: ["when", "tags"].iter().map(|name| keywords::one_or_many(node.get(name)).iter().map(Node::to_value).collect::<Value>()).collect(),
+            origin: node.origin.clone(),
+        };
+        self.role(&used, scope)
+    }
+
+    /// The steps of the role's dependencies, and then its own.
+    pub(super) fn role(&mut self, used: &Use, mut scope: Scope) -> Result<(Vec<Step>, Arc<Role>), LoadError> {
+        let merge = self.loader.store.settings.merge_hashes;
+        let location = self.find_role(&used.request.name, &scope, &used.origin)?;
+        let files = RoleFiles::read(self.loader, &location.path, &used.request, &used.origin)?;
+        self.stage.add_libraries(&location.path);
+        scope.collections = location.collection.iter().cloned().chain(files.collections.iter().cloned()).collect();
+        scope.folders.clear();
+        let mut role = Role::new(used, location, &files, scope.role.as_deref(), merge);
+
+        // A dependency sees this role's own variables, and not those of the other dependencies.
+        scope.role = Some(Arc::new(role.clone()));
+        let (mut steps, mut needed) = (Vec::new(), Exports::default());
+        for entry in &files.dependencies {
+            let (own, dependency) = self.role_entry(entry, Kind::Dependency, &scope)?;
+            steps.extend(own);
+            needed.add(&dependency.exports, merge);
+            needed.dependencies.push(dependency.full_name.clone());
+        }
+        role.depend_on(needed, &used.vars, merge);
+        let role = Arc::new(role);
+        scope.role = Some(role.clone());
+        match (used.request.public, used.kind) {
+            (true, _) => self.stage.publish(&role, merge),
+            (false, Kind::Listed) => self.stage.list_role(&role),
+            (false, _) => {}
+        }
+
+        self.handlers(files.handlers.as_ref(), &scope)?;
+        let entry_point = used.request.tasks_from.as_deref().unwrap_or("main");
+        let specification = files.argument_specs.get(entry_point).filter(|spec| spec.is_truthy() && !used.request.skip_validation);
+        let validation = specification.map(|spec| self.validation(entry_point, spec, &used.parameters, &scope, &used.origin));
+        let body = validation.transpose()?.into_iter().chain(self.steps(files.tasks.as_ref(), &scope)?).collect();
+        steps.push(Step::Block(Arc::new(Block { body, role: Some(role.clone()), ..Block::default() })));
+        Ok((steps, role))
+    }
+
+    /// The task that checks the arguments of a role or a play before it runs.
+    pub(super) fn validation(&self, entry_point: &str, spec: &Value, provided: &Map, scope: &Scope, origin: &Origin) -> Result<Step, Diagnostic> {
+        const MODULE: &str = "ansible.builtin.validate_argument_spec";
+        let options = spec.get("options").filter(|options| !options.is_null()).cloned().unwrap_or(Map::new().into());
+        let arguments = map! { "argument_spec" => options, "provided_arguments" => provided.clone() };
+        let action = Action::Module { module: self.find_module(MODULE, scope)?, arguments, args: None };
+        let mut task = Task::plain(MODULE, action, scope.clone(), origin);
+        task.scope.add_tag("always");
+        let summary = spec.get("short_description").map(|text| format!(" - {text}")).unwrap_or_default();
+        task.name = Some(format!("Validating arguments against arg spec '{entry_point}'{summary}").into());
+        Ok(Step::Task(Arc::new(task)))
+    }
+}
+
+impl Role {
+    fn new(used: &Use, location: Location, files: &RoleFiles, parent: Option<&Role>, merge: bool) -> Self {
+        let mut lineage = parent.map(|parent| parent.lineage.clone()).unwrap_or_default();
+        let (defaults, vars) = (lineage.defaults.clone(), lineage.vars.clone());
+        lineage.defaults.combine(&files.defaults, merge);
+        lineage.vars.combine(&used.vars, merge);
+        lineage.vars.combine(&files.vars, merge);
+        lineage.parameters.combine(&used.parameters, merge);
+        lineage.paths.insert(0, location.path.clone());
+        if let Some(parent) = parent.filter(|_| used.kind == Kind::Included) {
+            lineage.includers.insert(0, (parent.full_name.clone(), parent.path.clone()));
+        }
+        let full_name = location.collection.iter().map(|collection| format!("{collection}.")).collect::<String>() + &location.name;
+        let mut magic = map! {
+            "role_name" => &location.name,
+            "role_path" => location.path.as_path(),
+            "ansible_role_name" => &full_name,
+            "ansible_collection_name" => location.collection.clone(),
+        };
+        if !lineage.includers.is_empty() {
+            let (names, paths): (Vec<String>, Vec<PathBuf>) = lineage.includers.iter().cloned().unzip();
+            magic.update(&map! { "ansible_parent_role_names" => names, "ansible_parent_role_paths" => paths });
+        }
+        let mut role = Self {
+            identity: used.identity(&location),
+            allow_duplicates: used.request.allow_duplicates.unwrap_or(files.allow_duplicates),
+            name: location.name,
+            full_name,
+            path: location.path,
+            defaults,
+            vars,
+            magic,
+            lineage,
+            exports: Exports { defaults: files.defaults.clone(), vars: files.vars.clone(), dependencies: Vec::new() },
+        };
+        role.depend_on(Exports::default(), &used.vars, merge);
+        role
+    }
+
+    /// Settles what the role's tasks see, given what its dependencies export.
+    fn depend_on(&mut self, mut needed: Exports, entry_vars: &Map, merge: bool) {
+        self.defaults = needed.defaults.clone();
+        self.defaults.combine(&self.lineage.defaults, merge);
+        needed.add(&self.exports, merge);
+        self.vars.combine(&needed.vars, merge);
+        self.vars.combine(entry_vars, merge);
+        self.exports = needed;
+    }
+}
+
+impl Exports {
+    fn add(&mut self, other: &Self, merge: bool) {
+        self.defaults.combine(&other.defaults, merge);
+        self.vars.combine(&other.vars, merge);
+        self.dependencies.extend(other.dependencies.iter().cloned());
+    }
+}

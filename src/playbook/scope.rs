@@ -1,0 +1,156 @@
+//! Keyword inheritance: what holds at one place of a play.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::keywords::{self, given, one_or_many, shape};
+use super::{Condition, Role};
+use crate::source::{Diagnostic, Origin};
+use crate::template::Templar;
+use crate::value::{Map, Value};
+use crate::yaml::Node;
+
+/// How deep blocks, roles, imports and includes may nest, all counted together.
+const MAX_DEPTH: usize = 1024;
+
+#[derive(Clone, Default)]
+pub struct Scope {
+    /// From the outside in.
+    settings: Vec<(&'static str, Value, Origin)>,
+    pub when: Vec<Condition>,
+    tags: Vec<Value>,
+    pub vars: Map,
+    pub include_parameters: Map,
+    pub role: Option<Arc<Role>>,
+    pub(super) collections: Vec<String>,
+    /// The folders of the task files that led here, from the outside in.
+    pub(super) folders: Vec<PathBuf>,
+    pub section: Section,
+    depth: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Section {
+    #[default]
+    Tasks,
+    Handlers,
+    Gates,
+}
+
+impl Scope {
+    /// The scope inside `node`, which is a play, a role's entry, a block or a task.
+    pub(super) fn inside(&self, node: &Node) -> Result<Self, Diagnostic> {
+        let mut scope = self.deeper(&node.origin)?;
+        for (key, value) in node.as_mapping().unwrap_or_default().iter().filter(|(_, value)| !value.is_null()) {
+            if let Some(name) = key.as_text().and_then(|name| keywords::find(keywords::SETTINGS, name)) {
+                scope.set(if name == "user" { "remote_user" } else { name }, value.to_value(), &value.origin);
+            }
+        }
+        if let Some(debugger) = given(node, "debugger").filter(|value| value.as_text() != Some("never")) {
+            return Err(debugger.origin.error("Quorate has no task debugger").help("remove 'debugger', and use --step"));
+        }
+        scope.when.extend(Condition::list(node.get("when")));
+        scope.vars.update(&keywords::variables(node)?);
+        match given(node, "tags").map(|tags| (tags, tags.to_value())) {
+            Some((_, Value::Str(text))) => scope.tags.extend(text.split(',').map(|tag| tag.trim().into())),
+            Some((tags, Value::Map(_))) => return Err(keywords::wrong_shape(tags, "'tags'", "a list")),
+            Some((_, tags)) => scope.tags.push(tags),
+            None => {}
+        }
+        if let Some(collections) = given(node, "collections") {
+            scope.collections = one_or_many(Some(collections)).iter().map(|name| name.to_value().to_string()).collect();
+        }
+        Ok(scope)
+    }
+
+    pub(super) fn deeper(&self, origin: &Origin) -> Result<Self, Diagnostic> {
+        if self.depth >= MAX_DEPTH {
+            let error = origin.error(format!("blocks, roles, imports and includes nest more than {MAX_DEPTH} deep"));
+            return Err(error.help("look for a file that imports or includes itself without end"));
+        }
+        Ok(Self { depth: self.depth + 1, ..self.clone() })
+    }
+
+    pub(super) fn set(&mut self, name: &'static str, value: Value, origin: &Origin) {
+        self.settings.push((name, value, origin.clone()));
+    }
+
+    pub(super) fn unset(&mut self, names: &[&str]) {
+        self.settings.retain(|(name, ..)| !names.contains(name));
+    }
+
+    pub(super) fn add_tag(&mut self, tag: &str) {
+        self.tags.push(tag.into());
+    }
+
+    pub fn has_tags(&self) -> bool {
+        !self.tags.is_empty()
+    }
+
+    pub fn has_literal_tags(&self) -> bool {
+        self.tags.iter().all(Value::is_literal)
+    }
+
+    /// Without a templar, templates stay as they were written.
+    pub fn tags(&self, templar: Option<&Templar>) -> Result<Vec<String>, Diagnostic> {
+        fn flatten(value: &Value, into: &mut Vec<String>) {
+            match value {
+                Value::List(items) => items.iter().for_each(|item| flatten(item, into)),
+                tag => into.push(tag.to_string()),
+            }
+        }
+        let mut tags = Vec::new();
+        for tag in &self.tags {
+            match templar {
+                Some(templar) => flatten(&templar.render(tag).map_err(|error| error.diagnostic)?, &mut tags),
+                None => flatten(tag, &mut tags),
+            }
+        }
+        Ok(tags)
+    }
+
+    /// Every value of a keyword as it was written, from the outside in.
+    pub fn written<'a>(&'a self, name: &'a str) -> impl DoubleEndedIterator<Item = (&'a Value, &'a Origin)> {
+        self.settings.iter().filter(move |(own, ..)| *own == name).map(|(_, value, origin)| (value, origin))
+    }
+
+    /// The innermost value that is not `omit`, converted. `wanted` names the type for the error.
+    pub fn get<T>(
+        &self,
+        name: &str,
+        templar: &Templar,
+        wanted: &str,
+        convert: impl Fn(&Value) -> Option<T>,
+    ) -> Result<Option<T>, Diagnostic> {
+        for (written, origin) in self.written(name).rev() {
+            match templar.render_optional(written).map_err(|error| error.diagnostic.at(origin))? {
+                None => {}
+                Some(Value::Null) => return Ok(None),
+                Some(value) => {
+                    let shown = || if written.is_literal() { value.repr().to_string() } else { format!("this ({})", shape(&value)) };
+                    let wrong = || origin.error(format!("'{name}' must be {wanted}, not {}", shown()));
+                    return convert(&value).map(Some).ok_or_else(wrong);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn flag(&self, name: &str, templar: &Templar) -> Result<Option<bool>, Diagnostic> {
+        self.get(name, templar, "a boolean", Value::to_bool)
+    }
+
+    pub fn int(&self, name: &str, templar: &Templar) -> Result<Option<i64>, Diagnostic> {
+        self.get(name, templar, "a whole number", Value::to_int)
+    }
+
+    pub fn seconds(&self, name: &str, templar: &Templar) -> Result<Option<Duration>, Diagnostic> {
+        self.get(name, templar, "a number of seconds", Value::to_duration)
+    }
+
+    pub fn text(&self, name: &str, templar: &Templar) -> Result<Option<String>, Diagnostic> {
+        let scalar = |value: &Value| (!matches!(value, Value::List(_) | Value::Map(_))).then(|| value.to_string());
+        self.get(name, templar, "text", scalar)
+    }
+}

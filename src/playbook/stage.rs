@@ -1,0 +1,120 @@
+//! What all the tasks of a play share. Loading a role adds to it, also while the play runs.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Role, Scope, Task};
+use crate::map;
+use crate::source::{Diagnostic, Origin};
+use crate::value::{Map, Value};
+use crate::vars::{Frame, Level, Store};
+
+#[derive(Clone)]
+pub struct Stage {
+    /// `playbook_dir`.
+    pub folder: PathBuf,
+    /// In the order in which they run.
+    pub handlers: Vec<Handler>,
+    /// The folders in which the project keeps Python modules of its own.
+    pub(super) libraries: Vec<PathBuf>,
+    pub frame: Frame,
+    public_roles: Vec<Arc<Role>>,
+}
+
+#[derive(Clone)]
+pub struct Handler {
+    pub task: Arc<Task>,
+    /// Of handlers with one name, the first of the last group is the one that is notified.
+    pub group: usize,
+}
+
+impl Stage {
+    pub(super) fn new(store: &Store, folder: &Path) -> Self {
+        let mut stage = Self {
+            folder: folder.to_owned(),
+            handlers: Vec::new(),
+            libraries: Vec::new(),
+            frame: store.frame(folder),
+            public_roles: Vec::new(),
+        };
+        stage.add_libraries(folder);
+        stage.name_roles();
+        stage
+    }
+
+    /// Notes the plugin folders of a playbook or a role.
+    pub(super) fn add_libraries(&mut self, folder: &Path) {
+        for library in ["library", "action_plugins"].map(|name| folder.join(name)) {
+            if library.is_dir() && !self.libraries.contains(&library) {
+                self.libraries.push(library);
+            }
+        }
+    }
+
+    pub fn add(&mut self, level: Level, variables: &Map, merge_hashes: bool) {
+        let mut all = self.frame.layers.at(level).cloned().unwrap_or_default();
+        all.combine(variables, merge_hashes);
+        self.frame.layers.set(level, &all);
+    }
+
+    /// Shows a role's defaults and variables to the whole play.
+    pub(super) fn publish(&mut self, role: &Arc<Role>, merge_hashes: bool) {
+        self.add(Level::PublicRoleDefaults, &role.exports.defaults, merge_hashes);
+        self.add(Level::PublicRoleVars, &role.exports.vars, merge_hashes);
+        self.list_role(role);
+    }
+
+    pub(super) fn list_role(&mut self, role: &Arc<Role>) {
+        self.public_roles.push(role.clone());
+        self.name_roles();
+    }
+
+    fn name_roles(&mut self) {
+        let own: Vec<&str> = self.public_roles.iter().map(|role| role.full_name.as_str()).collect();
+        let needed = self.public_roles.iter().flat_map(|role| &role.exports.dependencies).map(String::as_str);
+        let needed: indexmap::IndexSet<&str> = needed.collect();
+        let all: indexmap::IndexSet<&str> = needed.iter().chain(&own).copied().collect();
+        let names = map! {
+            "role_names" => own.clone(),
+            "ansible_play_role_names" => own,
+            "ansible_dependent_role_names" => needed.into_iter().collect::<Value>(),
+            "ansible_role_names" => all.into_iter().collect::<Value>(),
+        };
+        self.add(Level::PlayMagic, &names, false);
+    }
+
+    pub(super) fn add_handlers(&mut self, groups: Vec<Vec<Arc<Task>>>) {
+        for tasks in groups {
+            let group = self.handlers.len();
+            self.handlers.extend(tasks.into_iter().map(|task| Handler { task, group }));
+        }
+    }
+
+    /// Tags are chosen before any host is known, so their templates see only the play's variables.
+    pub fn tags(&self, store: &Arc<Store>, scope: &Scope, origin: &Origin) -> Result<Vec<String>, Diagnostic> {
+        match scope.has_literal_tags() {
+            true => scope.tags(None),
+            false => scope.tags(Some(&store.view(&self.frame_at(scope, origin), None)?.templar())),
+        }
+    }
+
+    /// The variables at one place of the play, whichever host gets there.
+    pub fn frame_at(&self, scope: &Scope, origin: &Origin) -> Frame {
+        let mut frame = self.frame.clone();
+        frame.layers.set(Level::Task, &scope.vars);
+        frame.layers.set(Level::IncludeParameters, &scope.include_parameters);
+        let mut search_path = indexmap::IndexSet::new();
+        if let Some(role) = &scope.role {
+            frame.layers.set(Level::RoleDefaults, &role.defaults);
+            frame.layers.set(Level::RoleVars, &role.vars);
+            frame.layers.set(Level::RoleParameters, &role.lineage.parameters);
+            frame.layers.set(Level::RoleMagic, &role.magic);
+            search_path.extend(role.lineage.paths.iter().map(PathBuf::as_path));
+        }
+        let is_searched = |folder: &&Path| folder.is_absolute() && !crate::files::is_built_in(folder);
+        search_path.extend(origin.source.path.parent().filter(is_searched));
+        search_path.insert(&self.folder);
+        frame.search_path = search_path.into_iter().map(Path::to_owned).collect();
+        frame
+    }
+}

@@ -1,0 +1,138 @@
+//! One task, and the keywords that belong to it alone.
+
+use std::sync::Arc;
+
+use super::keywords::{self, Entry, given, one_or_many};
+use super::{Action, Condition, Scope};
+use crate::source::{Diagnostic, Origin};
+use crate::template::is_lookup;
+use crate::value::{Authored, Value};
+use crate::vars::check_name;
+use crate::yaml::Node;
+
+pub struct Task {
+    pub name: Option<Value>,
+    pub origin: Origin,
+    /// As it was written, such as `ansible.builtin.copy`.
+    pub action_name: String,
+    pub action: Action,
+    pub scope: Scope,
+    pub looping: Option<Box<Loop>>,
+    pub registers: Vec<Register>,
+    pub changed_when: Vec<Condition>,
+    pub failed_when: Vec<Condition>,
+    pub until: Vec<Condition>,
+    pub listen: Vec<String>,
+}
+
+pub struct Loop {
+    /// The `NAME` of `with_NAME`.
+    pub lookup: Option<String>,
+    pub items: Value,
+    pub origin: Origin,
+    /// The settings of `loop_control`.
+    pub control: Scope,
+    pub break_when: Vec<Condition>,
+}
+
+pub struct Register {
+    pub name: String,
+    /// What to keep in place of the whole result.
+    pub projection: Option<Authored>,
+}
+
+impl Task {
+    /// A task with no keywords of its own.
+    pub(super) fn plain(action_name: &str, action: Action, scope: Scope, origin: &Origin) -> Self {
+        Self {
+            name: None,
+            origin: origin.clone(),
+            action_name: action_name.to_owned(),
+            action,
+            scope,
+            looping: None,
+            registers: Vec::new(),
+            changed_when: Vec::new(),
+            failed_when: Vec::new(),
+            until: Vec::new(),
+            listen: Vec::new(),
+        }
+    }
+
+    pub(super) fn with_keywords(self, node: &Node, entries: &[Entry]) -> Result<Arc<Self>, Diagnostic> {
+        Ok(Arc::new(Self {
+            name: given(node, "name").map(Node::to_value).filter(|name| name.as_str() != Some("")),
+            looping: Loop::read(node, entries)?.map(Box::new),
+            registers: given(node, "register").map_or(Ok(Vec::new()), Register::read)?,
+            changed_when: Condition::list(node.get("changed_when")),
+            failed_when: Condition::list(node.get("failed_when")),
+            until: Condition::list(node.get("until")),
+            listen: one_or_many(node.get("listen")).iter().map(|topic| topic.to_value().to_string()).collect(),
+            ..self
+        }))
+    }
+
+    /// The name that output shows, given the rendered `name` keyword.
+    pub fn title(&self, name: Option<String>) -> String {
+        match (name, &self.action, &self.scope.role) {
+            (None, Action::Include(include), _) if let Some(role) = include.role_name() => format!("{} : {role}", self.action_name),
+            (name, _, Some(role)) => format!("{} : {}", role.full_name, name.as_deref().unwrap_or(&self.action_name)),
+            (name, _, None) => name.unwrap_or_else(|| self.action_name.clone()),
+        }
+    }
+
+    /// Whether `--start-at-task` means this task. The name may be a glob, and may start with the role's.
+    pub fn answers_to(&self, wanted: &str) -> bool {
+        let glob = globset::Glob::new(wanted).ok().map(|glob| glob.compile_matcher());
+        let mut names = self.name.iter().map(Value::to_string).chain([self.written_title()]);
+        names.any(|name| name == wanted || glob.as_ref().is_some_and(|glob| glob.is_match(&name)))
+    }
+
+    pub fn written_title(&self) -> String {
+        self.title(self.name.as_ref().map(Value::to_string))
+    }
+}
+
+impl Loop {
+    const SETTINGS: &[&str] = &["loop_var", "index_var", "label", "pause", "extended", "extended_allitems"];
+
+    fn read(task: &Node, entries: &[Entry]) -> Result<Option<Self>, Diagnostic> {
+        let (mut control, mut break_when) = (Scope::default(), Vec::new());
+        if let Some(node) = given(task, "loop_control") {
+            keywords::check(node, "loop_control", &[Self::SETTINGS], &["break_when"])?;
+            for (name, value) in Self::SETTINGS.iter().filter_map(|name| Some((name, given(node, name)?))) {
+                control.set(name, value.to_value(), &value.origin);
+            }
+            break_when = Condition::list(node.get("break_when"));
+        }
+        let mut loops = entries.iter().filter(|(name, _, value)| *name == "loop" && !value.is_null() || is_with(name));
+        let Some((name, key, items)) = loops.next() else { return Ok(None) };
+        if let Some((_, second, _)) = loops.next() {
+            return Err(second.origin.error("a task can have only one loop"));
+        }
+        if items.is_null() {
+            return Err(key.origin.error(format!("'{name}' needs a value")));
+        }
+        let lookup = name.strip_prefix("with_").map(String::from);
+        Ok(Some(Self { lookup, items: items.to_value(), origin: items.origin.clone(), control, break_when }))
+    }
+}
+
+/// A lookup of a collection counts too: it fails only the task that reaches it.
+pub(super) fn is_with(key: &str) -> bool {
+    key.strip_prefix("with_").is_some_and(|name| is_lookup(name) || super::catalog::is_foreign_lookup(name))
+}
+
+impl Register {
+    fn read(node: &Node) -> Result<Vec<Self>, Diagnostic> {
+        let register = |name: &Node, expression: Option<&Node>| {
+            let name = check_name(&name.to_value()).map_err(|error| error.at(&name.origin))?.to_owned();
+            let projection = expression.map(|node| Authored { text: node.to_value().to_string(), origin: node.origin.clone() });
+            Ok(Self { name, projection })
+        };
+        match node.as_mapping() {
+            Some(entries) => entries.iter().map(|(name, expression)| register(name, Some(expression))).collect(),
+            None => Ok(vec![register(node, None)?]),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The line for one result, in the words of `ansible-playbook` and of `ansible`.
+
+use anstyle::Style;
+
+use super::screen::{CYAN, GREEN, RED, YELLOW};
+use super::{Finished, Heading, Part, Verdict};
+use crate::value::{JsonStyle, Map, Value};
+
+pub fn style(result: &Finished) -> Style {
+    match result.verdict {
+        Verdict::Skipped => CYAN,
+        Verdict::Ok if result.changed => YELLOW,
+        Verdict::Ok => GREEN,
+        Verdict::Failed | Verdict::Unreachable => RED,
+    }
+}
+
+pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8) -> Option<String> {
+    let who = match &result.delegate {
+        Some(delegate) if **delegate != *host && result.verdict != Verdict::Skipped => format!("[{host} -> {delegate}]"),
+        _ => format!("[{host}]"),
+    };
+    let values = || json(&shown_values(task, result), result.always_shown || verbosity > 2);
+    let details = || if verbosity > 0 || result.always_shown { format!(" => {}", values()) } else { String::new() };
+    let state = if result.changed { "changed" } else { "ok" };
+    Some(match (result.verdict, &result.part) {
+        (Verdict::Skipped, Part::Item(label)) => format!("skipping: {who} => (item={label}) {}", details()),
+        (Verdict::Skipped, _) => format!("skipping: {who}{}", details()),
+        (_, Part::Summary) => return None,
+        (Verdict::Ok, Part::Item(label)) => format!("{state}: {who} => (item={label}){}", details()),
+        (Verdict::Ok, Part::Whole) => format!("{state}: {who}{}", details()),
+        (_, Part::Item(label)) => format!("failed: {who} (item={label}) => {}", values()),
+        (Verdict::Failed, Part::Whole) => format!("fatal: {who}: FAILED! => {}", values()),
+        (Verdict::Unreachable, Part::Whole) => format!("fatal: {who}: UNREACHABLE! => {}", values()),
+    })
+}
+
+pub fn ad_hoc(task: &Heading, host: &str, result: &Finished, one_line: bool) -> String {
+    let text = |name| result.values.get(name).map(Value::to_string).unwrap_or_default().replace("\r\n", "\n");
+    let is_command = ["command", "shell", "raw"].contains(&task.action.as_str()) && !result.values.contains("ansible_job_id");
+    let state = match result.verdict {
+        Verdict::Skipped => return format!("{host} | SKIPPED"),
+        Verdict::Unreachable if one_line => return format!("{host} | UNREACHABLE!: {}", text("msg").replace('\n', "\\n")),
+        Verdict::Unreachable => "UNREACHABLE!",
+        Verdict::Failed if is_command => "FAILED",
+        Verdict::Failed => "FAILED!",
+        Verdict::Ok if result.changed => "CHANGED",
+        Verdict::Ok => "SUCCESS",
+    };
+    if !is_command || result.verdict == Verdict::Unreachable {
+        let values = shown_values(task, result);
+        let flat = || JsonStyle { item_separator: ",".into(), ..json_style(false) }.write(&values);
+        return format!("{host} | {state} => {}", if one_line { flat() } else { json(&values, true) });
+    }
+    let start = format!("{host} | {state} | rc={}", result.values.get("rc").unwrap_or(&Value::Int(-1)));
+    match (one_line, text("stderr")) {
+        (false, errors) => format!("{start} >>\n{}{errors}{}", text("stdout"), text("msg")),
+        (true, errors) if errors.is_empty() => format!("{start} | (stdout) {}", text("stdout")).replace('\n', "\\n"),
+        (true, errors) => format!("{start} | (stdout) {} (stderr) {errors}", text("stdout")).replace('\n', "\\n"),
+    }
+}
+
+fn shown_values(task: &Heading, result: &Finished) -> Value {
+    let is_debug = task.action == "debug";
+    let is_shown = |name: &str| match name {
+        "failed" | "skipped" | "diff" | "warnings" | "exception" => false,
+        _ if is_debug && result.values.contains("msg") => name == "msg",
+        "changed" | "skip_reason" => !is_debug,
+        _ => true,
+    };
+    let shown: Map = result.values.iter().filter(|(name, _)| name.as_str().is_none_or(is_shown)).collect();
+    shown.into()
+}
+
+fn json_style(indented: bool) -> JsonStyle {
+    let style = if indented { JsonStyle::nice() } else { JsonStyle::one_line() };
+    JsonStyle { sort_keys: true, ensure_ascii: false, ..style }
+}
+
+pub fn json(value: &Value, indented: bool) -> String {
+    json_style(indented).write(value)
+}

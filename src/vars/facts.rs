@@ -1,0 +1,113 @@
+//! A host's facts in both spellings, and the JSON fact cache.
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::settings::FactCache;
+use crate::source::Diagnostic;
+use crate::value::{Map, Value};
+
+const CACHE_VERSION: u32 = 1;
+
+#[derive(Clone, Default)]
+pub struct Facts {
+    /// As they were given.
+    given: Map,
+    /// `ansible_facts`.
+    pub namespaced: Map,
+    /// Those that are variables of their own, too.
+    pub injected: Map,
+}
+
+#[derive(Serialize, Deserialize)]
+struct CacheEntry {
+    version: u32,
+    facts: Value,
+}
+
+impl Facts {
+    pub fn add(&mut self, facts: &Map) {
+        self.given.update(facts);
+        for (name, value) in facts.iter().filter_map(|(name, value)| Some((name.as_str()?, value))) {
+            let short = name.strip_prefix("ansible_").filter(|short| *short != "local");
+            self.namespaced.insert(short.unwrap_or(name), value);
+            if !steers_connection(name) {
+                self.injected.insert(name, value);
+            }
+        }
+    }
+
+    /// `ansible_local` is a variable even when facts are not injected.
+    pub fn local(&self) -> Map {
+        self.given.get("ansible_local").map(|local| ("ansible_local", local)).into_iter().collect()
+    }
+
+    /// An entry that is old, damaged or of another version is a miss: the facts are gathered again.
+    pub fn restore(cache: &FactCache, host: &str) -> Option<Self> {
+        let path = entry_path(cache, host);
+        let age = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
+        let entry: CacheEntry = serde_json::from_slice(&fs_err::read(path).ok()?).ok()?;
+        let mut facts = Self::default();
+        facts.add(entry.facts.as_map()?);
+        (entry.version == CACHE_VERSION && cache.timeout.is_none_or(|timeout| age <= timeout)).then_some(facts)
+    }
+
+    pub fn save(&self, cache: &FactCache, host: &str) -> Result<(), Diagnostic> {
+        let write = || -> std::io::Result<()> {
+            fs_err::create_dir_all(&cache.folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(&cache.folder)?;
+            file.write_all(&serde_json::to_vec(&CacheEntry { version: CACHE_VERSION, facts: self.given.clone().into() })?)?;
+            Ok(file.persist(entry_path(cache, host)).map(drop)?)
+        };
+        write().map_err(|error| Diagnostic::new(format!("cannot write to the fact cache: {error}")))
+    }
+}
+
+pub fn forget(cache: &FactCache, host: &str) -> Result<(), Diagnostic> {
+    match fs_err::remove_file(entry_path(cache, host)) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// The name differs from Ansible's, so that both can use one folder.
+fn entry_path(cache: &FactCache, host: &str) -> PathBuf {
+    cache.folder.join(format!("{}{}.quorate.json", cache.prefix, host.replace('%', "%25").replace('/', "%2F")))
+}
+
+/// A host must not choose where, or as whom, the controller connects.
+fn steers_connection(name: &str) -> bool {
+    let Some(name) = name.strip_prefix("ansible_") else { return false };
+    let exact = ["host", "port", "user", "password", "connection", "timeout", "private_key_file", "host_key_checking"];
+    exact.contains(&name)
+        || ["become", "sudo", "su_", "shell_", "async_dir"].iter().any(|start| name.starts_with(start))
+        || name.starts_with("ssh_") && !name.starts_with("ssh_host_key_")
+        || name == "ssh_host_key_checking"
+        || name.ends_with("_interpreter")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn connection_settings_stay_inside_the_namespace() {
+        let table = [
+            ("ansible_host", false),
+            ("ansible_ssh_common_args", false),
+            ("ansible_ssh_host_key_checking", false),
+            ("ansible_become_exe", false),
+            ("ansible_hostname", true),
+            ("ansible_user_id", true),
+            ("ansible_ssh_host_key_rsa_public", true),
+        ];
+        for (name, injected) in table {
+            let mut facts = Facts::default();
+            facts.add(&crate::map! { name => "x" });
+            assert_eq!(facts.injected.contains(name), injected, "{name}");
+            assert!(facts.namespaced.contains(&name["ansible_".len()..]));
+        }
+    }
+}

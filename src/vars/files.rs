@@ -1,0 +1,72 @@
+//! Files of variables, and a play's `vars_files`.
+
+use std::path::{Path, PathBuf};
+
+use super::{Store, View};
+use crate::source::{Diagnostic, Origin};
+use crate::value::{Map, Value};
+use crate::vault::Keyring;
+use crate::{files, yaml};
+
+/// One entry of `vars_files`.
+#[derive(Debug, Clone)]
+pub struct VarsFile {
+    /// A name, or several of which the first that exists is read.
+    pub names: Value,
+    pub folder: PathBuf,
+    pub origin: Origin,
+}
+
+impl VarsFile {
+    /// A name that is the same for every host can be checked before any task runs.
+    pub fn check(&self, store: &std::sync::Arc<Store>) -> Result<(), Diagnostic> {
+        if self.names.is_literal() {
+            self.read(store, &store.view(&super::Frame::default(), None)?, true)?;
+        }
+        Ok(())
+    }
+
+    /// `None` while the name needs a variable, such as a fact, that is not there yet.
+    pub fn read(&self, store: &Store, view: &View, must_exist: bool) -> Result<Option<Map>, Diagnostic> {
+        let names = match view.templar().render(&self.names) {
+            Err(error) if error.undefined => return Ok(None),
+            rendered => rendered.map_err(|error| error.diagnostic.at(&self.origin))?,
+        };
+        let names: Vec<String> = names.as_list().unwrap_or(std::slice::from_ref(&names)).iter().map(Value::to_string).collect();
+        for name in &names {
+            if let Some(variables) = store.vars_file(&self.folder, name)? {
+                return Ok(Some(variables));
+            }
+        }
+        let missing = self.origin.error(format!("the vars file '{}' was not found", names.join("' or '")));
+        if must_exist { Err(missing.help("create it, or list a file to fall back on: `- [wanted.yml, fallback.yml]`")) } else { Ok(None) }
+    }
+}
+
+impl Store {
+    fn vars_file(&self, folder: &Path, name: &str) -> Result<Option<Map>, Diagnostic> {
+        let key = folder.join(name);
+        if let Some(variables) = self.vars_files.lock().get(&key) {
+            return Ok(Some(variables.clone()));
+        }
+        let Ok(path) = files::find(&[folder.to_owned()], "vars", name) else { return Ok(None) };
+        let variables = read_mapping(&path, &self.keyring)?;
+        self.vars_files.lock().insert(key, variables.clone());
+        Ok(Some(variables))
+    }
+
+    /// An earlier play may have written the files that the next one reads.
+    pub fn forget_vars_files(&self) {
+        self.vars_files.lock().clear();
+    }
+}
+
+/// A file that holds one mapping, or nothing.
+pub fn read_mapping(path: &Path, keyring: &Keyring) -> Result<Map, Diagnostic> {
+    let root = yaml::load(path, keyring)?;
+    match root.to_value() {
+        Value::Map(variables) => Ok(variables),
+        Value::Null => Ok(Map::new()),
+        other => Err(root.origin.error(format!("a file of variables must hold a mapping, not a {}", other.type_name()))),
+    }
+}

@@ -1,0 +1,144 @@
+//! The variables of one host at one place in a playbook.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Layers, Learned, Lesson, Level, Store, VarsFile};
+use crate::source::Diagnostic;
+use crate::template::{Templar, Variables};
+use crate::value::{Map, Value};
+
+/// The inventory sets these, and nothing overrides them.
+const IDENTITY: [&str; 3] = ["inventory_hostname", "inventory_hostname_short", "group_names"];
+
+/// The part of a view that is the same for every host.
+#[derive(Clone, Default)]
+pub struct Frame {
+    pub layers: Layers,
+    pub vars_files: Arc<[VarsFile]>,
+    pub search_path: Arc<[PathBuf]>,
+}
+
+#[derive(Clone)]
+pub struct View {
+    store: Arc<Store>,
+    layers: Layers,
+    search_path: Arc<[PathBuf]>,
+    host: Option<(Arc<str>, Learned)>,
+}
+
+impl Store {
+    /// The variables of the run itself, for a playbook in `folder`.
+    pub fn frame(&self, folder: &std::path::Path) -> Frame {
+        let mut magic = self.magic.clone();
+        magic.insert("playbook_dir", folder);
+        let mut frame = Frame { search_path: Arc::new([folder.to_owned()]), ..Frame::default() };
+        frame.layers.set(Level::Extra, &self.settings.extra_vars);
+        frame.layers.set(Level::RunMagic, &magic);
+        frame
+    }
+
+    /// Without a host, the view is the one that play keywords and imports have.
+    pub fn view(self: &Arc<Self>, frame: &Frame, host: Option<&str>) -> Result<View, Diagnostic> {
+        let (layers, search_path) = (frame.layers.clone(), frame.search_path.clone());
+        let mut view = View { store: self.clone(), layers, search_path, host: None };
+        if let Some(host) = host {
+            let inventory = self.inventory.read();
+            // A delegate need not be in the inventory.
+            let listed = if inventory.has_host(host) { inventory.variables_of(host)? } else { Map::new() };
+            view.layers.set(Level::Inventory, &listed);
+            view.know(host.into(), self.with_learned(host, |learned| learned.clone()));
+        }
+        let mut from_files = Map::new();
+        for file in frame.vars_files.iter() {
+            if let Some(variables) = file.read(self, &view, host.is_some())? {
+                from_files.combine(&variables, self.settings.merge_hashes);
+                view.layers.set(Level::VarsFiles, &from_files);
+            }
+        }
+        Ok(view)
+    }
+}
+
+impl View {
+    pub fn templar(&self) -> Templar {
+        Templar::new(self.store.engine.clone(), Arc::new(self.clone()))
+    }
+
+    /// Takes in a lesson that the store does not have yet, as a loop's next item needs.
+    pub fn learn(&mut self, lesson: &Lesson) {
+        if let Some((host, mut learned)) = self.host.take() {
+            learned.take_in(lesson, self.store.settings.merge_hashes);
+            self.know(host, learned);
+        }
+    }
+
+    fn know(&mut self, host: Arc<str>, learned: Learned) {
+        match self.store.settings.facts.namespaced_only {
+            true => self.layers.set(Level::Facts, &learned.facts.local()),
+            false => self.layers.set(Level::Facts, &learned.facts.injected),
+        }
+        self.layers.set(Level::IncludeVars, &learned.included);
+        self.layers.set(Level::Set, &learned.set);
+        self.host = Some((host, learned));
+    }
+
+    pub fn layers(&self) -> &Layers {
+        &self.layers
+    }
+
+    /// The variables that are worked out only when a template asks.
+    fn computed(&self, name: &str) -> Option<Value> {
+        match (name, &self.host) {
+            ("groups", _) => Some(self.store.inventory.read().groups().into()),
+            ("ansible_search_path", _) => Some(self.search_path.iter().map(PathBuf::as_path).collect()),
+            ("ansible_facts", Some((_, learned))) => Some(learned.facts.namespaced.clone().into()),
+            _ if IDENTITY.contains(&name) => self.layers.at(Level::Inventory)?.get(name).cloned(),
+            _ => None,
+        }
+    }
+}
+
+impl Variables for View {
+    fn get(&self, name: &str) -> Option<Value> {
+        let stored = || self.layers.get(name, self.store.settings.merge_hashes);
+        // Only a task has a connection, and so an address: `hostvars` shows none unless it was set.
+        let is_address = || matches!(name, "ansible_host" | "ansible_ssh_host") && self.layers.at(Level::Implied).is_some();
+        let address = || {
+            let own_name = Value::from(self.host.as_ref().filter(|_| is_address())?.0.clone());
+            Some(self.layers.declared("ansible_host").or(self.layers.declared("ansible_ssh_host")).cloned().unwrap_or(own_name))
+        };
+        self.computed(name).or_else(stored).or_else(address)
+    }
+
+    fn names(&self) -> Vec<Arc<str>> {
+        let mut names = self.layers.names();
+        names.insert("groups".into());
+        names.extend(self.host.iter().map(|_| "ansible_facts".into()));
+        names.into_iter().collect()
+    }
+
+    fn host_names(&self) -> Vec<Arc<str>> {
+        self.store.inventory.read().host_names()
+    }
+
+    fn of_host(&self, host: &str) -> Option<Arc<dyn Variables>> {
+        if !self.store.inventory.read().has_host(host) {
+            return None;
+        }
+        let mut frame = Frame { search_path: self.search_path.clone(), ..Frame::default() };
+        for level in [Level::Extra, Level::RunMagic] {
+            self.layers.at(level).into_iter().for_each(|variables| frame.layers.set(level, variables));
+        }
+        let view = self.store.view(&frame, Some(host));
+        Some(Arc::new(view.inspect_err(|error| crate::warn_user!("hostvars has no '{host}': {error}")).ok()?))
+    }
+
+    fn hosts_matching(&self, pattern: &str) -> Result<Vec<Arc<str>>, Diagnostic> {
+        Ok(self.store.inventory.read().select(pattern)?.hosts)
+    }
+
+    fn search_path(&self) -> Vec<PathBuf> {
+        self.search_path.to_vec()
+    }
+}
