@@ -53,13 +53,17 @@ pub fn mapping(value: &Value, templar: &Templar) -> Result<Option<Map>, Diagnost
 /// An inner entry for a module replaces an outer one whole.
 fn defaults(task: &Task, module: &Module, templar: &Templar) -> Result<Map, Diagnostic> {
     let is_for_module = |name: &Value| match name.as_str().and_then(modules::find) {
-        Some(named) => named.name == module.name || named.short_name() == "gather_facts" && task.action_name == "gather_facts",
+        Some(named) => {
+            named.name == module.name || named.short_name() == "gather_facts" && task.action_name == "gather_facts"
+        }
         None => false,
     };
     for (written, origin) in task.scope.written("module_defaults").rev() {
         let wrong = || origin.error("'module_defaults' must map modules to their arguments");
         for entries in written.as_list().unwrap_or(std::slice::from_ref(written)).iter().rev() {
-            if let Some((_, arguments)) = entries.as_map().ok_or_else(wrong)?.iter().rfind(|(name, _)| is_for_module(name)) {
+            if let Some((_, arguments)) =
+                entries.as_map().ok_or_else(wrong)?.iter().rfind(|(name, _)| is_for_module(name))
+            {
                 return mapping(arguments, templar)?.ok_or_else(wrong);
             }
         }

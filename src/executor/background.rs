@@ -21,22 +21,40 @@ const FIRST_POLL: Duration = Duration::from_millis(50);
 /// How long after its lifetime a job's host may take to say that it was killed.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub async fn run(module: &'static Module, arguments: &Map, site: &Arc<Site>, lifetime: Duration, poll: Option<Duration>) -> TaskResult {
+pub async fn run(
+    module: &'static Module,
+    arguments: &Map,
+    site: &Arc<Site>,
+    lifetime: Duration,
+    poll: Option<Duration>,
+) -> TaskResult {
     if site.check_mode() {
         return Failure::invalid("check mode and async cannot be used on the same task").into();
     }
-    start_and_poll(module, arguments, site, lifetime, poll.unwrap_or(DEFAULT_POLL)).await.unwrap_or_else(TaskResult::from)
+    start_and_poll(module, arguments, site, lifetime, poll.unwrap_or(DEFAULT_POLL))
+        .await
+        .unwrap_or_else(TaskResult::from)
 }
 
-async fn start_and_poll(module: &'static Module, arguments: &Map, site: &Arc<Site>, lifetime: Duration, poll: Duration) -> Result<TaskResult, Failure> {
+async fn start_and_poll(
+    module: &'static Module,
+    arguments: &Map,
+    site: &Arc<Site>,
+    lifetime: Duration,
+    poll: Duration,
+) -> Result<TaskResult, Failure> {
     let host = site.bare_host().await?;
     let job = Job::new(host.observer(), site.templar()).await?;
     if matches!(module.short_name(), "command" | "shell") {
         host.write(job.make_folder()).await?;
-        let detacher = Arc::new(Detacher { host: host.clone(), job: job.clone(), lifetime, detached: AtomicBool::new(false) });
+        let detacher =
+            Arc::new(Detacher { host: host.clone(), job: job.clone(), lifetime, detached: AtomicBool::new(false) });
         let result = TaskResult::from(module.call(arguments, &site.through(Host::new(detacher.clone()))).await);
         let record = match detacher.detached.load(Ordering::Relaxed) {
-            true => Record::Process { values: result.values.into(), strip: arguments.get("strip_empty_ends").and_then(Value::to_bool) != Some(false) },
+            true => Record::Process {
+                values: result.values.into(),
+                strip: arguments.get("strip_empty_ends").and_then(Value::to_bool) != Some(false),
+            },
             false if result.verdict == Verdict::Unreachable => return Ok(result),
             false => Record::Finished(result.as_map().into()),
         };
@@ -89,7 +107,9 @@ async fn wait_for(job: &Job, site: &Site, lifetime: Duration, poll: Duration) ->
         match look.await {
             Ok(Some(result)) => return Ok(result),
             Ok(None) if Instant::now() >= end => return Err(too_late(lifetime)),
-            Err(failure) if Instant::now() >= end || failure.kind != crate::modules::FailureKind::Unreachable => return Err(failure),
+            Err(failure) if Instant::now() >= end || failure.kind != crate::modules::FailureKind::Unreachable => {
+                return Err(failure);
+            }
             _ => {}
         }
     }

@@ -54,7 +54,10 @@ impl Rules {
             "host_pinned" => Strategy::HostPinned,
             _ => {
                 let origin = scope.written("strategy").last().map_or(&play.origin, |(_, origin)| origin);
-                return Err(origin.error(format!("there is no strategy '{name}'")).help("use linear, free or host_pinned").into());
+                return Err(origin
+                    .error(format!("there is no strategy '{name}'"))
+                    .help("use linear, free or host_pinned")
+                    .into());
             }
         };
         let percentage = |value: &Value| value.to_string().trim_end_matches('%').parse().ok();
@@ -62,7 +65,9 @@ impl Rules {
         Ok(Self {
             strategy,
             forks: settings.forks.unwrap_or(DEFAULT_FORKS).clamp(1, Semaphore::MAX_PERMITS),
-            max_fail_percentage: scope.get("max_fail_percentage", templar, "a percentage", percentage).map_err(Fatal::syntax)?,
+            max_fail_percentage: scope
+                .get("max_fail_percentage", templar, "a percentage", percentage)
+                .map_err(Fatal::syntax)?,
             force_handlers: flag("force_handlers")?.unwrap_or(settings.force_handlers),
             gather_facts: flag("gather_facts")?,
             // If the keyword needs a host's variables, some hosts may be changed, and so the gates must run.
@@ -86,7 +91,9 @@ impl Roster {
     }
 
     pub fn variables(&mut self, batch: &[HostName]) -> Map {
-        let left = |hosts: &mut dyn Iterator<Item = &HostName>| hosts.filter(|host| !self.removed.contains(*host)).cloned().collect::<Value>();
+        let left = |hosts: &mut dyn Iterator<Item = &HostName>| {
+            hosts.filter(|host| !self.removed.contains(*host)).cloned().collect::<Value>()
+        };
         let of_play = || map! { "ansible_play_hosts_all" => self.all.iter().cloned().collect::<Value>(), "ansible_play_hosts" => left(&mut self.all.iter()) };
         let mut variables = self.lists.get_or_insert_with(of_play).clone();
         let batch = left(&mut batch.iter());
@@ -100,7 +107,9 @@ pub enum Course {
     #[default]
     Running,
     /// On its way to a `rescue` or an `always`. The peers of a failed `run_once` task pass over the first.
-    Failing { pass_over: bool },
+    Failing {
+        pass_over: bool,
+    },
     /// After `meta: end_role`.
     LeavingRole,
     /// After `meta: end_host`.
@@ -173,10 +182,20 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(context: &'a Arc<Context>, play: &'a Play, rules: &'a Rules, stage: Stage, hosts: &'a [HostName], roster: &'a mut Roster) -> Self {
+    pub fn new(
+        context: &'a Arc<Context>,
+        play: &'a Play,
+        rules: &'a Rules,
+        stage: Stage,
+        hosts: &'a [HostName],
+        roster: &'a mut Roster,
+    ) -> Self {
         let mut ledger = context.ledger.lock();
         ledger.gated.extend(hosts.iter().filter(|_| !play.gates.is_empty()).cloned());
-        let progress = |host: &HostName| Progress { course: if ledger.is_out(host) { Course::Out } else { Course::Running }, ..Progress::default() };
+        let progress = |host: &HostName| Progress {
+            course: if ledger.is_out(host) { Course::Out } else { Course::Running },
+            ..Progress::default()
+        };
         let state = State {
             hosts: hosts.iter().map(progress).collect(),
             halt: None,
@@ -186,7 +205,15 @@ impl<'a> Batch<'a> {
             roster,
             roster_variables: None,
         };
-        Self { context, play, rules, hosts, stage: Mutex::new(stage), state: Mutex::new(state), forks: Semaphore::new(rules.forks) }
+        Self {
+            context,
+            play,
+            rules,
+            hosts,
+            stage: Mutex::new(stage),
+            state: Mutex::new(state),
+            forks: Semaphore::new(rules.forks),
+        }
     }
 
     pub async fn run(&self, tail: &mut Tail, title: &str) -> Result<Ending, Fatal> {
@@ -236,7 +263,8 @@ impl<'a> Batch<'a> {
     pub fn selects(&self, task: &Task) -> Result<bool, Diagnostic> {
         let settings = &self.context.settings;
         let tags = || self.stage.lock().tags(&self.context.store, &task.scope, &task.origin);
-        Ok(task.scope.section != Section::Tasks || TagFilter { only: &settings.tags, skip: &settings.skip_tags }.selects(&tags()?))
+        Ok(task.scope.section != Section::Tasks
+            || TagFilter { only: &settings.tags, skip: &settings.skip_tags }.selects(&tags()?))
     }
 
     /// A play before the one with the task of `--start-at-task` does not even gather facts.

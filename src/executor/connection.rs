@@ -45,9 +45,14 @@ impl Login<'_> {
     fn ssh(&self) -> Result<SshTarget, Diagnostic> {
         let defaults = self.defaults();
         if self.variable(&["ansible_ssh_private_key", "ansible_private_key"])?.is_some() {
-            return Err(Diagnostic::new("Quorate cannot take a private key from a variable").help("use ansible_private_key_file"));
+            return Err(Diagnostic::new("Quorate cannot take a private key from a variable")
+                .help("use ansible_private_key_file"));
         }
-        let sources = [("ansible_ssh_args", &defaults.ssh_args), ("ansible_ssh_common_args", &defaults.ssh_common_args), ("ansible_ssh_extra_args", &defaults.ssh_extra_args)];
+        let sources = [
+            ("ansible_ssh_args", &defaults.ssh_args),
+            ("ansible_ssh_common_args", &defaults.ssh_common_args),
+            ("ansible_ssh_extra_args", &defaults.ssh_extra_args),
+        ];
         let mut arguments = Vec::new();
         for (name, default) in sources {
             arguments.extend(words(name, self.text(&[name], None, default)?)?.unwrap_or_default());
@@ -56,16 +61,24 @@ impl Login<'_> {
         let key = self.text(&["ansible_ssh_private_key_file", "ansible_private_key_file"], None, &None)?;
         let passwords = ["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"];
         let checking = ["ansible_ssh_host_key_checking", "ansible_host_key_checking"];
-        let timeout = self.typed(&["ansible_ssh_timeout", "ansible_timeout"], None, "a number of seconds", Value::to_duration)?;
+        let timeout =
+            self.typed(&["ansible_ssh_timeout", "ansible_timeout"], None, "a number of seconds", Value::to_duration)?;
         Ok(SshTarget {
-            address: self.text(&["ansible_ssh_host", "ansible_host"], None, &None)?.unwrap_or_else(|| self.host.to_owned()),
-            port: self.typed(&["ansible_ssh_port", "ansible_port"], Some("port"), "a port number", port)?.or(defaults.port),
+            address: self
+                .text(&["ansible_ssh_host", "ansible_host"], None, &None)?
+                .unwrap_or_else(|| self.host.to_owned()),
+            port: self
+                .typed(&["ansible_ssh_port", "ansible_port"], Some("port"), "a port number", port)?
+                .or(defaults.port),
             user: self.text(&["ansible_ssh_user", "ansible_user"], Some("remote_user"), &defaults.user)?,
             private_key: key.as_deref().map(files::expand_home).or(defaults.private_key.clone()),
             password: self.text(&passwords, None, &defaults.password)?.map(Secret::new),
             executable: self.text(&["ansible_ssh_executable"], None, &defaults.ssh_executable)?,
             arguments,
-            check_host_key: self.typed(&checking, None, "a boolean", Value::to_bool)?.or(defaults.host_key_checking).unwrap_or(true),
+            check_host_key: self
+                .typed(&checking, None, "a boolean", Value::to_bool)?
+                .or(defaults.host_key_checking)
+                .unwrap_or(true),
             connect_timeout: timeout.or(defaults.timeout).unwrap_or(CONNECT_TIMEOUT),
         })
     }
@@ -79,13 +92,19 @@ impl Login<'_> {
         if let Some(method) = method.filter(|method| short(method) != "sudo") {
             return Err(Diagnostic::new(format!("Quorate has no become method '{method}'")).help("use sudo"));
         }
-        let user = self.text(&["ansible_sudo_user", "ansible_become_user"], Some("become_user"), &defaults.become_user)?;
+        let user =
+            self.text(&["ansible_sudo_user", "ansible_become_user"], Some("become_user"), &defaults.become_user)?;
         let passwords = ["ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"];
-        let flags = self.text(&["ansible_sudo_flags", "ansible_become_flags"], Some("become_flags"), &defaults.become_flags)?;
+        let flags =
+            self.text(&["ansible_sudo_flags", "ansible_become_flags"], Some("become_flags"), &defaults.become_flags)?;
         Ok(Some(Escalation {
             user: user.unwrap_or("root".into()),
             password: self.text(&passwords, None, &defaults.become_password)?.map(Secret::new),
-            executable: self.text(&["ansible_sudo_exe", "ansible_become_exe"], Some("become_exe"), &defaults.become_exe)?,
+            executable: self.text(
+                &["ansible_sudo_exe", "ansible_become_exe"],
+                Some("become_exe"),
+                &defaults.become_exe,
+            )?,
             flags: words("become_flags", flags)?,
         }))
     }
@@ -105,16 +124,29 @@ impl Login<'_> {
         Ok(None)
     }
 
-    fn typed<T>(&self, names: &[&str], keyword: Option<&str>, wanted: &str, convert: impl Fn(&Value) -> Option<T>) -> Result<Option<T>, Diagnostic> {
+    fn typed<T>(
+        &self,
+        names: &[&str],
+        keyword: Option<&str>,
+        wanted: &str,
+        convert: impl Fn(&Value) -> Option<T>,
+    ) -> Result<Option<T>, Diagnostic> {
         match (self.variable(names)?, keyword) {
-            (Some((name, value)), _) => convert(&value).map(Some).ok_or_else(|| Diagnostic::new(format!("'{name}' of {} must be {wanted}", self.host))),
+            (Some((name, value)), _) => convert(&value)
+                .map(Some)
+                .ok_or_else(|| Diagnostic::new(format!("'{name}' of {} must be {wanted}", self.host))),
             (None, Some(keyword)) => self.assignment.task.scope.get(keyword, self.keywords, wanted, convert),
             (None, None) => Ok(None),
         }
     }
 
     /// Empty text switches a default off.
-    fn text(&self, names: &[&str], keyword: Option<&str>, default: &Option<String>) -> Result<Option<String>, Diagnostic> {
+    fn text(
+        &self,
+        names: &[&str],
+        keyword: Option<&str>,
+        default: &Option<String>,
+    ) -> Result<Option<String>, Diagnostic> {
         let text = self.typed(names, keyword, "text", |value| Some(value.to_string()))?;
         Ok(text.or_else(|| default.clone()).filter(|text| !text.is_empty()))
     }
@@ -125,7 +157,8 @@ fn short(plugin: &str) -> &str {
 }
 
 fn words(name: &str, text: Option<String>) -> Result<Option<Vec<String>>, Diagnostic> {
-    text.map(|text| shlex::split(&text).ok_or_else(|| Diagnostic::new(format!("'{name}' has an unbalanced quote")))).transpose()
+    text.map(|text| shlex::split(&text).ok_or_else(|| Diagnostic::new(format!("'{name}' has an unbalanced quote"))))
+        .transpose()
 }
 
 /// Lets a template read `ansible_user` and its like when a flag or a keyword has set them.
@@ -134,10 +167,17 @@ pub fn implied_variables(scope: &Scope, settings: &Settings) -> Map {
     // A template here may itself read the variable that it would define.
     let keyword = |name| scope.written(name).last().map(|(value, _)| value.clone()).filter(Value::is_literal);
     let implied = [
-        (&["ansible_connection"][..], keyword("connection").unwrap_or(defaults.transport.as_deref().unwrap_or("ssh").into())),
+        (
+            &["ansible_connection"][..],
+            keyword("connection").unwrap_or(defaults.transport.as_deref().unwrap_or("ssh").into()),
+        ),
         (&["ansible_user", "ansible_ssh_user"], keyword("remote_user").unwrap_or(defaults.user.clone().into())),
         (&["ansible_port", "ansible_ssh_port"], keyword("port").unwrap_or(defaults.port.into())),
         (&["ansible_private_key_file", "ansible_ssh_private_key_file"], defaults.private_key.clone().into()),
     ];
-    implied.iter().filter(|(_, value)| !value.is_null()).flat_map(|(names, value)| names.iter().map(move |name| (*name, value))).collect()
+    implied
+        .iter()
+        .filter(|(_, value)| !value.is_null())
+        .flat_map(|(names, value)| names.iter().map(move |name| (*name, value)))
+        .collect()
 }

@@ -111,14 +111,22 @@ impl Errand {
         }
         let (module, arguments) = arguments::render(task, templar)?;
         let notify = task.scope.get("notify", templar, "a handler's name or a list of them", arguments::texts)?;
-        let facts_owner = delegate.clone().filter(|_| task.scope.flag("delegate_facts", templar).is_ok_and(|flag| flag == Some(true)));
+        let facts_owner = delegate
+            .clone()
+            .filter(|_| task.scope.flag("delegate_facts", templar).is_ok_and(|flag| flag == Some(true)));
         let site = Arc::new(Site::new(self, turn, delegate.clone(), hidden)?);
         let mut result = self.until_satisfied(module, &arguments, &site, turn).await?;
         result.lessons.iter_mut().for_each(|(owner, _)| owner.clone_from(&facts_owner));
         Ok(TaskResult { delegate, notify: notify.unwrap_or_default(), ..result })
     }
 
-    async fn until_satisfied(&self, module: &'static Module, arguments: &Map, site: &Arc<Site>, turn: &Turn) -> Result<TaskResult, Diagnostic> {
+    async fn until_satisfied(
+        &self,
+        module: &'static Module,
+        arguments: &Map,
+        site: &Arc<Site>,
+        turn: &Turn,
+    ) -> Result<TaskResult, Diagnostic> {
         let task = self.task();
         let is_gate = task.scope.section == Section::Gates;
         let implied = if task.until.is_empty() || is_gate { 0 } else { DEFAULT_RETRIES };
@@ -156,9 +164,16 @@ impl Errand {
         }
     }
 
-    async fn call(&self, module: &'static Module, arguments: &Map, site: &Arc<Site>, templar: &Templar) -> Result<TaskResult, Diagnostic> {
+    async fn call(
+        &self,
+        module: &'static Module,
+        arguments: &Map,
+        site: &Arc<Site>,
+        templar: &Templar,
+    ) -> Result<TaskResult, Diagnostic> {
         let (scope, context) = (&self.task().scope, &self.assignment.context);
-        let limit = scope.seconds("timeout", templar)?.or(context.settings.task_timeout).filter(|limit| !limit.is_zero());
+        let limit =
+            scope.seconds("timeout", templar)?.or(context.settings.task_timeout).filter(|limit| !limit.is_zero());
         let lifetime = scope.seconds("async", templar)?.filter(|lifetime| !lifetime.is_zero());
         let poll = scope.seconds("poll", templar)?;
         let work = async {
@@ -177,8 +192,12 @@ impl Errand {
         // At once, since the verdict says whether the inventory changed.
         for effect in &result.effects {
             result.changed |= match effect {
-                Effect::AddHost { name, groups, variables } => context.store.inventory.write().add_host(name, groups, variables)?,
-                Effect::GroupBy { group, parents } => context.store.inventory.write().add_to_group(&self.host, group, parents)?,
+                Effect::AddHost { name, groups, variables } => {
+                    context.store.inventory.write().add_host(name, groups, variables)?
+                }
+                Effect::GroupBy { group, parents } => {
+                    context.store.inventory.write().add_to_group(&self.host, group, parents)?
+                }
                 _ => false,
             };
         }
@@ -189,7 +208,9 @@ impl Errand {
     /// `changed_when` and then `failed_when`, which sees what the first decided.
     fn judge(&self, result: &mut TaskResult, turn: &Turn) {
         let task = self.task();
-        for (name, conditions) in [("changed_when_result", &task.changed_when), ("failed_when_result", &task.failed_when)] {
+        for (name, conditions) in
+            [("changed_when_result", &task.changed_when), ("failed_when_result", &task.failed_when)]
+        {
             if conditions.is_empty() || result.verdict == Verdict::Skipped {
                 continue;
             }
@@ -234,16 +255,27 @@ impl Errand {
         }
     }
 
-    fn registering(&self, result: &TaskResult, last: Option<&Value>, turn: &Turn) -> (Templar, Vec<(&str, Result<Value, Diagnostic>)>) {
+    fn registering(
+        &self,
+        result: &TaskResult,
+        last: Option<&Value>,
+        turn: &Turn,
+    ) -> (Templar, Vec<(&str, Result<Value, Diagnostic>)>) {
         let whole = Value::from(result.as_map());
         let mut own = map! { "result" => last.unwrap_or(&whole), "polymorphic_result" => &whole };
         last.into_iter().for_each(|_| own.insert("loop_result", &whole));
         let (mut view, mut locals) = (turn.view.clone(), turn.item.clone());
-        result.lessons.iter().filter(|(owner, _)| owner.is_none() && last.is_none()).for_each(|(_, lesson)| view.learn(lesson));
+        result
+            .lessons
+            .iter()
+            .filter(|(owner, _)| owner.is_none() && last.is_none())
+            .for_each(|(_, lesson)| view.learn(lesson));
         locals.insert("_task", own);
         let templar = view.templar().with(locals);
         let values = self.task().registers.iter().map(|register| match &register.projection {
-            Some(expression) => (register.name.as_str(), templar.evaluate(expression).map_err(|error| error.diagnostic)),
+            Some(expression) => {
+                (register.name.as_str(), templar.evaluate(expression).map_err(|error| error.diagnostic))
+            }
             None => (register.name.as_str(), Ok(whole.clone())),
         });
         let values = values.collect();

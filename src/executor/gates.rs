@@ -39,7 +39,9 @@ impl Batch<'_> {
             }
             self.context.emit(Event::TaskStarted(&assignment.heading));
             let mut shut = Vec::new();
-            for (seat, result) in self.for_each(&assignment, seats, async |errand: Errand| errand.pass_gate().await).await {
+            for (seat, result) in
+                self.for_each(&assignment, seats, async |errand: Errand| errand.pass_gate().await).await
+            {
                 self.keep(&assignment, seat, &result)?;
                 self.count(seat, &result, Cover::default());
                 shut.extend((result.verdict == Verdict::Failed).then_some(seat));
@@ -90,7 +92,12 @@ impl Errand {
     }
 
     /// The result that passed. Each that did not is left in `last`.
-    async fn poll(&self, started: Instant, deadline: Duration, last: &RefCell<Option<TaskResult>>) -> Option<TaskResult> {
+    async fn poll(
+        &self,
+        started: Instant,
+        deadline: Duration,
+        last: &RefCell<Option<TaskResult>>,
+    ) -> Option<TaskResult> {
         let end = started + deadline;
         let (mut cut, mut pause) = (end.max(started + FIRST_ATTEMPT), FIRST_PAUSE);
         while last.borrow().as_ref().is_none_or(|result| !result.invalid) {
@@ -116,9 +123,17 @@ impl Errand {
             None => (None, "no answer: the first attempt has not ended".to_owned()),
             Some(result) if result.hidden => (None, CENSORED.to_owned()),
             Some(result) => {
-                let items = result.values.get("results").and_then(Value::as_list).filter(|_| result.part == Part::Summary);
-                let is_broken = |item: &&Map| ["failed", "unreachable"].iter().any(|flag| item.get(flag).is_some_and(Value::is_truthy));
-                let values = items.unwrap_or_default().iter().filter_map(Value::as_map).find(is_broken).unwrap_or(&result.values);
+                let items =
+                    result.values.get("results").and_then(Value::as_list).filter(|_| result.part == Part::Summary);
+                let is_broken = |item: &&Map| {
+                    ["failed", "unreachable"].iter().any(|flag| item.get(flag).is_some_and(Value::is_truthy))
+                };
+                let values = items
+                    .unwrap_or_default()
+                    .iter()
+                    .filter_map(Value::as_map)
+                    .find(is_broken)
+                    .unwrap_or(&result.values);
                 (values.get("wanted").map(Value::to_string), seen_in(values))
             }
         };
@@ -128,13 +143,26 @@ impl Errand {
 
 /// What a failed attempt saw, in its module's own words.
 fn seen_in(values: &Map) -> String {
-    let text = |name: &str| values.get(name).filter(|value| value.is_truthy()).map(|value| value.to_string().trim_end().to_owned());
-    let item = text("ansible_loop_var").and_then(|name| text(&name)).map(|item| format!("item {item}: ")).unwrap_or_default();
+    let text = |name: &str| {
+        values.get(name).filter(|value| value.is_truthy()).map(|value| value.to_string().trim_end().to_owned())
+    };
+    let item =
+        text("ansible_loop_var").and_then(|name| text(&name)).map(|item| format!("item {item}: ")).unwrap_or_default();
     if let Some(seen) = text("seen") {
         return item + &seen;
     }
-    let judged = values.get("failed_when_result").filter(|outcome| outcome.is_truthy()).map(|outcome| format!("failed_when: {outcome}"));
-    let parts = [text("msg"), judged, text("assertion"), text("rc").map(|rc| format!("rc={rc}")), text("stdout"), text("stderr")];
+    let judged = values
+        .get("failed_when_result")
+        .filter(|outcome| outcome.is_truthy())
+        .map(|outcome| format!("failed_when: {outcome}"));
+    let parts = [
+        text("msg"),
+        judged,
+        text("assertion"),
+        text("rc").map(|rc| format!("rc={rc}")),
+        text("stdout"),
+        text("stderr"),
+    ];
     let all = parts.into_iter().flatten().collect::<Vec<_>>().join("\n");
     let mut lines: Vec<&str> = all.lines().collect();
     if lines.len() > SHOWN_LINES {

@@ -30,21 +30,31 @@ impl Batch<'_> {
     /// The handler of that name, and all that listen to it. Of handlers that share a name, one runs.
     fn handlers_for(&self, topic: &str) -> Result<Vec<usize>, Diagnostic> {
         let stage = self.stage.lock();
-        let mut candidates: Vec<_> = stage.handlers.iter().enumerate().map(|(index, handler)| (index, handler, self.handler_name(&stage, &handler.task))).collect();
+        let mut candidates: Vec<_> = stage
+            .handlers
+            .iter()
+            .enumerate()
+            .map(|(index, handler)| (index, handler, self.handler_name(&stage, &handler.task)))
+            .collect();
         candidates.sort_by_key(|(_, handler, _)| std::cmp::Reverse(handler.group));
         let is_named = |task: &Task, name: &str| match (topic.strip_suffix(name), &task.scope.role) {
             (Some(""), _) => true,
-            (Some(start), Some(role)) => start.strip_suffix(" : ").is_some_and(|owner| owner == role.name || owner == role.full_name),
+            (Some(start), Some(role)) => {
+                start.strip_suffix(" : ").is_some_and(|owner| owner == role.name || owner == role.full_name)
+            }
             _ => false,
         };
-        let named = candidates.iter().find(|(_, handler, name)| name.as_ref().is_some_and(|name| is_named(&handler.task, name)));
+        let named = candidates
+            .iter()
+            .find(|(_, handler, name)| name.as_ref().is_some_and(|name| is_named(&handler.task, name)));
         let mut seen = HashSet::new();
         let listeners = candidates.iter().filter(|(_, handler, _)| handler.task.listen.iter().any(|own| own == topic));
         let listeners = listeners.filter(|(_, _, name)| name.as_ref().is_none_or(|name| seen.insert(name)));
         let found: Vec<usize> = named.into_iter().chain(listeners).map(|(index, ..)| *index).collect();
         if found.is_empty() {
             let known = candidates.iter().flat_map(|(_, handler, name)| name.iter().chain(&handler.task.listen));
-            let error = Diagnostic::new(format!("no handler is named '{topic}' or listens to it")).suggest(topic, known.map(String::as_str));
+            let error = Diagnostic::new(format!("no handler is named '{topic}' or listens to it"))
+                .suggest(topic, known.map(String::as_str));
             if !self.context.settings.allow_missing_handlers {
                 return Err(error);
             }
@@ -81,14 +91,22 @@ impl Batch<'_> {
     fn expand_handlers(&self, flush: NodeId) {
         let handlers = self.stage.lock().handlers.clone();
         let mut plan = self.context.plan.lock();
-        let present: Vec<NodeId> = std::iter::successors(plan.follow(flush, Edge::Body), |id| plan.follow(*id, Edge::Then)).collect();
+        let present: Vec<NodeId> =
+            std::iter::successors(plan.follow(flush, Edge::Body), |id| plan.follow(*id, Edge::Then)).collect();
         let mut tail = present.last().map_or(Tail::of(flush, Edge::Body), |last| Tail::of(*last, Edge::Then));
         for (index, handler) in handlers.into_iter().enumerate().skip(present.len()) {
             plan.append(&mut tail, Node::Handler(index, handler.task));
         }
     }
 
-    pub async fn handler(&self, id: NodeId, index: usize, task: &Arc<Task>, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
+    pub async fn handler(
+        &self,
+        id: NodeId,
+        index: usize,
+        task: &Arc<Task>,
+        seats: &[Seat],
+        cover: Cover,
+    ) -> Result<(), Fatal> {
         let due = self.those(seats, |host| host.next_handler <= index && host.notified.contains(&index));
         self.update(&due, |host| {
             host.notified.remove(&index);

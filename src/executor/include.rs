@@ -48,7 +48,12 @@ impl Batch<'_> {
                     };
                     let hosts = self.names(&seats);
                     hosts.iter().for_each(|host| self.context.ledger.lock().tally(host).ok += 1);
-                    self.context.emit(Event::Included { task: &assignment.heading, source: &source, hosts: &hosts, item: label.as_deref() });
+                    self.context.emit(Event::Included {
+                        task: &assignment.heading,
+                        source: &source,
+                        hosts: &hosts,
+                        item: label.as_deref(),
+                    });
                     loaded.push((block, seats));
                 }
                 Err(LoadError::Unusable(error)) => self.fail_inclusion(assignment, &error, &seats, cover)?,
@@ -75,7 +80,13 @@ impl Batch<'_> {
     }
 
     /// As in Ansible, `ignore_errors` does not cover it, and it counts as failed even when it is rescued.
-    fn fail_inclusion(&self, assignment: &Assignment, error: &Diagnostic, seats: &[Seat], cover: Cover) -> Result<(), Diagnostic> {
+    fn fail_inclusion(
+        &self,
+        assignment: &Assignment,
+        error: &Diagnostic,
+        seats: &[Seat],
+        cover: Cover,
+    ) -> Result<(), Diagnostic> {
         let result = TaskResult::from(error.clone());
         for seat in self.those(seats, |host| host.course == Course::Running) {
             assignment.tell(&self.hosts[seat], News::Finished(&result.finished()));

@@ -53,7 +53,8 @@ struct Entry<'a> {
 impl Entry<'_> {
     fn lines(&self, number: usize, cast: &Cast) -> Vec<String> {
         let tags = joined(&self.tags(&self.play.scope, &self.play.origin), ",");
-        let mut lines = vec![format!("\n  play #{number} ({}): {}\tTAGS: [{tags}]", cast.patterns.join(","), cast.title)];
+        let mut lines =
+            vec![format!("\n  play #{number} ({}): {}\tTAGS: [{tags}]", cast.patterns.join(","), cast.title)];
         if self.listing.hosts {
             lines.push(format!("    pattern: {}", Value::from(cast.patterns.clone())));
             lines.push(format!("    hosts ({}):", cast.hosts.len()));
@@ -62,7 +63,9 @@ impl Entry<'_> {
         let tasks = self.selected_tasks();
         if self.listing.tasks {
             lines.push("    tasks:".to_owned());
-            lines.extend(tasks.iter().map(|(task, tags)| format!("      {}\tTAGS: [{}]", title(task), joined(tags, ", "))));
+            lines.extend(
+                tasks.iter().map(|(task, tags)| format!("      {}\tTAGS: [{}]", title(task), joined(tags, ", "))),
+            );
         }
         if self.listing.tags {
             lines.push(format!("      TASK TAGS: [{}]", joined(tasks.iter().flat_map(|(_, tags)| tags), ", ")));

@@ -29,7 +29,9 @@ impl Errand {
             Ok((items, control)) => self.run_items(looping, items, &control, &turn).await,
             // A condition may guard a loop over something that is not defined.
             Err(error) => match first_false(&self.task().scope.when, &turn.templar) {
-                Ok(Some(condition)) if error.undefined => (self.conclude(TaskResult::skipped_by(condition), &turn.templar), None),
+                Ok(Some(condition)) if error.undefined => {
+                    (self.conclude(TaskResult::skipped_by(condition), &turn.templar), None)
+                }
                 _ => (self.conclude(error.diagnostic.at(&looping.origin).into(), &turn.templar), None),
             },
         };
@@ -51,7 +53,13 @@ impl Errand {
     }
 
     /// Returns the sum of the items' results, and the last of them.
-    async fn run_items(&self, looping: &Loop, items: Value, control: &Control, outer: &Turn) -> (TaskResult, Option<Value>) {
+    async fn run_items(
+        &self,
+        looping: &Loop,
+        items: Value,
+        control: &Control,
+        outer: &Turn,
+    ) -> (TaskResult, Option<Value>) {
         let mut sum = TaskResult { part: Part::Summary, verdict: Verdict::Skipped, ..TaskResult::default() };
         let (mut view, mut results, mut all_ignored) = (outer.view.clone(), Vec::new(), true);
         for index in 0..items.as_list().unwrap_or_default().len() {
@@ -80,7 +88,9 @@ impl Errand {
         }
         sum.ignored = sum.verdict >= Verdict::Failed && all_ignored;
         sum.values = match sum.verdict {
-            _ if results.is_empty() => map! { "skip_reason" => "No items in the list", "skipped_reason" => "No items in the list" },
+            _ if results.is_empty() => {
+                map! { "skip_reason" => "No items in the list", "skipped_reason" => "No items in the list" }
+            }
             Verdict::Skipped => map! { "msg" => "All items skipped" },
             Verdict::Failed => map! { "msg" => "One or more items failed" },
             Verdict::Ok | Verdict::Unreachable => map! { "msg" => "All items completed" },
@@ -91,10 +101,13 @@ impl Errand {
     }
 
     fn label(&self, looping: &Loop, result: &mut TaskResult, turn: &Turn, control: &Control) {
-        let label = looping.control.get("label", &turn.templar, "a value", |label| Some(label.to_string())).unwrap_or_else(|error| {
-            result.fail_with(&error);
-            None
-        });
+        let label = looping
+            .control
+            .get("label", &turn.templar, "a value", |label| Some(label.to_string()))
+            .unwrap_or_else(|error| {
+                result.fail_with(&error);
+                None
+            });
         let label = match result.hidden {
             true => HIDDEN_LABEL.to_owned(),
             false => label.or_else(|| turn.item.get(&control.variable).map(Value::to_string)).unwrap_or_default(),
@@ -134,7 +147,11 @@ impl TaskResult {
 
 impl Control {
     fn of(looping: &Loop, templar: &Templar) -> Result<Self, Diagnostic> {
-        let name = |keyword| looping.control.get(keyword, templar, "a variable's name", |name| crate::vars::check_name(name).ok().map(String::from));
+        let name = |keyword| {
+            looping
+                .control
+                .get(keyword, templar, "a variable's name", |name| crate::vars::check_name(name).ok().map(String::from))
+        };
         Ok(Self {
             variable: name("loop_var")?.unwrap_or("item".into()),
             index_variable: name("index_var")?,
@@ -156,7 +173,11 @@ impl Control {
                 "index" => index + 1, "index0" => index, "first" => index == 0, "last" => left == 1,
                 "length" => items.len(), "revindex" => left, "revindex0" => left - 1,
             };
-            let optional = [("allitems", self.all_items.then_some(all)), ("nextitem", items.get(index + 1)), ("previtem", items[..index].last())];
+            let optional = [
+                ("allitems", self.all_items.then_some(all)),
+                ("nextitem", items.get(index + 1)),
+                ("previtem", items[..index].last()),
+            ];
             details.update(&optional.into_iter().filter_map(|(name, value)| Some((name, value?))).collect());
             variables.insert("ansible_loop", details);
         }

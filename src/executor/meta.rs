@@ -13,8 +13,15 @@ use crate::report::News;
 use crate::source::Diagnostic;
 
 impl Batch<'_> {
-    pub async fn meta(&self, meta: Meta, assignment: &Arc<Assignment>, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
-        let per_host = matches!(meta, Meta::EndHost | Meta::EndRole | Meta::FlushHandlers | Meta::ResetConnection | Meta::Noop);
+    pub async fn meta(
+        &self,
+        meta: Meta,
+        assignment: &Arc<Assignment>,
+        seats: &[Seat],
+        cover: Cover,
+    ) -> Result<(), Fatal> {
+        let per_host =
+            matches!(meta, Meta::EndHost | Meta::EndRole | Meta::FlushHandlers | Meta::ResetConnection | Meta::Noop);
         let seats = self.where_condition_holds(assignment, if per_host { seats } else { &seats[..1] })?;
         let store = &self.context.store;
         match meta {
@@ -47,7 +54,10 @@ impl Batch<'_> {
         let mut holding = Vec::new();
         for seat in seats {
             let host = &self.hosts[*seat];
-            match first_false(&assignment.task.scope.when, &self.context.store.view(&assignment.frame, Some(host))?.templar())? {
+            match first_false(
+                &assignment.task.scope.when,
+                &self.context.store.view(&assignment.frame, Some(host))?.templar(),
+            )? {
                 Some(condition) => assignment.tell(host, News::Finished(&TaskResult::skipped_by(condition).finished())),
                 None => holding.push(*seat),
             }

@@ -86,7 +86,9 @@ impl Cast {
         let templar = templar(context, play, stage).map_err(Fatal::syntax)?;
         let patterns = templar.render(&play.hosts).map_err(|error| Fatal::syntax(error.diagnostic.at(&play.origin)))?;
         let pattern = |term: &Value| match term {
-            Value::Null | Value::Map(_) => Err(Fatal::syntax(play.origin.error("'hosts' must be a pattern or a list of them"))),
+            Value::Null | Value::Map(_) => {
+                Err(Fatal::syntax(play.origin.error("'hosts' must be a pattern or a list of them")))
+            }
             Value::List(terms) => Ok(terms.iter().map(Value::to_string).collect::<Vec<_>>().join(",")),
             term => Ok(term.to_string()),
         };
@@ -108,7 +110,8 @@ impl Stop {
 
     pub fn report<'a>(&self, context: &Context, later: impl Iterator<Item = &'a Play>) {
         // A later play may not know its hosts yet, and is then left out.
-        let later = later.filter_map(|play| Cast::of(context, play, &play.stage).ok()).map(|cast| (cast.title, cast.hosts));
+        let later =
+            later.filter_map(|play| Cast::of(context, play, &play.stage).ok()).map(|cast| (cast.title, cast.hosts));
         let mut untouched: Vec<_> = std::iter::once((self.play.clone(), self.untouched.clone())).chain(later).collect();
         untouched.retain(|(_, hosts)| !hosts.is_empty());
         let reason = match &self.cause {

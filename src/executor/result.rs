@@ -9,7 +9,8 @@ use crate::source::Diagnostic;
 use crate::value::{Map, Value};
 use crate::vars::Lesson;
 
-pub const CENSORED: &str = "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
+pub const CENSORED: &str =
+    "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
 
 #[derive(Default)]
 pub struct TaskResult {

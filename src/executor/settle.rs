@@ -43,7 +43,9 @@ impl Batch<'_> {
     pub fn keep(&self, assignment: &Assignment, seat: Seat, result: &TaskResult) -> Result<(), Diagnostic> {
         let shares = assignment.run_once && self.rules.strategy == Strategy::Linear;
         let own = if shares { self.hosts } else { &self.hosts[seat..=seat] };
-        let learn = |hosts: &[HostName], lesson: &Lesson| hosts.iter().try_for_each(|host| self.context.store.learn(host, lesson));
+        let learn = |hosts: &[HostName], lesson: &Lesson| {
+            hosts.iter().try_for_each(|host| self.context.store.learn(host, lesson))
+        };
         if result.verdict == Verdict::Ok {
             for (delegate, lesson) in &result.lessons {
                 learn(delegate.as_ref().map_or(own, std::slice::from_ref), lesson)?;
@@ -55,7 +57,9 @@ impl Batch<'_> {
 
     fn note(&self, effect: &Effect, hosts: &[HostName]) {
         match effect {
-            Effect::AddHost { name, .. } => self.state.lock().add_to_roster(crate::inventory::split_port(name).0.into()),
+            Effect::AddHost { name, .. } => {
+                self.state.lock().add_to_roster(crate::inventory::split_port(name).0.into())
+            }
             Effect::Stats { data, per_host, aggregate } => {
                 let owners: Vec<_> = if *per_host { hosts.iter().cloned().map(Some).collect() } else { vec![None] };
                 for owner in owners {
@@ -84,8 +88,17 @@ impl Batch<'_> {
         }
     }
 
-    pub fn fail(&self, assignment: &Assignment, seat: Seat, result: &TaskResult, cover: Cover) -> Result<(), Diagnostic> {
-        self.update(&[seat], |host| (host.course, host.lost, host.cleared) = (Course::Failing { pass_over: false }, host.lost || !cover.rescue, false));
+    pub fn fail(
+        &self,
+        assignment: &Assignment,
+        seat: Seat,
+        result: &TaskResult,
+        cover: Cover,
+    ) -> Result<(), Diagnostic> {
+        self.update(&[seat], |host| {
+            (host.course, host.lost, host.cleared) =
+                (Course::Failing { pass_over: false }, host.lost || !cover.rescue, false)
+        });
         if !cover.rescue {
             return Ok(());
         }
@@ -109,7 +122,9 @@ impl Batch<'_> {
         let mut state = self.state.lock();
         if assignment.any_errors_fatal || assignment.run_once {
             let pass_over = assignment.run_once && verdict == Verdict::Failed;
-            for host in state.hosts.iter_mut().filter(|host| matches!(host.course, Course::Running | Course::LeavingRole)) {
+            for host in
+                state.hosts.iter_mut().filter(|host| matches!(host.course, Course::Running | Course::LeavingRole))
+            {
                 (host.course, host.cleared) = (Course::Failing { pass_over }, false);
             }
             state.doomed |= assignment.any_errors_fatal && !cover.rescue;

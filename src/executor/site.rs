@@ -81,14 +81,21 @@ impl Site {
         for (written, origin) in self.assignment.task.scope.written("environment") {
             let rendered = match self.turn.templar.render_optional(written) {
                 // A play's environment may be built from the facts that this very task gathers.
-                Err(error) if error.undefined && matches!(&*self.assignment.heading.action, "setup" | "gather_facts") => continue,
+                Err(error)
+                    if error.undefined && matches!(&*self.assignment.heading.action, "setup" | "gather_facts") =>
+                {
+                    continue;
+                }
                 rendered => rendered.map_err(|error| error.diagnostic.at(origin))?.unwrap_or_default(),
             };
             for part in rendered.as_list().unwrap_or(std::slice::from_ref(&rendered)) {
                 match part {
                     Value::Map(variables) => all.update(variables),
                     empty if !empty.is_truthy() => {}
-                    _ => self.assignment.context.warn(&format!("'environment' is no mapping, and was left out (at {origin})")),
+                    _ => self
+                        .assignment
+                        .context
+                        .warn(&format!("'environment' is no mapping, and was left out (at {origin})")),
                 }
             }
         }
@@ -114,7 +121,8 @@ impl Surroundings for Site {
     }
 
     fn controller(&self) -> BoxFuture<'_, Result<Host, Failure>> {
-        let target = Target { transport: Transport::Local { directory: self.assignment.folder.clone() }, escalation: None };
+        let target =
+            Target { transport: Transport::Local { directory: self.assignment.folder.clone() }, escalation: None };
         Box::pin(async move { Ok(self.assignment.context.pool.host(&target).await?) })
     }
 

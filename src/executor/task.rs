@@ -75,17 +75,28 @@ impl Batch<'_> {
             Action::Module { module: ModuleName::Native(module), .. } => (module.short_name(), module.once_per_batch),
             _ => (task.action_name.as_str(), false),
         };
-        let any_errors_fatal = task.scope.flag("any_errors_fatal", &templar)?.unwrap_or(self.context.settings.any_errors_fatal);
+        let any_errors_fatal =
+            task.scope.flag("any_errors_fatal", &templar)?.unwrap_or(self.context.settings.any_errors_fatal);
         let run_once = task.scope.flag("run_once", &templar)?.unwrap_or(false);
         if self.rules.strategy != Strategy::Linear {
-            let unheeded = [("run_once", run_once), ("any_errors_fatal", any_errors_fatal), ("max_fail_percentage", self.rules.max_fail_percentage.is_some())];
+            let unheeded = [
+                ("run_once", run_once),
+                ("any_errors_fatal", any_errors_fatal),
+                ("max_fail_percentage", self.rules.max_fail_percentage.is_some()),
+            ];
             for (keyword, _) in unheeded.iter().filter(|(_, is_set)| *is_set) {
                 self.context.warn(&format!("'{keyword}' has no effect unless the strategy is linear"));
             }
         }
         Ok(Arc::new(Assignment {
             context: self.context.clone(),
-            heading: Heading { node, section: task.scope.section, title: task.title(name), action: action.to_owned(), origin: task.origin.clone() },
+            heading: Heading {
+                node,
+                section: task.scope.section,
+                title: task.title(name),
+                action: action.to_owned(),
+                origin: task.origin.clone(),
+            },
             run_once: run_once || once_per_batch,
             any_errors_fatal,
             throttle: self.throttle(node, task, &templar)?,
@@ -96,13 +107,29 @@ impl Batch<'_> {
     }
 
     fn throttle(&self, node: NodeId, task: &Task, templar: &Templar) -> Result<Option<Arc<Semaphore>>, Diagnostic> {
-        let limit = task.scope.int("throttle", templar)?.and_then(|limit| usize::try_from(limit).ok()).filter(|limit| *limit > 0);
-        let shared = |limit: usize| self.state.lock().throttles.entry(node).or_insert_with(|| Semaphore::new(limit.min(self.rules.forks)).into()).clone();
+        let limit = task
+            .scope
+            .int("throttle", templar)?
+            .and_then(|limit| usize::try_from(limit).ok())
+            .filter(|limit| *limit > 0);
+        let shared = |limit: usize| {
+            self.state
+                .lock()
+                .throttles
+                .entry(node)
+                .or_insert_with(|| Semaphore::new(limit.min(self.rules.forks)).into())
+                .clone()
+        };
         Ok(limit.map(shared))
     }
 
     /// Within `forks` and `throttle`. The results are in the order of the hosts.
-    pub async fn for_each<T>(&self, assignment: &Arc<Assignment>, seats: &[Seat], work: impl AsyncFn(Errand) -> T) -> Vec<(Seat, T)> {
+    pub async fn for_each<T>(
+        &self,
+        assignment: &Arc<Assignment>,
+        seats: &[Seat],
+        work: impl AsyncFn(Errand) -> T,
+    ) -> Vec<(Seat, T)> {
         let seats = if assignment.run_once { &seats[..seats.len().min(1)] } else { seats };
         let one = async |seat: Seat| {
             let _turn = match &assignment.throttle {
@@ -112,7 +139,8 @@ impl Batch<'_> {
             let _fork = self.forks.acquire().await;
             (seat, work(Errand { assignment: assignment.clone(), host: self.hosts[seat].clone() }).await)
         };
-        let mut results: Vec<_> = stream::iter(seats).map(|seat| one(*seat)).buffer_unordered(self.rules.forks).collect().await;
+        let mut results: Vec<_> =
+            stream::iter(seats).map(|seat| one(*seat)).buffer_unordered(self.rules.forks).collect().await;
         results.sort_by_key(|(seat, _)| *seat);
         results
     }
@@ -122,7 +150,8 @@ impl Batch<'_> {
         if !self.context.stepping.load(Ordering::Relaxed) {
             return Ok(true);
         }
-        let answer = self.context.ask(&format!("Perform task: TASK: {} (N)o/(y)es/(c)ontinue: ", task.title), true).await;
+        let answer =
+            self.context.ask(&format!("Perform task: TASK: {} (N)o/(y)es/(c)ontinue: ", task.title), true).await;
         let answer = answer.ok_or_else(|| Diagnostic::new("--step needs a terminal to ask on"))?.trim().to_lowercase();
         let goes_on = matches!(answer.as_str(), "c" | "continue");
         self.context.stepping.store(!goes_on, Ordering::Relaxed);

@@ -17,13 +17,20 @@ pub struct Cover {
 }
 
 impl Batch<'_> {
-    pub fn sequence<'a>(&'a self, first: Option<NodeId>, seats: &'a [Seat], cover: Cover) -> LocalBoxFuture<'a, Result<(), Fatal>> {
+    pub fn sequence<'a>(
+        &'a self,
+        first: Option<NodeId>,
+        seats: &'a [Seat],
+        cover: Cover,
+    ) -> LocalBoxFuture<'a, Result<(), Fatal>> {
         Box::pin(async move {
             let mut next = first;
             while let Some(id) = next.filter(|_| !self.is_halted()) {
                 let running = self.those(seats, |host| host.course == Course::Running);
                 match self.node(id) {
-                    Node::Flush if self.rules.force_handlers => self.regardless(seats, async |seats| self.flush(id, seats, cover).await).await?,
+                    Node::Flush if self.rules.force_handlers => {
+                        self.regardless(seats, async |seats| self.flush(id, seats, cover).await).await?
+                    }
                     _ if running.is_empty() => {}
                     Node::Flush => self.flush(id, &running, cover).await?,
                     Node::GatherFacts(task) => self.task(id, &task, &self.in_need_of_facts(running), cover).await?,
@@ -47,7 +54,8 @@ impl Batch<'_> {
     async fn block(&self, id: NodeId, seats: &[Seat], outer: Cover) -> Result<(), Fatal> {
         let (rescue, always) = (self.follow(id, Edge::Rescue), self.follow(id, Edge::Always));
         let cover = Cover { always: outer.always || always.is_some(), ..outer };
-        self.sequence(self.follow(id, Edge::Body), seats, Cover { rescue: cover.rescue || rescue.is_some(), ..cover }).await?;
+        self.sequence(self.follow(id, Edge::Body), seats, Cover { rescue: cover.rescue || rescue.is_some(), ..cover })
+            .await?;
         if rescue.is_some() {
             self.sequence(rescue, &self.revive(seats), cover).await?;
         }
@@ -58,7 +66,11 @@ impl Batch<'_> {
     }
 
     /// Does something for the hosts that have failed too. They have still failed afterwards.
-    async fn regardless(&self, seats: &[Seat], work: impl AsyncFnOnce(&[Seat]) -> Result<(), Fatal>) -> Result<(), Fatal> {
+    async fn regardless(
+        &self,
+        seats: &[Seat],
+        work: impl AsyncFnOnce(&[Seat]) -> Result<(), Fatal>,
+    ) -> Result<(), Fatal> {
         let failing = self.revive(seats);
         work(&self.those(seats, |host| host.course == Course::Running)).await?;
         self.update(&failing, |host| {

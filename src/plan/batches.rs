@@ -39,7 +39,11 @@ impl BatchSize {
 pub fn batch_sizes(serial: &[BatchSize], total: usize) -> Vec<usize> {
     let (mut sizes, mut left) = (Vec::new(), total);
     while left > 0 {
-        let size = serial.get(sizes.len()).or(serial.last()).and_then(|size| size.of(total)).map_or(left, |size| size.min(left));
+        let size = serial
+            .get(sizes.len())
+            .or(serial.last())
+            .and_then(|size| size.of(total))
+            .map_or(left, |size| size.min(left));
         sizes.push(size);
         left -= size;
     }

@@ -90,7 +90,9 @@ impl Plan {
                 Step::Task(task) => drop(self.append(tail, Node::Task(task.clone()))),
                 Step::Block(block) => {
                     let id = self.append(tail, Node::Block(block.role.clone()));
-                    for (edge, steps) in [(Edge::Body, &block.body), (Edge::Rescue, &block.rescue), (Edge::Always, &block.always)] {
+                    for (edge, steps) in
+                        [(Edge::Body, &block.body), (Edge::Rescue, &block.rescue), (Edge::Always, &block.always)]
+                    {
                         self.append_steps(&mut Tail::of(id, edge), steps, selects)?;
                     }
                 }
@@ -105,7 +107,9 @@ fn selects_any(steps: &[Step], selects: Selects) -> Result<bool, Diagnostic> {
         let selected = match step {
             Step::Task(task) => selects(task)?,
             Step::Block(block) => {
-                selects_any(&block.body, selects)? || selects_any(&block.rescue, selects)? || selects_any(&block.always, selects)?
+                selects_any(&block.body, selects)?
+                    || selects_any(&block.rescue, selects)?
+                    || selects_any(&block.always, selects)?
             }
         };
         if selected {

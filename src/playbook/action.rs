@@ -13,7 +13,11 @@ use crate::yaml::{Kind, Node, key_value};
 
 pub enum Action {
     /// `args` is the keyword, which lies under the module's own arguments.
-    Module { module: ModuleName, arguments: Map, args: Option<Value> },
+    Module {
+        module: ModuleName,
+        arguments: Map,
+        args: Option<Value>,
+    },
     Meta(Meta),
     Include(Box<Include>),
 }
@@ -55,7 +59,9 @@ impl Meta {
     ];
 
     pub(super) fn named(name: &str) -> Result<Self, Diagnostic> {
-        let unknown = || Diagnostic::new(format!("'{name}' is not a meta action")).suggest(name, Self::NAMES.map(|(name, _)| name));
+        let unknown = || {
+            Diagnostic::new(format!("'{name}' is not a meta action")).suggest(name, Self::NAMES.map(|(name, _)| name))
+        };
         Self::NAMES.iter().find(|(known, _)| *known == name).map(|(_, meta)| *meta).ok_or_else(unknown)
     }
 }
@@ -77,12 +83,18 @@ impl<'a> Written<'a> {
             Section::Handlers => Some("listen"),
             Section::Gates => Some("deadline"),
         };
-        let is_keyword = |name: &str| keywords::find(keywords::TASK, name).is_some() || is_with(name) || Some(name) == own;
-        let found: Vec<&Entry> = entries.iter().filter(|(name, ..)| matches!(*name, "action" | "local_action") || !is_keyword(name)).collect();
+        let is_keyword =
+            |name: &str| keywords::find(keywords::TASK, name).is_some() || is_with(name) || Some(name) == own;
+        let found: Vec<&Entry> = entries
+            .iter()
+            .filter(|(name, ..)| matches!(*name, "action" | "local_action") || !is_keyword(name))
+            .collect();
         match found[..] {
             [] => Err(task.origin.error("this task has no module").help("name one, such as `command: uptime`")),
             [&(key @ ("action" | "local_action"), _, value)] => Self::from_keyword(key, value),
-            [&(key, node, value)] => Ok(Self { key, name: key.to_owned(), origin: node.origin.clone(), parts: vec![value.clone()] }),
+            [&(key, node, value)] => {
+                Ok(Self { key, name: key.to_owned(), origin: node.origin.clone(), parts: vec![value.clone()] })
+            }
             [first, second, ..] => Err(conflict(&found, first, second)),
         }
     }
@@ -90,7 +102,10 @@ impl<'a> Written<'a> {
     /// `action: copy src=a`, or `action: {module: copy, src: a}`.
     fn from_keyword(key: &'a str, value: &Node) -> Result<Self, Diagnostic> {
         let line = if value.as_mapping().is_some() { value.get("module") } else { Some(value) };
-        let text = line.and_then(Node::as_text).ok_or_else(|| value.origin.error(format!("'{key}' must name a module")))?.trim();
+        let text = line
+            .and_then(Node::as_text)
+            .ok_or_else(|| value.origin.error(format!("'{key}' must name a module")))?
+            .trim();
         let end = match text.strip_prefix("{{").and_then(|rest| rest.find("}}")) {
             Some(inner) => inner + 4,
             None => text.find(char::is_whitespace).unwrap_or(text.len()),
@@ -101,7 +116,8 @@ impl<'a> Written<'a> {
         let words = if is_unsafe { words.trim().into() } else { Value::authored(words.trim(), &origin) };
         let mut parts = vec![Node { kind: Kind::Scalar(words), origin: origin.clone() }];
         if let Some(entries) = value.as_mapping() {
-            let own = entries.iter().filter(|(key, _)| !matches!(key.as_text(), Some("module" | "args"))).cloned().collect();
+            let own =
+                entries.iter().filter(|(key, _)| !matches!(key.as_text(), Some("module" | "args"))).cloned().collect();
             parts.push(Node { kind: Kind::Mapping(own), origin: origin.clone() });
             parts.extend(given(value, "args").cloned());
         }
@@ -121,7 +137,8 @@ impl<'a> Written<'a> {
     pub fn arguments(&self, form: Form, expressions: &[&str]) -> Result<Map, Diagnostic> {
         let mut arguments = Map::new();
         for part in &self.parts {
-            let split = |text: &str| key_value::parse(text, form == Form::Command).map_err(|error| error.at(&part.origin));
+            let split =
+                |text: &str| key_value::parse(text, form == Form::Command).map_err(|error| error.at(&part.origin));
             match part.to_value() {
                 Value::Null => {}
                 Value::Map(map) => arguments.update(&map),
@@ -129,10 +146,22 @@ impl<'a> Written<'a> {
                 // Text without Jinja, or marked `!unsafe`: either way no part of it is a template.
                 Value::Str(text) => {
                     let words = split(&text)?;
-                    arguments.update(&words.pairs.into_iter().chain(words.free_form.map(|text| ("_raw_params".into(), text))).collect());
+                    arguments.update(
+                        &words
+                            .pairs
+                            .into_iter()
+                            .chain(words.free_form.map(|text| ("_raw_params".into(), text)))
+                            .collect(),
+                    );
                 }
                 secret @ Value::Vaulted(_) => arguments.insert("_raw_params", secret),
-                _ => return Err(keywords::wrong_shape(part, &format!("the arguments of {}", self.name), "a mapping or text")),
+                _ => {
+                    return Err(keywords::wrong_shape(
+                        part,
+                        &format!("the arguments of {}", self.name),
+                        "a mapping or text",
+                    ));
+                }
             }
         }
         for name in expressions {
@@ -164,15 +193,22 @@ pub(super) fn expressions_in(node: &Node) -> Value {
 fn conflict(found: &[&Entry], first: &Entry, second: &Entry) -> Diagnostic {
     let is_module = |name: &str| modules::find(name).is_some() || super::catalog::is_known(name);
     let Some((name, key, _)) = found.iter().skip(1).chain([&first]).find(|(name, ..)| !is_module(name)) else {
-        return second.1.origin.error(format!("a task has one module, and this one has '{}' and '{}'", first.0, second.0));
+        return second
+            .1
+            .origin
+            .error(format!("a task has one module, and this one has '{}' and '{}'", first.0, second.0));
     };
     let error = key.origin.error(format!("'{name}' is not a keyword of a task"));
-    let takes_it = |(module, ..): &&&Entry| modules::find(module).is_some_and(|module| module.parameters().any(|own| own.answers_to(name)));
+    let takes_it = |(module, ..): &&&Entry| {
+        modules::find(module).is_some_and(|module| module.parameters().any(|own| own.answers_to(name)))
+    };
     match (*name, found.iter().find(takes_it)) {
         (_, Some((module, ..))) => error.help(format!("it is a parameter of {module}: indent it under '{module}:'")),
         ("listen", _) => error.help("only a handler can listen"),
         ("deadline", _) => error.help("only a gate has a deadline; a task has 'timeout'"),
-        _ if let Some(lookup) = near_miss(name, ["with_items", "with_dict", "with_fileglob", "with_first_found"]) => error.help(format!("did you mean '{lookup}'?")),
+        _ if let Some(lookup) = near_miss(name, ["with_items", "with_dict", "with_fileglob", "with_first_found"]) => {
+            error.help(format!("did you mean '{lookup}'?"))
+        }
         _ => error.suggest(name, keywords::all(keywords::TASK)),
     }
 }

@@ -48,7 +48,9 @@ pub fn is_known(name: &str) -> bool {
     let name = short(name);
     match super::collections::split(name) {
         Some((collection, _)) => is_bundled(collection),
-        None => lists(BUILT_IN, name) || lists(REDIRECTED, name) || FAMILIES.split(' ').any(|start| name.starts_with(start)),
+        None => {
+            lists(BUILT_IN, name) || lists(REDIRECTED, name) || FAMILIES.split(' ').any(|start| name.starts_with(start))
+        }
     }
 }
 

@@ -26,7 +26,11 @@ impl Loader {
         let beside = playbook_folder.join("collections");
         std::iter::once(&beside)
             .chain(&self.store.settings.collections_path)
-            .map(|root| if root.ends_with("ansible_collections") { root.clone() } else { root.join("ansible_collections") })
+            .map(
+                |root| {
+                    if root.ends_with("ansible_collections") { root.clone() } else { root.join("ansible_collections") }
+                },
+            )
             .map(|root| root.join(namespace).join(name))
             .find(|folder| files::is_dir(folder))
     }
@@ -56,7 +60,9 @@ impl Reader<'_> {
         }
         let error = Diagnostic::new(format!("there is no module '{name}'"));
         Err(match split(name).filter(|_| catalog::short(name) == name) {
-            Some((collection, _)) if installed.is_none() => error.help(format!("the collection {collection} is not installed")),
+            Some((collection, _)) if installed.is_none() => {
+                error.help(format!("the collection {collection} is not installed"))
+            }
             Some(_) => error.suggest(name, modules::all().map(|module| module.name)),
             None if name == "include" => error.help("use include_tasks or import_tasks"),
             None => error.suggest(catalog::short(name), catalog::suggestions()),

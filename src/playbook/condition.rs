@@ -18,7 +18,9 @@ impl Condition {
     pub(super) fn list(node: Option<&Node>) -> Vec<Self> {
         let condition = |node: &Node| match node.kind {
             Kind::Scalar(Value::Bool(flag)) => Self::Constant(flag),
-            _ => Self::Expression(Arc::new(Authored { text: node.to_value().to_string(), origin: node.origin.clone() })),
+            _ => {
+                Self::Expression(Arc::new(Authored { text: node.to_value().to_string(), origin: node.origin.clone() }))
+            }
         };
         one_or_many(node).iter().map(condition).collect()
     }

@@ -17,7 +17,14 @@ use crate::value::{Map, Value};
 use crate::yaml::Node;
 
 const ROLE_OPTIONS: &[&str] = &[
-    "name", "role", "tasks_from", "vars_from", "defaults_from", "handlers_from", "allow_duplicates", "public",
+    "name",
+    "role",
+    "tasks_from",
+    "vars_from",
+    "defaults_from",
+    "handlers_from",
+    "allow_duplicates",
+    "public",
     "rolespec_validate",
 ];
 
@@ -81,11 +88,20 @@ impl Loader {
 }
 
 impl Reader<'_> {
-    pub(super) fn include(&self, node: &Node, entries: &[Entry], written: &Written, outer: &Scope) -> Result<Action, Diagnostic> {
-        let is_allowed = |name: &str| name == written.key || keywords::find(keywords::INCLUDE, name).is_some() || is_with(name);
+    pub(super) fn include(
+        &self,
+        node: &Node,
+        entries: &[Entry],
+        written: &Written,
+        outer: &Scope,
+    ) -> Result<Action, Diagnostic> {
+        let is_allowed =
+            |name: &str| name == written.key || keywords::find(keywords::INCLUDE, name).is_some() || is_with(name);
         if let Some((name, key, _)) = entries.iter().find(|(name, ..)| !is_allowed(name)) {
             let error = key.origin.error(format!("'{name}' is not a keyword of {}", written.short_name()));
-            return Err(error.help("to give it to the included tasks, put it under 'apply', or on a block around the include"));
+            return Err(
+                error.help("to give it to the included tasks, put it under 'apply', or on a block around the include")
+            );
         }
         let of_role = written.short_name() == "include_role";
         let mut options = options(node, written, outer, if of_role { &["apply", "rescuable"] } else { &["apply"] })?;
@@ -98,7 +114,13 @@ impl Reader<'_> {
         Ok(Action::Include(Box::new(Include { of_role, options, apply, outer, vars, origin })))
     }
 
-    pub(super) fn import(&mut self, node: &Node, entries: &[Entry], written: &Written, mut scope: Scope) -> Result<Vec<Step>, LoadError> {
+    pub(super) fn import(
+        &mut self,
+        node: &Node,
+        entries: &[Entry],
+        written: &Written,
+        mut scope: Scope,
+    ) -> Result<Vec<Step>, LoadError> {
         let name = written.short_name();
         for (keyword, key, _) in entries {
             if *keyword == "loop" || is_with(keyword) {
@@ -139,13 +161,20 @@ fn options(node: &Node, written: &Written, scope: &Scope, also: &[&str]) -> Resu
     let mut options = given(node, "args").and_then(|args| args.to_value().as_map().cloned()).unwrap_or_default();
     options.update(&written.arguments(Form::Words, &[])?);
     let (known, required): (&[&str], _) = match name.ends_with("_role") {
-        true if scope.section == Section::Handlers => return Err(written.origin.error(format!("a handler cannot be {name}"))),
+        true if scope.section == Section::Handlers => {
+            return Err(written.origin.error(format!("a handler cannot be {name}")));
+        }
         true => (ROLE_OPTIONS, ["name", "role"]),
         false => (&["file", "_raw_params"], ["file", "_raw_params"]),
     };
-    if let Some(key) = options.keys().map(Value::to_string).find(|key| !known.contains(&&**key) && !also.contains(&&**key)) {
+    if let Some(key) =
+        options.keys().map(Value::to_string).find(|key| !known.contains(&&**key) && !also.contains(&&**key))
+    {
         let key = if key == "_raw_params" { options.get(&key).map(Value::to_string).unwrap_or_default() } else { key };
-        return Err(written.origin.error(format!("{name} has no option '{key}'")).suggest(&key, known.iter().chain(also).copied()));
+        return Err(written
+            .origin
+            .error(format!("{name} has no option '{key}'"))
+            .suggest(&key, known.iter().chain(also).copied()));
     }
     if required.iter().all(|key| options.get(key).is_none_or(Value::is_null)) {
         return Err(written.origin.error(format!("{name} needs a {}", required[0])));
@@ -159,9 +188,16 @@ fn render(options: &Map, templar: &Templar) -> Result<Map, Diagnostic> {
 }
 
 /// Where no such file exists, the first place that was tried.
-fn find_task_file(options: &Map, scope: &Scope, origin: &Origin, playbook_folder: &Path) -> Result<PathBuf, Diagnostic> {
+fn find_task_file(
+    options: &Map,
+    scope: &Scope,
+    origin: &Origin,
+    playbook_folder: &Path,
+) -> Result<PathBuf, Diagnostic> {
     let name = options.get("_raw_params").or(options.get("file")).filter(|name| name.is_truthy());
-    let name = files::expand_home(name.ok_or_else(|| Diagnostic::new("the name of the task file is empty"))?.to_string().trim());
+    let name = files::expand_home(
+        name.ok_or_else(|| Diagnostic::new("the name of the task file is empty"))?.to_string().trim(),
+    );
     let mut folders: Vec<PathBuf> = scope.folders.iter().rev().cloned().collect();
     if let Some(role) = &scope.role {
         folders.extend((scope.section == Section::Handlers).then(|| role.path.join("handlers")));

@@ -9,18 +9,50 @@ pub type Keywords = &'static [&'static [&'static str]];
 
 /// Keywords that are rendered when they are used, and pass from the outside in.
 pub const INHERITED: &[&str] = &[
-    "any_errors_fatal", "become", "become_exe", "become_flags", "become_method", "become_user", "check_mode",
-    "connection", "diff", "environment", "ignore_errors", "ignore_unreachable", "module_defaults", "no_log", "port",
-    "remote_user", "run_once", "throttle", "timeout",
+    "any_errors_fatal",
+    "become",
+    "become_exe",
+    "become_flags",
+    "become_method",
+    "become_user",
+    "check_mode",
+    "connection",
+    "diff",
+    "environment",
+    "ignore_errors",
+    "ignore_unreachable",
+    "module_defaults",
+    "no_log",
+    "port",
+    "remote_user",
+    "run_once",
+    "throttle",
+    "timeout",
 ];
 const EVERYWHERE: &[&str] = &["name", "vars", "tags", "collections", "debugger"];
 const DELEGATION: &[&str] = &["delegate_to", "delegate_facts"];
 const PLAY_SETTINGS: &[&str] = &[
-    "fact_path", "force_handlers", "gather_facts", "gather_subset", "gather_timeout", "max_fail_percentage", "order",
-    "serial", "strategy", "user",
+    "fact_path",
+    "force_handlers",
+    "gather_facts",
+    "gather_subset",
+    "gather_timeout",
+    "max_fail_percentage",
+    "order",
+    "serial",
+    "strategy",
+    "user",
 ];
 const PLAY_PARTS: &[&str] = &[
-    "hosts", "vars_files", "vars_prompt", "roles", "pre_tasks", "tasks", "post_tasks", "handlers", "gates",
+    "hosts",
+    "vars_files",
+    "vars_prompt",
+    "roles",
+    "pre_tasks",
+    "tasks",
+    "post_tasks",
+    "handlers",
+    "gates",
     "validate_argspec",
 ];
 const TASK_SETTINGS: &[&str] = &["async", "poll", "retries", "delay"];
@@ -35,10 +67,23 @@ pub const BLOCK: Keywords = &[EVERYWHERE, INHERITED, DELEGATION, &["block", "res
 pub const TASK: Keywords = &[EVERYWHERE, INHERITED, DELEGATION, TASK_SETTINGS, TASK_RESULTS, TASK_PARTS];
 pub const INCLUDE: Keywords = &[
     EVERYWHERE,
-    &["action", "args", "ignore_errors", "listen", "loop", "loop_control", "no_log", "register", "run_once", "timeout", "when"],
+    &[
+        "action",
+        "args",
+        "ignore_errors",
+        "listen",
+        "loop",
+        "loop_control",
+        "no_log",
+        "register",
+        "run_once",
+        "timeout",
+        "when",
+    ],
 ];
 /// Each of these would let a gate pass unchecked, or fight with its polling.
-pub const NOT_ON_GATES: &[&str] = &["ignore_errors", "ignore_unreachable", "retries", "delay", "async", "poll", "notify"];
+pub const NOT_ON_GATES: &[&str] =
+    &["ignore_errors", "ignore_unreachable", "retries", "delay", "async", "poll", "notify"];
 
 /// The keywords whose values a [`Scope`](super::Scope) keeps.
 pub const SETTINGS: Keywords = &[INHERITED, DELEGATION, PLAY_SETTINGS, TASK_SETTINGS, &["notify", "deadline"]];
@@ -65,7 +110,10 @@ pub fn entries<'a>(node: &'a Node, what: &str) -> Result<Vec<Entry<'a>>, Diagnos
 
 pub fn check(node: &Node, what: &str, keywords: Keywords, also: &[&str]) -> Result<(), Diagnostic> {
     match entries(node, what)?.iter().find(|(name, ..)| find(keywords, name).is_none() && !also.contains(name)) {
-        Some((name, key, _)) => Err(key.origin.error(format!("'{name}' is not a keyword of {what}")).suggest(name, keywords.iter().copied().flatten().chain(also).copied())),
+        Some((name, key, _)) => Err(key
+            .origin
+            .error(format!("'{name}' is not a keyword of {what}"))
+            .suggest(name, keywords.iter().copied().flatten().chain(also).copied())),
         None => Ok(()),
     }
 }

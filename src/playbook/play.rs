@@ -42,7 +42,10 @@ impl Loader {
     /// `name` is a path, a built-in playbook or one inside a collection.
     pub fn playbook(&self, name: &Path) -> Result<Playbook, LoadError> {
         let here = std::env::current_dir().map_err(|error| LoadError::Unusable(error.into()))?;
-        Ok(Playbook { name: name.to_owned(), plays: self.plays(&name.to_string_lossy(), &here, &Scope::default(), None)? })
+        Ok(Playbook {
+            name: name.to_owned(),
+            plays: self.plays(&name.to_string_lossy(), &here, &Scope::default(), None)?,
+        })
     }
 
     /// A play that was put together in memory, as that of `quorate exec` is.
@@ -52,7 +55,10 @@ impl Loader {
 
     fn plays(&self, name: &str, beside: &Path, outer: &Scope, origin: Option<&Origin>) -> Result<Vec<Play>, LoadError> {
         let Some((path, collection)) = self.find_playbook(name, beside) else {
-            let error = Diagnostic { origin: origin.cloned(), ..Diagnostic::new(format!("the playbook '{name}' was not found")) };
+            let error = Diagnostic {
+                origin: origin.cloned(),
+                ..Diagnostic::new(format!("the playbook '{name}' was not found"))
+            };
             return Err(LoadError::Unusable(error));
         };
         let root = self.document(&path)?;
@@ -69,7 +75,10 @@ impl Loader {
         scope.collections = collection.into_iter().collect();
         let mut plays = Vec::new();
         for node in entries {
-            match keywords::entries(node, "a play")?.into_iter().find(|(key, ..)| catalog::short(key) == "import_playbook") {
+            match keywords::entries(node, "a play")?
+                .into_iter()
+                .find(|(key, ..)| catalog::short(key) == "import_playbook")
+            {
                 Some((key, _, target)) => {
                     keywords::check(node, "import_playbook", keywords::PLAYBOOK_IMPORT, &[key])?;
                     plays.extend(self.import_playbook(node, target, home, &scope)?);
@@ -90,7 +99,10 @@ impl Loader {
             let (collection, rest) = collections::split(name)?;
             let stem = rest.strip_suffix(".yml").or(rest.strip_suffix(".yaml")).unwrap_or(rest).replace('.', "/");
             let folder = self.collection(collection, beside)?.join("playbooks");
-            let path = ["yml", "yaml"].iter().map(|ending| folder.join(format!("{stem}.{ending}"))).find(|path| files::is_file(path))?;
+            let path = ["yml", "yaml"]
+                .iter()
+                .map(|ending| folder.join(format!("{stem}.{ending}")))
+                .find(|path| files::is_file(path))?;
             Some((path, Some(collection.to_owned())))
         })
     }
@@ -111,12 +123,17 @@ impl Loader {
     fn play(&self, node: &Node, folder: &Path, outer: &Scope) -> Result<Play, LoadError> {
         keywords::check(node, "a play", keywords::PLAY, &[])?;
         let hosts = given(node, "hosts").map(Node::to_value).filter(Value::is_truthy);
-        let hosts = hosts.ok_or_else(|| node.origin.error("a play needs 'hosts'").help("add a pattern, such as `hosts: all`"))?;
+        let hosts = hosts
+            .ok_or_else(|| node.origin.error("a play needs 'hosts'").help("add a pattern, such as `hosts: all`"))?;
         let mut scope = outer.inside(node)?;
         let mut stage = Stage::new(&self.store, folder);
         stage.add(Level::Play, &std::mem::take(&mut scope.vars), false);
         stage.add(Level::Play, &outer.vars, false);
-        let vars_file = |entry: &Node| VarsFile { names: entry.to_value(), folder: folder.to_owned(), origin: entry.origin.clone() };
+        let vars_file = |entry: &Node| VarsFile {
+            names: entry.to_value(),
+            folder: folder.to_owned(),
+            origin: entry.origin.clone(),
+        };
         stage.frame.vars_files = one_or_many(node.get("vars_files")).iter().map(vars_file).collect();
 
         let mut reader = Reader { loader: self, stage: &mut stage };
@@ -147,7 +164,8 @@ impl Reader<'_> {
     fn gathering(&self, play: &Node, scope: &Scope) -> Result<Arc<Task>, Diagnostic> {
         let options = ["gather_subset", "gather_timeout", "fact_path"];
         let arguments = options.iter().filter_map(|name| Some((*name, given(play, name)?.to_value()))).collect();
-        let action = Action::Module { module: self.find_module("ansible.builtin.setup", scope)?, arguments, args: None };
+        let action =
+            Action::Module { module: self.find_module("ansible.builtin.setup", scope)?, arguments, args: None };
         let mut task = Task::plain("gather_facts", action, scope.clone(), &play.origin);
         task.name = Some("Gathering Facts".into());
         task.scope.set("run_once", false.into(), &play.origin);
@@ -160,19 +178,24 @@ impl Reader<'_> {
     /// `validate_argspec` names an entry of `PLAYBOOK.meta.yml`; `true` stands for the play's name.
     fn play_validation(&self, play: &Node, scope: &Scope) -> Result<Option<Step>, Diagnostic> {
         let Some(node) = given(play, "validate_argspec") else { return Ok(None) };
-        let render = |node: &Node| self.templar(scope, &play.origin)?.render(&node.to_value()).map_err(|error| error.diagnostic);
+        let render =
+            |node: &Node| self.templar(scope, &play.origin)?.render(&node.to_value()).map_err(|error| error.diagnostic);
         let chosen = render(node)?;
         let entry = match chosen.to_bool() {
             Some(false) => return Ok(None),
-            Some(true) => render(given(play, "name").ok_or_else(|| node.origin.error("a play that is validated needs a name"))?)?,
+            Some(true) => {
+                render(given(play, "name").ok_or_else(|| node.origin.error("a play that is validated needs a name"))?)?
+            }
             None => chosen,
         };
-        let paths = ["meta.yml", "meta.yaml", "meta.json", "meta"].map(|ending| play.origin.source.path.with_extension(ending));
+        let paths =
+            ["meta.yml", "meta.yaml", "meta.json", "meta"].map(|ending| play.origin.source.path.with_extension(ending));
         let path = paths.iter().find(|path| files::is_file(path));
         let path = path.ok_or_else(|| node.origin.error(format!("{} was not found", paths[0].display())))?;
         let (entry, meta) = (entry.to_string(), self.loader.document(path)?.to_value());
         let spec = meta.get("argument_specs").and_then(|specs| specs.get(&entry));
-        let spec = spec.ok_or_else(|| node.origin.error(format!("{} has no argument spec '{entry}'", path.display())))?;
+        let spec =
+            spec.ok_or_else(|| node.origin.error(format!("{} has no argument spec '{entry}'", path.display())))?;
         self.validation(&entry, spec, &Map::new(), scope, &node.origin).map(Some)
     }
 }

@@ -46,14 +46,19 @@ impl Reader<'_> {
         scope.unset(&["ignore_errors", "ignore_unreachable", "run_once"]);
         let gates = flattened(&self.steps(list, &scope)?);
         for gate in &gates {
-            let mut refused = keywords::NOT_ON_GATES.iter().filter_map(|name| Some((name, gate.scope.written(name).next()?)));
+            let mut refused =
+                keywords::NOT_ON_GATES.iter().filter_map(|name| Some((name, gate.scope.written(name).next()?)));
             if let Some((name, (_, origin))) = refused.next() {
                 let error = origin.error(format!("a gate cannot have '{name}'"));
-                return Err(error.help("a gate is tried until it passes or its 'deadline' ends, and then stops the run").into());
+                return Err(error
+                    .help("a gate is tried until it passes or its 'deadline' ends, and then stops the run")
+                    .into());
             }
             if !matches!(gate.action, Action::Module { .. }) {
                 let error = gate.origin.error(format!("'{}' cannot be a gate", gate.action_name));
-                return Err(error.help("a gate calls a module; import_tasks and import_role can bring in several").into());
+                return Err(error
+                    .help("a gate calls a module; import_tasks and import_role can bring in several")
+                    .into());
             }
         }
         Ok(gates)
@@ -69,7 +74,9 @@ impl Reader<'_> {
         keywords::check(node, "a block", keywords::BLOCK, also)?;
         if let Some(section) = given(node, "rescue").or(given(node, "always")) {
             match outer.section {
-                _ if given(node, "block").is_none() => return Err(section.origin.error("'rescue' and 'always' need a 'block'").into()),
+                _ if given(node, "block").is_none() => {
+                    return Err(section.origin.error("'rescue' and 'always' need a 'block'").into());
+                }
                 Section::Gates => return Err(section.origin.error("a gate cannot have 'rescue' or 'always'").into()),
                 Section::Handlers | Section::Tasks => {}
             }
@@ -129,7 +136,9 @@ fn meta(written: &Written, entries: &[Entry], scope: &Scope) -> Result<Action, L
     }
     let refuse = |message| Err(written.origin.error(message).into());
     match (meta, scope.section) {
-        (Meta::FlushHandlers | Meta::EndRole, Section::Handlers) => refuse(format!("a handler cannot be 'meta: {name}'")),
+        (Meta::FlushHandlers | Meta::EndRole, Section::Handlers) => {
+            refuse(format!("a handler cannot be 'meta: {name}'"))
+        }
         (Meta::EndRole, _) if scope.role.is_none() => refuse("'meta: end_role' must be inside a role".to_owned()),
         _ => Ok(Action::Meta(meta)),
     }

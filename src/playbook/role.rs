@@ -116,27 +116,42 @@ impl Use {
 
 impl Reader<'_> {
     /// An entry of a play's `roles` or of a role's `dependencies`.
-    pub(super) fn role_entry(&mut self, node: &Node, kind: Kind, outer: &Scope) -> Result<(Vec<Step>, Arc<Role>), LoadError> {
+    pub(super) fn role_entry(
+        &mut self,
+        node: &Node,
+        kind: Kind,
+        outer: &Scope,
+    ) -> Result<(Vec<Step>, Arc<Role>), LoadError> {
         let name = match node.as_mapping() {
-            Some(_) => given(node, "role").or(given(node, "name")).or(given(node, "src").filter(|_| kind == Kind::Dependency)),
+            Some(_) => {
+                given(node, "role").or(given(node, "name")).or(given(node, "src").filter(|_| kind == Kind::Dependency))
+            }
             None => Some(node).filter(|node| node.as_sequence().is_none() && !node.is_null()),
         };
-        let mut name = name.ok_or_else(|| node.origin.error("this entry names no role").help("add `role: NAME`"))?.to_value();
+        let mut name =
+            name.ok_or_else(|| node.origin.error("this entry names no role").help("add `role: NAME`"))?.to_value();
         if !name.is_literal() {
             name = self.templar(outer, &node.origin)?.render(&name).map_err(|error| error.diagnostic)?;
         }
-        let (own, parameters): (Vec<_>, Vec<_>) = node.as_mapping().unwrap_or_default().iter().cloned().partition(|(key, _)| {
-            key.as_text().is_some_and(|name| keywords::find(keywords::ROLE, name).is_some())
-        });
+        let (own, parameters): (Vec<_>, Vec<_>) = node
+            .as_mapping()
+            .unwrap_or_default()
+            .iter()
+            .cloned()
+            .partition(|(key, _)| key.as_text().is_some_and(|name| keywords::find(keywords::ROLE, name).is_some()));
         let own = own.into_iter().filter(|(key, _)| key.as_text() != Some("vars"));
-        let scope = outer.inside(&Node { kind: crate::yaml::Kind::Mapping(own.collect()), origin: node.origin.clone() })?;
+        let scope =
+            outer.inside(&Node { kind: crate::yaml::Kind::Mapping(own.collect()), origin: node.origin.clone() })?;
         let public = kind == Kind::Listed && !self.loader.store.settings.private_role_vars;
         let used = Use {
             request: Request { name: name.to_string(), public, ..Request::default() },
             kind,
             parameters: parameters.iter().map(|(key, value)| (key.to_value(), value.to_value())).collect(),
             vars: keywords::variables(node)?,
-            selectors: ["when", "tags"].iter().map(|name| keywords::one_or_many(node.get(name)).iter().map(Node::to_value).collect::<Value>()).collect(),
+            selectors: ["when", "tags"]
+                .iter()
+                .map(|name| keywords::one_or_many(node.get(name)).iter().map(Node::to_value).collect::<Value>())
+                .collect(),
             origin: node.origin.clone(),
         };
         self.role(&used, scope)
@@ -172,15 +187,24 @@ impl Reader<'_> {
 
         self.handlers(files.handlers.as_ref(), &scope)?;
         let entry_point = used.request.tasks_from.as_deref().unwrap_or("main");
-        let specification = files.argument_specs.get(entry_point).filter(|spec| spec.is_truthy() && !used.request.skip_validation);
-        let validation = specification.map(|spec| self.validation(entry_point, spec, &used.parameters, &scope, &used.origin));
+        let specification =
+            files.argument_specs.get(entry_point).filter(|spec| spec.is_truthy() && !used.request.skip_validation);
+        let validation =
+            specification.map(|spec| self.validation(entry_point, spec, &used.parameters, &scope, &used.origin));
         let body = validation.transpose()?.into_iter().chain(self.steps(files.tasks.as_ref(), &scope)?).collect();
         steps.push(Step::Block(Arc::new(Block { body, role: Some(role.clone()), ..Block::default() })));
         Ok((steps, role))
     }
 
     /// The task that checks the arguments of a role or a play before it runs.
-    pub(super) fn validation(&self, entry_point: &str, spec: &Value, provided: &Map, scope: &Scope, origin: &Origin) -> Result<Step, Diagnostic> {
+    pub(super) fn validation(
+        &self,
+        entry_point: &str,
+        spec: &Value,
+        provided: &Map,
+        scope: &Scope,
+        origin: &Origin,
+    ) -> Result<Step, Diagnostic> {
         const MODULE: &str = "ansible.builtin.validate_argument_spec";
         let options = spec.get("options").filter(|options| !options.is_null()).cloned().unwrap_or(Map::new().into());
         let arguments = map! { "argument_spec" => options, "provided_arguments" => provided.clone() };
@@ -205,7 +229,8 @@ impl Role {
         if let Some(parent) = parent.filter(|_| used.kind == Kind::Included) {
             lineage.includers.insert(0, (parent.full_name.clone(), parent.path.clone()));
         }
-        let full_name = location.collection.iter().map(|collection| format!("{collection}.")).collect::<String>() + &location.name;
+        let full_name =
+            location.collection.iter().map(|collection| format!("{collection}.")).collect::<String>() + &location.name;
         let mut magic = map! {
             "role_name" => &location.name,
             "role_path" => location.path.as_path(),

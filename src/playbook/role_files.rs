@@ -11,8 +11,10 @@ use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
 use crate::yaml::Node;
 
-const META_KEYWORDS: keywords::Keywords =
-    &[&["allow_duplicates", "argument_specs", "collections", "dependencies", "galaxy_info", "name", "vars"], keywords::INHERITED];
+const META_KEYWORDS: keywords::Keywords = &[
+    &["allow_duplicates", "argument_specs", "collections", "dependencies", "galaxy_info", "name", "vars"],
+    keywords::INHERITED,
+];
 
 pub struct Location {
     pub name: String,
@@ -29,7 +31,8 @@ impl Reader<'_> {
         folders.extend(self.loader.store.settings.roles_path.iter().cloned());
         folders.extend(scope.role.as_ref().and_then(|role| role.path.parent()).map(Path::to_owned));
         folders.push(self.stage.folder.clone());
-        let absolute = |path: PathBuf| Some(files::normalize(&std::path::absolute(path).ok()?)).filter(|path| files::is_dir(path));
+        let absolute =
+            |path: PathBuf| Some(files::normalize(&std::path::absolute(path).ok()?)).filter(|path| files::is_dir(path));
         if let Some(path) = folders.iter().find_map(|folder| absolute(folder.join(name))).filter(|_| !name.is_empty()) {
             return Ok(Location { name: name.to_owned(), collection: None, path });
         }
@@ -55,8 +58,13 @@ impl Reader<'_> {
 
     fn collection_role(&self, name: &str, scope: &Scope) -> Option<Location> {
         let inside = |collection: &str, name: &str| {
-            let path = self.loader.collection(collection, &self.stage.folder)?.join("roles").join(name.replace('.', "/"));
-            files::is_dir(&path).then(|| Location { name: name.to_owned(), collection: Some(collection.to_owned()), path })
+            let path =
+                self.loader.collection(collection, &self.stage.folder)?.join("roles").join(name.replace('.', "/"));
+            files::is_dir(&path).then(|| Location {
+                name: name.to_owned(),
+                collection: Some(collection.to_owned()),
+                path,
+            })
         };
         match collections::split(name) {
             Some((collection, name)) => inside(collection, name),
@@ -92,11 +100,16 @@ impl RoleFiles {
         if let Some(meta) = &meta {
             keywords::check(meta, "a role's metadata", META_KEYWORDS, &[])?;
             files.dependencies = keywords::list(meta.get("dependencies"), "'dependencies'")?.to_vec();
-            files.collections = one_or_many(meta.get("collections")).iter().map(|name| name.to_value().to_string()).collect();
-            files.allow_duplicates = given(meta, "allow_duplicates").and_then(|flag| flag.to_value().to_bool()) == Some(true);
+            files.collections =
+                one_or_many(meta.get("collections")).iter().map(|name| name.to_value().to_string()).collect();
+            files.allow_duplicates =
+                given(meta, "allow_duplicates").and_then(|flag| flag.to_value().to_bool()) == Some(true);
         }
-        let own_file = find(&role.join("meta"), "argument_specs", false).map(|path| loader.document(&path)).transpose()?;
-        if let Some(Value::Map(specs)) = own_file.or(meta).as_ref().and_then(|node| node.get("argument_specs")).map(Node::to_value) {
+        let own_file =
+            find(&role.join("meta"), "argument_specs", false).map(|path| loader.document(&path)).transpose()?;
+        if let Some(Value::Map(specs)) =
+            own_file.or(meta).as_ref().and_then(|node| node.get("argument_specs")).map(Node::to_value)
+        {
             files.argument_specs = specs;
         }
         Ok(files)
@@ -113,7 +126,11 @@ impl Folder<'_> {
     /// `main` may be missing, and a file that was asked for may not.
     fn path(&self, part: &str, from: Option<&str>, or_folder: bool) -> Result<Option<PathBuf>, LoadError> {
         let (folder, name) = (self.role.join(part), from.unwrap_or("main"));
-        let refuse = |why| Err(LoadError::Unusable(self.origin.error(format!("'{part}/{name}' {why} the role {}", self.role.display()))));
+        let refuse = |why| {
+            Err(LoadError::Unusable(
+                self.origin.error(format!("'{part}/{name}' {why} the role {}", self.role.display())),
+            ))
+        };
         match find(&folder, name, or_folder) {
             Some(path) if !files::normalize(&path).starts_with(&folder) => refuse("is outside"),
             None if name != "main" => refuse("was not found in"),
@@ -154,7 +171,8 @@ fn variable_files(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     entries.sort();
     entries.retain(|entry| {
         let name = entry.file_name().unwrap_or_default().to_string_lossy();
-        let is_yaml = entry.extension().is_none_or(|ending| ["yml", "yaml", "json"].iter().any(|known| ending == *known));
+        let is_yaml =
+            entry.extension().is_none_or(|ending| ["yml", "yaml", "json"].iter().any(|known| ending == *known));
         is_yaml && !name.starts_with('.') && !name.ends_with('~')
     });
     Ok(entries.iter().map(|entry| variable_files(entry)).collect::<Result<Vec<_>, _>>()?.concat())

@@ -48,7 +48,10 @@ impl Scope {
             }
         }
         if let Some(debugger) = given(node, "debugger").filter(|value| value.as_text() != Some("never")) {
-            return Err(debugger.origin.error("Quorate has no task debugger").help("remove 'debugger', and use --step"));
+            return Err(debugger
+                .origin
+                .error("Quorate has no task debugger")
+                .help("remove 'debugger', and use --step"));
         }
         scope.when.extend(Condition::list(node.get("when")));
         scope.vars.update(&keywords::variables(node)?);
@@ -128,7 +131,13 @@ impl Scope {
                 None => {}
                 Some(Value::Null) => return Ok(None),
                 Some(value) => {
-                    let shown = || if written.is_literal() { value.repr().to_string() } else { format!("this ({})", shape(&value)) };
+                    let shown = || {
+                        if written.is_literal() {
+                            value.repr().to_string()
+                        } else {
+                            format!("this ({})", shape(&value))
+                        }
+                    };
                     let wrong = || origin.error(format!("'{name}' must be {wanted}, not {}", shown()));
                     return convert(&value).map(Some).ok_or_else(wrong);
                 }

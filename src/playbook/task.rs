@@ -75,7 +75,9 @@ impl Task {
     /// The name that output shows, given the rendered `name` keyword.
     pub fn title(&self, name: Option<String>) -> String {
         match (name, &self.action, &self.scope.role) {
-            (None, Action::Include(include), _) if let Some(role) = include.role_name() => format!("{} : {role}", self.action_name),
+            (None, Action::Include(include), _) if let Some(role) = include.role_name() => {
+                format!("{} : {role}", self.action_name)
+            }
             (name, _, Some(role)) => format!("{} : {}", role.full_name, name.as_deref().unwrap_or(&self.action_name)),
             (name, _, None) => name.unwrap_or_else(|| self.action_name.clone()),
         }
@@ -127,7 +129,8 @@ impl Register {
     fn read(node: &Node) -> Result<Vec<Self>, Diagnostic> {
         let register = |name: &Node, expression: Option<&Node>| {
             let name = check_name(&name.to_value()).map_err(|error| error.at(&name.origin))?.to_owned();
-            let projection = expression.map(|node| Authored { text: node.to_value().to_string(), origin: node.origin.clone() });
+            let projection =
+                expression.map(|node| Authored { text: node.to_value().to_string(), origin: node.origin.clone() });
             Ok(Self { name, projection })
         };
         match node.as_mapping() {

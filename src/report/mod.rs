@@ -28,16 +28,37 @@ pub trait Reporter: Send + Sync {
 
 /// Nothing that `no_log` hides is in an event.
 pub enum Event<'a> {
-    BatchStarted { node: NodeId, play: &'a str },
-    NoHostsMatched { node: NodeId, play: &'a str },
+    BatchStarted {
+        node: NodeId,
+        play: &'a str,
+    },
+    NoHostsMatched {
+        node: NodeId,
+        play: &'a str,
+    },
     TaskStarted(&'a Heading),
     /// Something that one host's task has to say.
-    Host { task: &'a Heading, host: &'a str, news: News<'a> },
-    Included { task: &'a Heading, source: &'a str, hosts: &'a [HostName], item: Option<&'a str> },
+    Host {
+        task: &'a Heading,
+        host: &'a str,
+        news: News<'a>,
+    },
+    Included {
+        task: &'a Heading,
+        source: &'a str,
+        hosts: &'a [HostName],
+        item: Option<&'a str>,
+    },
     /// Check mode names a gate and does not try it.
-    GateListed { task: &'a Heading, hosts: &'a [HostName] },
+    GateListed {
+        task: &'a Heading,
+        hosts: &'a [HostName],
+    },
     /// The run ends early. `untouched` has each play's hosts that it never got to.
-    Stopped { reason: &'a str, untouched: &'a [(String, Vec<HostName>)] },
+    Stopped {
+        reason: &'a str,
+        untouched: &'a [(String, Vec<HostName>)],
+    },
     Warning(&'a str),
     Error(&'a Diagnostic),
     Recap(&'a Recap),
@@ -125,7 +146,10 @@ impl Event<'_> {
     pub fn node(&self) -> Option<NodeId> {
         match self {
             Self::BatchStarted { node, .. } | Self::NoHostsMatched { node, .. } => Some(*node),
-            Self::TaskStarted(task) | Self::Host { task, .. } | Self::Included { task, .. } | Self::GateListed { task, .. } => Some(task.node),
+            Self::TaskStarted(task)
+            | Self::Host { task, .. }
+            | Self::Included { task, .. }
+            | Self::GateListed { task, .. } => Some(task.node),
             Self::Stopped { .. } | Self::Warning(_) | Self::Error(_) | Self::Recap(_) => None,
         }
     }

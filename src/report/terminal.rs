@@ -78,7 +78,9 @@ impl Printer {
                 self.page.line(wording::style(result), &wording::ad_hoc(task, host, result, one_line));
             }
             (Event::Host { task, host, news }, _) => self.news(task, host, news),
-            (Event::NoHostsMatched { .. }, Layout::AdHoc { .. }) => self.page.line(MAGENTA, "No hosts matched, nothing to do"),
+            (Event::NoHostsMatched { .. }, Layout::AdHoc { .. }) => {
+                self.page.line(MAGENTA, "No hosts matched, nothing to do")
+            }
             (_, Layout::AdHoc { .. }) => {}
             (Event::BatchStarted { play, .. }, _) => self.page.banner(&format!("PLAY [{play}]")),
             (Event::NoHostsMatched { play, .. }, _) => {
@@ -120,7 +122,9 @@ impl Printer {
     fn news(&mut self, task: &Heading, host: &str, news: &News) {
         let (style, text) = match news {
             News::Finished(result) => return self.finished(task, host, result),
-            News::Retrying { left } => (PLAIN, format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", task.title)),
+            News::Retrying { left } => {
+                (PLAIN, format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", task.title))
+            }
             News::Notice(notice) => (YELLOW, format!("[{host}] {notice}")),
             News::GateWaiting(Unmet { seen, waited, deadline, .. }) => {
                 (PLAIN, format!("waiting: [{host}] {} s of {} s: {seen}", waited.as_secs(), deadline.as_secs()))
@@ -168,7 +172,13 @@ impl Printer {
     fn recap(&mut self, recap: &Recap) {
         self.page.banner("PLAY RECAP");
         for (host, tally) in &recap.hosts {
-            let style = if tally.failed + tally.unreachable > 0 { RED } else if tally.changed > 0 { YELLOW } else { GREEN };
+            let style = if tally.failed + tally.unreachable > 0 {
+                RED
+            } else if tally.changed > 0 {
+                YELLOW
+            } else {
+                GREEN
+            };
             self.page.span(style, &format!("{host:<26}"));
             self.page.span(PLAIN, " :");
             let counts = [

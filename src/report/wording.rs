@@ -17,7 +17,9 @@ pub fn style(result: &Finished) -> Style {
 
 pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8) -> Option<String> {
     let who = match &result.delegate {
-        Some(delegate) if **delegate != *host && result.verdict != Verdict::Skipped => format!("[{host} -> {delegate}]"),
+        Some(delegate) if **delegate != *host && result.verdict != Verdict::Skipped => {
+            format!("[{host} -> {delegate}]")
+        }
         _ => format!("[{host}]"),
     };
     let values = || json(&shown_values(task, result), result.always_shown || verbosity > 2);
@@ -37,10 +39,13 @@ pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8)
 
 pub fn ad_hoc(task: &Heading, host: &str, result: &Finished, one_line: bool) -> String {
     let text = |name| result.values.get(name).map(Value::to_string).unwrap_or_default().replace("\r\n", "\n");
-    let is_command = ["command", "shell", "raw"].contains(&task.action.as_str()) && !result.values.contains("ansible_job_id");
+    let is_command =
+        ["command", "shell", "raw"].contains(&task.action.as_str()) && !result.values.contains("ansible_job_id");
     let state = match result.verdict {
         Verdict::Skipped => return format!("{host} | SKIPPED"),
-        Verdict::Unreachable if one_line => return format!("{host} | UNREACHABLE!: {}", text("msg").replace('\n', "\\n")),
+        Verdict::Unreachable if one_line => {
+            return format!("{host} | UNREACHABLE!: {}", text("msg").replace('\n', "\\n"));
+        }
         Verdict::Unreachable => "UNREACHABLE!",
         Verdict::Failed if is_command => "FAILED",
         Verdict::Failed => "FAILED!",

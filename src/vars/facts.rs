@@ -58,7 +58,10 @@ impl Facts {
         let write = || -> std::io::Result<()> {
             fs_err::create_dir_all(&cache.folder)?;
             let mut file = tempfile::NamedTempFile::new_in(&cache.folder)?;
-            file.write_all(&serde_json::to_vec(&CacheEntry { version: CACHE_VERSION, facts: self.given.clone().into() })?)?;
+            file.write_all(&serde_json::to_vec(&CacheEntry {
+                version: CACHE_VERSION,
+                facts: self.given.clone().into(),
+            })?)?;
             Ok(file.persist(entry_path(cache, host)).map(drop)?)
         };
         write().map_err(|error| Diagnostic::new(format!("cannot write to the fact cache: {error}")))

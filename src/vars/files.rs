@@ -32,14 +32,19 @@ impl VarsFile {
             Err(error) if error.undefined => return Ok(None),
             rendered => rendered.map_err(|error| error.diagnostic.at(&self.origin))?,
         };
-        let names: Vec<String> = names.as_list().unwrap_or(std::slice::from_ref(&names)).iter().map(Value::to_string).collect();
+        let names: Vec<String> =
+            names.as_list().unwrap_or(std::slice::from_ref(&names)).iter().map(Value::to_string).collect();
         for name in &names {
             if let Some(variables) = store.vars_file(&self.folder, name)? {
                 return Ok(Some(variables));
             }
         }
         let missing = self.origin.error(format!("the vars file '{}' was not found", names.join("' or '")));
-        if must_exist { Err(missing.help("create it, or list a file to fall back on: `- [wanted.yml, fallback.yml]`")) } else { Ok(None) }
+        if must_exist {
+            Err(missing.help("create it, or list a file to fall back on: `- [wanted.yml, fallback.yml]`"))
+        } else {
+            Ok(None)
+        }
     }
 }
 
@@ -67,6 +72,8 @@ pub fn read_mapping(path: &Path, keyring: &Keyring) -> Result<Map, Diagnostic> {
     match root.to_value() {
         Value::Map(variables) => Ok(variables),
         Value::Null => Ok(Map::new()),
-        other => Err(root.origin.error(format!("a file of variables must hold a mapping, not a {}", other.type_name()))),
+        other => {
+            Err(root.origin.error(format!("a file of variables must hold a mapping, not a {}", other.type_name())))
+        }
     }
 }

@@ -103,10 +103,17 @@ impl Variables for View {
     fn get(&self, name: &str) -> Option<Value> {
         let stored = || self.layers.get(name, self.store.settings.merge_hashes);
         // Only a task has a connection, and so an address: `hostvars` shows none unless it was set.
-        let is_address = || matches!(name, "ansible_host" | "ansible_ssh_host") && self.layers.at(Level::Implied).is_some();
+        let is_address =
+            || matches!(name, "ansible_host" | "ansible_ssh_host") && self.layers.at(Level::Implied).is_some();
         let address = || {
             let own_name = Value::from(self.host.as_ref().filter(|_| is_address())?.0.clone());
-            Some(self.layers.declared("ansible_host").or(self.layers.declared("ansible_ssh_host")).cloned().unwrap_or(own_name))
+            Some(
+                self.layers
+                    .declared("ansible_host")
+                    .or(self.layers.declared("ansible_ssh_host"))
+                    .cloned()
+                    .unwrap_or(own_name),
+            )
         };
         self.computed(name).or_else(stored).or_else(address)
     }

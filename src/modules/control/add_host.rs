@@ -5,7 +5,9 @@ pub static MODULE: Module = Module::new(
     "ansible.builtin.add_host",
     "Adds a host to the inventory for the rest of the run. Other arguments become its variables.",
     &[&[
-        Parameter::new("name", Type::Text, "The host, with an optional `:PORT`.").aliases(&["host", "hostname"]).required(),
+        Parameter::new("name", Type::Text, "The host, with an optional `:PORT`.")
+            .aliases(&["host", "hostname"])
+            .required(),
         Parameter::new("groups", Type::List, "The groups that it joins.").aliases(&["group", "groupname"]),
     ]],
     |call| Box::pin(run(call)),

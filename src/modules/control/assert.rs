@@ -6,7 +6,9 @@ pub static MODULE: Module = Module::new(
     "Fails unless all the conditions hold.",
     &[&[
         Parameter::new("that", Type::Any, "One condition or a list, written as for `when`.").required(),
-        Parameter::new("fail_msg", Type::Any, "The message if one is false.").aliases(&["msg"]).default("Assertion failed"),
+        Parameter::new("fail_msg", Type::Any, "The message if one is false.")
+            .aliases(&["msg"])
+            .default("Assertion failed"),
         Parameter::new("success_msg", Type::Any, "The message if all are true.").default("All assertions passed"),
         Parameter::new("quiet", Type::Bool, "Shows the success only with `-v`.").default("false"),
     ]],
@@ -21,10 +23,17 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         let (holds, written) = match condition {
             Value::Bool(flag) => (*flag, condition.clone()),
             Value::Template(expression) => (call.templar().holds(expression)?, expression.text.as_str().into()),
-            other => return Err(Failure::invalid(format!("'that' takes conditions written in the task, and this is a {}", other.type_name()))),
+            other => {
+                return Err(Failure::invalid(format!(
+                    "'that' takes conditions written in the task, and this is a {}",
+                    other.type_name()
+                )));
+            }
         };
         if !holds {
-            return Err(super::failure_saying(argument("fail_msg")).with("assertion", written).with("evaluated_to", false));
+            return Err(super::failure_saying(argument("fail_msg"))
+                .with("assertion", written)
+                .with("evaluated_to", false));
         }
     }
     Ok(Report { always_shown: !call.args.flag("quiet"), ..Report::default() }.with("msg", argument("success_msg")))

@@ -7,7 +7,9 @@ pub static MODULE: Module = Module::new(
     "Asks after a task that was started with `poll: 0`.",
     &[&[
         Parameter::new("jid", Type::Text, "The `ansible_job_id` of that task.").required(),
-        Parameter::new("mode", Type::Text, "`cleanup` removes the job's files.").choices(&["status", "cleanup"]).default("status"),
+        Parameter::new("mode", Type::Text, "`cleanup` removes the job's files.")
+            .choices(&["status", "cleanup"])
+            .default("status"),
     ]],
     |call| Box::pin(run(call)),
 );
@@ -31,7 +33,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         call.apply(Change::default()).await?;
     }
     match values.remove("failed").is_some_and(|failed| failed.is_truthy()) {
-        true => Err(Failure { values: values.clone(), ..Failure::new(values.get("msg").map(ToString::to_string).unwrap_or_default()) }),
+        true => Err(Failure {
+            values: values.clone(),
+            ..Failure::new(values.get("msg").map(ToString::to_string).unwrap_or_default())
+        }),
         false => Ok(values.into()),
     }
 }

@@ -19,7 +19,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Ok(Report { skipped: true, ..Report::default() }.with("skipped_reason", "Verbosity threshold not met."));
     }
     let Some(variable) = call.args.get("var") else {
-        return Ok(Report::default().with("msg", call.args.all().get("msg").cloned().unwrap_or("Hello world!".into())).shown());
+        return Ok(Report::default()
+            .with("msg", call.args.all().get("msg").cloned().unwrap_or("Hello world!".into()))
+            .shown());
     };
     let expression = expression(call, variable)?;
     let value = match call.templar().evaluate(&expression) {
@@ -39,7 +41,11 @@ fn expression(call: &Call<'_>, variable: &Value) -> Result<Authored, Failure> {
     }
     let text = call.templar().render(variable)?.to_string();
     if !text.chars().all(|character| character.is_alphanumeric() || "_-.[]'\"".contains(character)) {
-        return Err(written.origin.error("this 'var' gives no variable's name").help("leave the braces out, or use 'msg'").into());
+        return Err(written
+            .origin
+            .error("this 'var' gives no variable's name")
+            .help("leave the braces out, or use 'msg'")
+            .into());
     }
     Ok(Authored { text, origin: written.origin.clone() })
 }

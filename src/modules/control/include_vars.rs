@@ -16,8 +16,10 @@ pub static MODULE: Module = Module::new(
         Parameter::new("files_matching", Type::Text, "Reads only the names that this regex finds."),
         Parameter::new("ignore_files", Type::List, "Leaves out the names that end in one of these regexes."),
         Parameter::new("extensions", Type::List, "The endings of the folder's files.").default("json,yaml,yml"),
-        Parameter::new("ignore_unknown_extensions", Type::Bool, "Leaves other files out, and does not fail.").default("false"),
-        Parameter::new("hash_behaviour", Type::Text, "Whether mappings take in earlier ones.").choices(&["replace", "merge"]),
+        Parameter::new("ignore_unknown_extensions", Type::Bool, "Leaves other files out, and does not fail.")
+            .default("false"),
+        Parameter::new("hash_behaviour", Type::Text, "Whether mappings take in earlier ones.")
+            .choices(&["replace", "merge"]),
     ]],
     |call| Box::pin(run(call)),
 )
@@ -30,7 +32,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let args = &call.args;
     args.at_most_one_of(&["file", "dir"])?;
     let paths = match args.text("dir") {
-        Some(folder) => files_in(call, &find(call, folder)?, args.int("depth").filter(|depth| *depth > 0).unwrap_or(MAX_DEPTH))?,
+        Some(folder) => {
+            files_in(call, &find(call, folder)?, args.int("depth").filter(|depth| *depth > 0).unwrap_or(MAX_DEPTH))?
+        }
         None => vec![find(call, args.required_text("file")?.trim_end_matches('\n'))?],
     };
     let merges = args.text("hash_behaviour") == Some("merge");
@@ -77,7 +81,8 @@ fn files_in(call: &Call<'_>, folder: &Path, depth: i64) -> Result<Vec<PathBuf>, 
 fn is_wanted(call: &Call<'_>, path: &Path) -> Result<bool, Failure> {
     let (args, name) = (&call.args, path.file_name().unwrap_or_default().to_string_lossy());
     let finds = |pattern: &str| python_regex(pattern, RegexFlags::default())?.is_found(&name);
-    let role_vars = call.templar().variables().get("role_path").map(|role| Path::new(&role.to_string()).join("vars/main.yml"));
+    let role_vars =
+        call.templar().variables().get("role_path").map(|role| Path::new(&role.to_string()).join("vars/main.yml"));
     if role_vars.is_some_and(|loaded| loaded == path) || !args.text("files_matching").map_or(Ok(true), finds)? {
         return Ok(false);
     }

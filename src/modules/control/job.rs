@@ -40,7 +40,10 @@ pub enum Record {
     /// In the controller.
     Running,
     /// On the host. `values` is the module's result, but for what the process has yet to say.
-    Process { values: Value, strip: bool },
+    Process {
+        values: Value,
+        strip: bool,
+    },
     Finished(Value),
 }
 
@@ -52,14 +55,16 @@ struct Stored {
 
 impl Job {
     pub async fn new(host: &Observer, templar: &Templar) -> Result<Self, Failure> {
-        Self::named(&format!("j{}.{}", rand::random_range(0..1_000_000_000_000u64), std::process::id()), host, templar).await
+        Self::named(&format!("j{}.{}", rand::random_range(0..1_000_000_000_000u64), std::process::id()), host, templar)
+            .await
     }
 
     pub async fn named(id: &str, host: &Observer, templar: &Templar) -> Result<Self, Failure> {
         if id.is_empty() || id.contains('/') || id.starts_with('.') {
             return Err(Failure::invalid(format!("'{id}' is not the id of a job")));
         }
-        let folder = templar.variable("ansible_async_dir")?.map_or("~/.ansible_async".into(), |folder| folder.to_string());
+        let folder =
+            templar.variable("ansible_async_dir")?.map_or("~/.ansible_async".into(), |folder| folder.to_string());
         Ok(Self { id: id.to_owned(), folder: host.resolve(host.expand(&folder).await?).await? })
     }
 
@@ -96,11 +101,14 @@ impl Job {
             return Err(Failure { values: self.marks(true), ..Failure::new("could not find job") });
         };
         let stored = serde_json::from_slice::<Stored>(&bytes).ok().filter(|stored| stored.version == VERSION);
-        let stored = stored.ok_or_else(|| Failure::new(format!("the job {} was not started by this version of Quorate", self.id)))?;
+        let stored = stored
+            .ok_or_else(|| Failure::new(format!("the job {} was not started by this version of Quorate", self.id)))?;
         let values = match stored.record {
             Record::Running => None,
             Record::Finished(values) => values.as_map().cloned(),
-            Record::Process { values, strip } => self.process_result(host, values.as_map().cloned().unwrap_or_default(), strip).await?,
+            Record::Process { values, strip } => {
+                self.process_result(host, values.as_map().cloned().unwrap_or_default(), strip).await?
+            }
         };
         Ok(values.map(|mut values| {
             values.update(&self.marks(true));
@@ -117,7 +125,10 @@ impl Job {
             host.stat(self.file(".status")),
         )?;
         let ends: &[char] = if strip { &['\r', '\n'] } else { &[] };
-        values.update(&streams(stdout.unwrap_or_default().trim_end_matches(ends), stderr.unwrap_or_default().trim_end_matches(ends)));
+        values.update(&streams(
+            stdout.unwrap_or_default().trim_end_matches(ends),
+            stderr.unwrap_or_default().trim_end_matches(ends),
+        ));
         let moment = |stat: Option<Stat>| {
             let time = stat?.modified;
             Some(Timestamp::new(time.seconds, time.nanoseconds.try_into().ok()?).ok()?.to_zoned(TimeZone::system()))

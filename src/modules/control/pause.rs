@@ -28,7 +28,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (started, mut answer) = (Zoned::now(), None);
     match seconds {
         Some(seconds) => {
-            call.announce(&format!("Pausing for {seconds} seconds{}", args.text("prompt").map(|text| format!(": {text}")).unwrap_or_default()));
+            call.announce(&format!(
+                "Pausing for {seconds} seconds{}",
+                args.text("prompt").map(|text| format!(": {text}")).unwrap_or_default()
+            ));
             tokio::time::sleep(Duration::from_secs(seconds)).await;
         }
         None => {
@@ -44,6 +47,11 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (amount, unit) = if args.get("seconds").is_some() { (taken, "seconds") } else { (taken / 60.0, "minutes") };
     let mut values = streams(&format!("Paused for {} {unit}", Value::from((amount * 100.0).round() / 100.0)), "");
     let mut moments = times(&started, &stopped);
-    values.update(&crate::map! { "start" => moments.remove("start"), "stop" => moments.remove("end"), "delta" => taken as i64 });
-    Ok(Report::from(values).with("rc", 0).with("echo", args.flag("echo")).with("user_input", answer.unwrap_or_default()))
+    values.update(
+        &crate::map! { "start" => moments.remove("start"), "stop" => moments.remove("end"), "delta" => taken as i64 },
+    );
+    Ok(Report::from(values)
+        .with("rc", 0)
+        .with("echo", args.flag("echo"))
+        .with("user_input", answer.unwrap_or_default()))
 }

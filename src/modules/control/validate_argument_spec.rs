@@ -75,8 +75,15 @@ impl Checker<'_> {
                 None => Some(item.clone()),
             };
             let Some(item) = item else { continue };
-            let is_chosen = |choice: &Value| *choice == item || matches!(item.as_str(), Some("True" | "False")) && choice.as_str().is_some() && choice.to_bool() == item.to_bool();
-            if let Some(choices) = choices.as_ref().filter(|choices| choices.as_list().is_some_and(|all| !all.iter().any(is_chosen))) {
+            let is_chosen = |choice: &Value| {
+                *choice == item
+                    || matches!(item.as_str(), Some("True" | "False"))
+                        && choice.as_str().is_some()
+                        && choice.to_bool() == item.to_bool()
+            };
+            if let Some(choices) =
+                choices.as_ref().filter(|choices| choices.as_list().is_some_and(|all| !all.iter().any(is_chosen)))
+            {
                 self.errors.push(format!("'{path}' must be one of {choices}"));
             }
             if let Some((options, given)) = spec.get("options").and_then(Value::as_map).zip(item.as_map()) {
@@ -109,6 +116,10 @@ impl Checker<'_> {
     }
 
     fn setting(&self, spec: &Value, name: &str) -> Result<Option<Value>, Failure> {
-        Ok(spec.get(name).filter(|value| !value.is_null()).map(|value| self.call.templar().render(value)).transpose()?)
+        Ok(spec
+            .get(name)
+            .filter(|value| !value.is_null())
+            .map(|value| self.call.templar().render(value))
+            .transpose()?)
     }
 }
