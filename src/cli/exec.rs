@@ -9,7 +9,7 @@ use super::flags::{InputFlags, TaskFlags};
 use super::session::Session;
 use super::{Failure, print, process};
 use crate::executor::{AdHoc, Run, Status};
-use crate::report::Terminal;
+use crate::report::{Reporter, Terminal, Tree};
 use crate::settings::seconds;
 use crate::source::Diagnostic;
 
@@ -36,6 +36,9 @@ pub struct Arguments {
     /// Print one line for each host
     #[arg(short, long)]
     one_line: bool,
+    /// Also write each host's result to a file of its name in this folder
+    #[arg(short, long, value_name = "FOLDER")]
+    tree: Option<PathBuf>,
     /// Find group_vars, host_vars, roles and files as a playbook in this folder would
     #[arg(long, value_name = "FOLDER")]
     playbook_dir: Option<PathBuf>,
@@ -68,7 +71,11 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
         let help = if is_playbook { "to run a playbook, use 'quorate run'" } else { "give it with -a" };
         return Err(Failure::options(Diagnostic::new(format!("'{}' needs a command", task.module)).help(help)));
     }
-    let reporter = Arc::new(Terminal::ad_hoc(&settings, arguments.one_line));
+    let terminal = Terminal::ad_hoc(&settings, arguments.one_line);
+    let reporter: Arc<dyn Reporter> = match arguments.tree {
+        Some(folder) => Arc::new(Tree::new(folder, terminal)?),
+        None => Arc::new(terminal),
+    };
     Ok(process::block_on(Run::ad_hoc(Arc::new(settings), keyring, &task)?.execute(reporter))?)
 }
 

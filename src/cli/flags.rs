@@ -56,8 +56,8 @@ pub struct TaskFlags {
     /// List the hosts that would be used, and run nothing
     #[arg(long)]
     pub list_hosts: bool,
-    /// Folders of Python modules, which Quorate does not run
-    #[arg(short = 'M', long, value_name = "FOLDERS")]
+    /// Folders of Python modules; a task that needs one of them fails
+    #[arg(short = 'M', long, value_name = "FOLDERS", value_delimiter = ':')]
     pub module_path: Vec<String>,
     #[command(flatten)]
     pub connection: ConnectionFlags,

@@ -54,15 +54,11 @@ impl Session {
     /// Passwords are asked for only if the command `connects`.
     pub fn apply(&mut self, flags: TaskFlags, connects: bool) -> Result<(), Diagnostic> {
         let TaskFlags { connection: login, escalation, .. } = flags;
-        let unused = [
-            ("--module-path", !flags.module_path.is_empty(), "Python modules are not run"),
-            ("--sftp-extra-args", login.sftp_extra_args.is_some(), "sftp is not used"),
-            ("--scp-extra-args", login.scp_extra_args.is_some(), "scp is not used"),
-        ];
-        for (flag, _, reason) in unused.iter().filter(|(_, is_given, _)| *is_given) {
-            warn_user!("{flag} has no effect: {reason}");
+        if login.sftp_extra_args.is_some() || login.scp_extra_args.is_some() {
+            warn_user!("--sftp-extra-args and --scp-extra-args have no effect: files travel over the ssh connection");
         }
         let Self { settings, config, defaults, .. } = self;
+        settings.module_path.extend(flags.module_path.iter().map(|folder| config.expand(folder)));
         settings.check = flags.check;
         settings.diff |= flags.diff;
         settings.forks = flags.forks.map(NonZeroUsize::get).or(settings.forks);
@@ -96,7 +92,8 @@ impl Session {
 
     /// For the commands that show the inventory and run nothing.
     pub fn inventory(&self) -> Result<Inventory, Diagnostic> {
-        let mut inventory = Inventory::load(&self.settings, &self.keyring, &Engine::new(self.keyring.clone()))?;
+        let engine = Engine::with_settings(self.keyring.clone(), Arc::new(self.settings.clone()));
+        let mut inventory = Inventory::load(&self.settings, &self.keyring, &engine)?;
         inventory.take_warnings().iter().for_each(|warning| warn_user!("{warning}"));
         if self.settings.inventory.is_empty() {
             warn_user!("no inventory was given, so only the implicit localhost exists");

@@ -94,7 +94,12 @@ impl Entry<'_> {
 }
 
 fn title(task: &Task) -> String {
-    if task.name.is_some() { task.written_title() } else { task.action_name.clone() }
+    match &task.name {
+        // Ansible lists this one kind of task without the role that it is in.
+        Some(name) if task.action_name.ends_with("include_role") => name.to_string(),
+        Some(_) => task.written_title(),
+        None => task.action_name.clone(),
+    }
 }
 
 fn joined<'a>(tags: impl IntoIterator<Item = &'a String>, separator: &str) -> String {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::batch::{Batch, Roster, Rules};
 use super::context::Context;
 use super::{Fatal, Status, prompts};
-use crate::inventory::HostName;
+use crate::inventory::{HostName, join_patterns};
 use crate::plan::{BatchSize, Edge, NodeId, Order, Tail, batch_sizes};
 use crate::playbook::{Play, Stage};
 use crate::report::Event;
@@ -45,6 +45,9 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
         context.emit(Event::NoHostsMatched { node, play: &cast.title });
         return Ok(None);
     }
+    // A broken group_vars or host_vars file stops the run before the play touches any host.
+    let readable = |host: &HostName| context.store.inventory.read().variables_of(host).map(drop);
+    cast.hosts.iter().try_for_each(readable).map_err(Fatal::syntax)?;
     stage.add(Level::PlayMagic, &crate::map! { "ansible_play_name" => &cast.title }, false);
     let mut roster = Roster::new(&cast.hosts, &context.ledger.lock());
     stage.frame.layers.set(Level::Roster, &roster.variables(&cast.hosts));
@@ -94,7 +97,8 @@ impl Cast {
         };
         let patterns = patterns.as_list().unwrap_or(std::slice::from_ref(&patterns)).iter().map(pattern);
         let patterns = patterns.collect::<Result<Vec<_>, _>>()?;
-        let (mut hosts, unmatched) = context.select(&patterns.join(",")).map_err(|error| error.at(&play.origin))?;
+        let (mut hosts, unmatched) =
+            context.select(&join_patterns(&patterns)).map_err(|error| error.at(&play.origin))?;
         play.scope.get("order", &templar, Order::NAMES, Order::named)?.unwrap_or_default().apply(&mut hosts);
         let name = play.name.as_ref().map(|name| templar.render(name).unwrap_or_else(|_| name.clone()));
         let title = name.filter(Value::is_truthy).map_or_else(|| patterns.join(","), |name| name.to_string());

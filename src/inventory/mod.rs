@@ -18,6 +18,7 @@ pub use export::Export;
 use graph::{ALL, Graph, HostId};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+pub use pattern::join as join_patterns;
 use variables::{Beside, Cache};
 
 use crate::settings::{Mismatch, Settings};
@@ -139,6 +140,11 @@ impl Inventory {
     /// Also true of the implicit localhost's names.
     pub fn has_host(&self, host: &str) -> bool {
         self.graph.find_host(host).is_some()
+    }
+
+    /// The name under which a run knows the host, which differs only among the names of localhost.
+    pub fn known_name(&self, host: &str) -> Option<HostName> {
+        self.graph.find_host(host).map(|id| self.graph.host_name(id).clone())
     }
 
     /// All inventory levels of precedence, merged and cached, with `inventory_hostname`,

@@ -26,6 +26,11 @@ pub fn split(pattern: &str) -> Vec<&str> {
     terms.into_iter().map(str::trim).filter(|term| !term.is_empty()).collect()
 }
 
+/// One pattern for a list of them, each of which may use colons.
+pub fn join(patterns: &[String]) -> String {
+    patterns.iter().flat_map(|pattern| split(pattern)).flat_map(|term| [term, ","]).collect()
+}
+
 /// The terms of `--limit`, where `@FILE` stands for the file's lines.
 pub fn split_limit(limit: &str) -> Result<Vec<String>, Diagnostic> {
     let mut terms = Vec::new();
@@ -207,6 +212,7 @@ mod tests {
         for (pattern, expected) in table {
             assert_eq!(names(&graph, pattern).join(" "), expected, "{pattern}");
         }
+        assert_eq!(names(&graph, &join(&["g0:!h1".into(), "h3".into()])), ["h0", "h4", "h3"]);
         assert_eq!(select(&graph, &["g3", "nobody", "!x*"]).unwrap().1, ["nobody", "x*"]);
         assert!(select(&graph, &["g0[3]"]).is_err() && select(&graph, &["~("]).is_err());
     }

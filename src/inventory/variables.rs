@@ -19,6 +19,12 @@ pub struct Beside {
 
 impl Beside {
     pub fn open(folder: &Path) -> Result<Self, Diagnostic> {
+        if folder.join("vars_plugins").is_dir() {
+            crate::warn_user!(
+                "the plugins in {}/vars_plugins are not run, so their variables are missing",
+                folder.display()
+            );
+        }
         let open = |name| VarsFolder::open(folder.join(name));
         Ok(Self { groups: open("group_vars")?, hosts: open("host_vars")? })
     }

@@ -64,7 +64,6 @@ impl Reader<'_> {
                 error.help(format!("the collection {collection} is not installed"))
             }
             Some(_) => error.suggest(name, modules::all().map(|module| module.name)),
-            None if name == "include" => error.help("use include_tasks or import_tasks"),
             None => error.suggest(catalog::short(name), catalog::suggestions()),
         })
     }

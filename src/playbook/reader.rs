@@ -97,6 +97,10 @@ impl Reader<'_> {
         let action = match written.short_name() {
             "import_tasks" | "import_role" => return self.import(node, &entries, &written, scope),
             "include_tasks" | "include_role" => self.include(node, &entries, &written, outer)?,
+            "include" => {
+                let error = written.origin.error("Ansible has removed 'include'");
+                return Err(LoadError::Unusable(error.help("use include_tasks or import_tasks")));
+            }
             "meta" => meta(&written, &entries, &scope)?,
             _ => self.module(node, &written, &scope)?,
         };

@@ -33,7 +33,7 @@ impl Stage {
         let mut stage = Self {
             folder: folder.to_owned(),
             handlers: Vec::new(),
-            libraries: Vec::new(),
+            libraries: store.settings.module_path.iter().filter(|library| library.is_dir()).cloned().collect(),
             frame: store.frame(folder),
             public_roles: Vec::new(),
         };

@@ -3,12 +3,14 @@
 mod diff;
 mod screen;
 mod terminal;
+mod tree;
 mod wording;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use terminal::Terminal;
+pub use tree::Tree;
 
 use crate::inventory::HostName;
 use crate::modules::Diff;

@@ -37,6 +37,8 @@ pub struct Settings {
     pub merge_hashes: bool,
     pub roles_path: Vec<PathBuf>,
     pub collections_path: Vec<PathBuf>,
+    /// Folders of Python modules and action plugins, which win over the built-in ones.
+    pub module_path: Vec<PathBuf>,
     pub connection: ConnectionDefaults,
     pub strategy: Option<String>,
     pub task_timeout: Option<Duration>,

@@ -40,6 +40,12 @@ impl Settings {
             collections_path: config
                 .paths("defaults.collections_path ANSIBLE_COLLECTIONS_PATH", ':')
                 .unwrap_or_else(|| usual("collections", &["/usr/share/ansible"])),
+            module_path: [
+                ("defaults.library ANSIBLE_LIBRARY", "plugins/modules"),
+                ("defaults.action_plugins ANSIBLE_ACTION_PLUGINS", "plugins/action"),
+            ]
+            .map(|(names, folder)| config.paths(names, ':').unwrap_or_else(|| usual(folder, &["/usr/share/ansible"])))
+            .concat(),
             strategy: config.text("defaults.strategy ANSIBLE_STRATEGY"),
             task_timeout: seconds(config.number("defaults.task_timeout ANSIBLE_TASK_TIMEOUT")?),
             no_log: config.is_on("defaults.no_log ANSIBLE_NO_LOG"),

@@ -56,8 +56,6 @@ const SKIPPED: &[Row] = &[
         "inventory.enable_plugins ANSIBLE_INVENTORY_ENABLED",
         &["host_list", "script", "auto", "yaml", "ini", "toml", "constructed"],
     ),
-    ("defaults.library ANSIBLE_LIBRARY", &[]),
-    ("defaults.action_plugins ANSIBLE_ACTION_PLUGINS", &[]),
     ("defaults.become_plugins ANSIBLE_BECOME_PLUGINS", &[]),
     ("defaults.callback_plugins ANSIBLE_CALLBACK_PLUGINS", &[]),
     ("defaults.connection_plugins ANSIBLE_CONNECTION_PLUGINS", &[]),

@@ -63,7 +63,7 @@ impl Learned {
 
 impl Store {
     pub fn load(settings: Arc<Settings>, keyring: Arc<Keyring>) -> Result<Arc<Self>, Diagnostic> {
-        let engine = Engine::new(keyring.clone());
+        let engine = Engine::with_settings(keyring.clone(), settings.clone());
         let inventory = RwLock::new(Inventory::load(&settings, &keyring, &engine)?);
         let magic = magic::of_run(&settings);
         let (learned, vars_files) = Default::default();

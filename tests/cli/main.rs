@@ -3,4 +3,5 @@
 
 mod inventory;
 mod project;
+mod run;
 mod vault;

@@ -1,0 +1,81 @@
+use crate::project::Project;
+
+const HOSTS: &str = "[web]\na\nb\n[web:vars]\nansible_connection=local\nword=inventory\n";
+const PLAYBOOK: &str = "\
+- hosts: web
+  gather_facts: false
+  tasks:
+    - name: write
+      copy:
+        dest: '{{ inventory_hostname }}.txt'
+        content: |
+          {{ word }}
+          {{ other | default('') }}
+";
+
+fn project() -> Project {
+    Project::new(&[("hosts", HOSTS), ("site.yml", PLAYBOOK)])
+}
+
+#[test]
+fn flags_reach_the_run() {
+    let project = project();
+    project.run("quorate run site.yml -i hosts --check").text();
+    assert!(!project.path("a.txt").exists());
+    project.run("ansible-playbook -i hosts -l a -e word=flag site.yml").text();
+    assert_eq!(project.read("a.txt"), "flag\n");
+    assert!(!project.path("b.txt").exists());
+    assert!(project.run("ansible-playbook --version").text().starts_with("ansible-playbook [core 2.21."));
+}
+
+#[test]
+fn untidy_files_mean_the_same() {
+    let untidy = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let project = project();
+    project.write("hosts", untidy(HOSTS).trim_end());
+    project.write("site.yml", &untidy(PLAYBOOK));
+    project.write("group_vars/web.yml", &untidy("other: vars  \n\n"));
+    project.write("ansible.cfg", &untidy("[defaults] \ninventory = hosts \n"));
+    project.run("quorate run site.yml").text();
+    assert_eq!(project.read("b.txt"), "inventory\nvars\n");
+}
+
+#[test]
+fn bad_input_stops_the_run_with_ansibles_code() {
+    let table = [
+        ("quorate run missing.yml -i hosts", 1, "missing.yml"),
+        ("quorate run site.yml -i missing", 1, "does not exist"),
+        ("quorate run site.yml -i hosts -l nobody", 1, "--limit"),
+        ("quorate run site.yml -i hosts -l @ansible.cfg", 1, "--limit"),
+        ("quorate run site.yml -i hosts --chekc", 2, "--check"),
+        ("quorate run site.yml -i hosts -f 0", 2, "--forks"),
+        ("quorate run hosts -i hosts", 4, "hosts:"),
+        ("ANSIBLE_EXECUTABLE=/bin/bash quorate run site.yml -i hosts", 5, "ANSIBLE_EXECUTABLE"),
+    ];
+    let project = project();
+    for (line, code, message) in table {
+        project.run(line).assert_fails(code, message);
+    }
+    project.write("host_vars/b.yml", "a: {{ b }}");
+    project.run("quorate run site.yml -i hosts").assert_fails(4, "b.yml:1:");
+    assert!(!project.path("a.txt").exists());
+}
+
+#[test]
+fn a_projects_own_module_is_never_replaced_by_quorates() {
+    let project = project();
+    project.write("modules/copy.py", "");
+    project.run("quorate run site.yml -i hosts -M modules --syntax-check").text();
+    assert_eq!(project.run("ANSIBLE_LIBRARY=modules quorate run site.yml -i hosts").code, 2);
+    assert!(!project.path("a.txt").exists());
+}
+
+#[test]
+fn exec_runs_one_module() {
+    let project = project();
+    assert_eq!(project.run("ansible a -i hosts -a 'echo {{ word }}'").text(), "a | CHANGED | rc=0 >>\ninventory\n");
+    project.run("quorate exec web -i hosts -m ping -a data=hello --tree results").text();
+    assert!(project.read("results/b").contains(r#""ping": "hello""#));
+    assert_eq!(project.run("quorate exec a -i hosts -a false").code, 2);
+    project.run("quorate exec site.yml").assert_fails(5, "quorate run");
+}
