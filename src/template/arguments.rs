@@ -56,6 +56,12 @@ impl<'a> Args<'a> {
         (!self.positional.is_empty()).then(|| self.positional.remove(0))
     }
 
+    /// Gives the first positional arguments these names, so that [`Self::take`] finds them.
+    pub fn name_positional(&mut self, names: &[&str]) {
+        let leading = self.positional.drain(..names.len().min(self.positional.len()));
+        self.named.extend(names.iter().map(|name| name.to_string()).zip(leading));
+    }
+
     /// One argument for each name, given by position or by that name. Any other is an error.
     pub fn bind<const N: usize>(mut self, names: [&'static str; N]) -> Result<[Arg; N]> {
         if self.positional.len() > N {
@@ -88,8 +94,8 @@ impl<'a> Args<'a> {
     }
 
     /// `result`, for something that takes no arguments.
-    pub fn none(self, result: impl Into<Value>) -> Result<Value> {
-        self.bind([]).map(|[]| result.into())
+    pub fn none(&self, result: impl Into<Value>) -> Result<Value> {
+        self.clone().bind([]).map(|[]| result.into())
     }
 }
 

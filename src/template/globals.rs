@@ -98,7 +98,10 @@ impl Object for Cycler {
         Some(match key.as_str()? {
             "current" => self.advance(0),
             "next" => Function::value("next", move |args| args.none(this.advance(1))),
-            "reset" => Function::value("reset", move |args| args.none(this.position.store(0, Ordering::Relaxed))),
+            "reset" => Function::value("reset", move |args| {
+                this.position.store(0, Ordering::Relaxed);
+                args.none(())
+            }),
             _ => return None,
         })
     }

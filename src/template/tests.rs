@@ -1,5 +1,6 @@
 //! What the recorded cases cannot show: messages, positions, limits, laziness and trust.
 
+use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -142,6 +143,26 @@ fn what_cannot_be_rendered_is_noted_for_display() {
     let templar = templar(variables("half: {a: 1, b: '{{ ghost }}'}"));
     let shown = templar.evaluate_for_display(&authored("half")).unwrap();
     assert_eq!(shown.to_string(), r#"{'a': 1, 'b': "<< error 1 - 'ghost' is undefined >>"}"#);
+}
+
+#[test]
+fn the_url_lookup_sends_its_options_and_fails_on_an_error_status() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let templar = templar(map! { "url" => format!("http://{}/", listener.local_addr().unwrap()) });
+    let server = std::thread::spawn(move || {
+        ["200 OK", "404 Not Found"].map(|status| {
+            let (mut stream, _) = listener.accept().unwrap();
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+            let request = lines.collect::<Vec<_>>().join("\n").to_lowercase();
+            write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 4\r\nConnection: close\r\n\r\na\nb\n").unwrap();
+            request
+        })
+    });
+    let found = render(&templar, "{{ query('url', url, use_proxy=false, username='u', headers={'X-A': 1}) }}");
+    assert_eq!(found.unwrap().to_string(), "['a', 'b']");
+    assert!(render(&templar, "{{ lookup('url', url, use_proxy=false) }}").unwrap_err().to_string().contains("404"));
+    let [request, _] = server.join().unwrap();
+    assert!(request.contains("x-a: 1") && request.contains("authorization: basic dto="), "{request}");
 }
 
 /// Without those that are slow by design or read folders.

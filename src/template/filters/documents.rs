@@ -17,8 +17,7 @@ pub const FILTERS: Filters = &[
     ("from_json", from_json),
     ("to_yaml", |value, args| to_yaml(value, args, YamlStyle::compact())),
     ("to_nice_yaml", |value, mut args| {
-        args.named.extend(args.clone().shift().map(|indent| ("indent".into(), indent)));
-        args.shift();
+        args.name_positional(&["indent"]);
         to_yaml(value, args, YamlStyle::nice())
     }),
     ("from_yaml", from_yaml),
@@ -26,8 +25,7 @@ pub const FILTERS: Filters = &[
 ];
 
 fn to_nice_json(value: &Value, mut args: Args) -> Result<Value> {
-    let positional = std::mem::take(&mut args.positional);
-    args.named.extend(["indent", "sort_keys"].map(String::from).into_iter().zip(positional));
+    args.name_positional(&["indent", "sort_keys"]);
     to_json(value, args, JsonStyle::nice())
 }
 
@@ -66,8 +64,7 @@ fn is_finite(data: &Data) -> bool {
 }
 
 fn json_for_html(value: &Value, mut args: Args) -> Result<Value> {
-    let indent = args.shift();
-    args.named.extend(indent.map(|indent| ("indent".into(), indent)));
+    args.name_positional(&["indent"]);
     let json = to_json(value, args, JsonStyle { sort_keys: true, ..JsonStyle::one_line() })?.text()?;
     let escape = |json: String, special: char| json.replace(special, &format!("\\u{:04x}", u32::from(special)));
     Ok(Value::from_safe_string("<>&'".chars().fold(json, escape)))
@@ -75,7 +72,7 @@ fn json_for_html(value: &Value, mut args: Args) -> Result<Value> {
 
 fn from_json(text: &Value, args: Args) -> Result<Value> {
     let data: Data = serde_json::from_str(text.string()?).map_err(fault)?;
-    args.clone().none(args.scope.import(&data)?)
+    args.none(args.scope.import(&data)?)
 }
 
 fn to_yaml(value: &Value, mut args: Args, mut style: YamlStyle) -> Result<Value> {
@@ -116,11 +113,11 @@ fn unreadable(error: crate::source::Diagnostic) -> Fault {
 /// Anything but text is taken to be parsed already.
 fn from_yaml(value: &Value, args: Args) -> Result<Value> {
     let parse = |text| args.scope.import(&yaml::parse_data(text).map_err(unreadable)?);
-    args.clone().none(value.as_str().map_or(Ok(value.clone()), parse)?)
+    args.none(value.as_str().map_or(Ok(value.clone()), parse)?)
 }
 
 fn from_yaml_all(value: &Value, args: Args) -> Result<Value> {
     let parse = |text| args.scope.import(&yaml::parse_data_documents(text).map_err(unreadable)?.into());
     let unparsed = if value.is_none() { list(None::<Value>) } else { value.clone() };
-    args.clone().none(value.as_str().map_or(Ok(unparsed), parse)?)
+    args.none(value.as_str().map_or(Ok(unparsed), parse)?)
 }

@@ -4,7 +4,7 @@
 use jmespath::ast::{Ast, Comparator};
 
 use crate::template::arguments::Args;
-use crate::template::fault::{Result, fail, fault, nested};
+use crate::template::fault::{Result, fail, fault, nested, with_stack};
 use crate::template::object::{Data, Entries, Python, Value, View, dict, export_strictly, int, list};
 use crate::template::python::numbers::{parse_float, parse_int};
 use crate::template::python::{access, arithmetic, compare};
@@ -21,9 +21,7 @@ pub fn json_query(value: &Value, args: Args) -> Result<Value> {
     if text.len() > MAX_LENGTH {
         fail!("the query is longer than {MAX_LENGTH} characters");
     }
-    crate::template::fault::with_stack(text.len() * STACK_PER_BYTE, || {
-        Query { scope }.evaluate(&jmespath::parse(&text).map_err(fault)?, value)
-    })
+    with_stack(text.len() * STACK_PER_BYTE, || Query { scope }.evaluate(&jmespath::parse(&text).map_err(fault)?, value))
 }
 
 /// Python's JMESPath still reads `` `name` `` as a string.

@@ -11,7 +11,7 @@ use crate::template::python::methods::{entries_from, pairs};
 use crate::template::scope::Scope;
 
 pub const FILTERS: Filters = &[
-    ("items", |value, args| args.clone().none(pairs(entries_of(value, args.scope)?))),
+    ("items", |value, args| args.none(pairs(entries_of(value, args.scope)?))),
     ("dictsort", dictsort),
     ("dict2items", dict2items),
     ("items2dict", items2dict),
@@ -22,7 +22,7 @@ pub const FILTERS: Filters = &[
 
 pub const COMMUNITY_FILTERS: Filters = &[
     ("dict_kv", |value, args| Ok(dict([(Dict::key(&args.one("key")?)?, value)]))),
-    ("dict", |value, args| args.clone().none(dict(entries_from(Args::new(args.scope, vec![value.clone()]))?))),
+    ("dict", |value, args| args.none(dict(entries_from(Args::new(args.scope, vec![value.clone()]))?))),
 ];
 
 fn entries_of(value: &Value, scope: &Scope) -> Result<Vec<(Value, Value)>> {

@@ -53,6 +53,7 @@ pub static FILTERS: LazyLock<Table<Filter>> = LazyLock::new(|| {
             builtin(text::FILTERS),
             ("ansible.utils", network::ADDRESS_FILTERS),
             ("community.general", &[("json_query", json_query::json_query)]),
+            ("community.general", sequences::COMMUNITY_FILTERS),
             ("community.general", mappings::COMMUNITY_FILTERS),
         ],
     )

@@ -4,6 +4,7 @@ use super::Filters;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
 use crate::template::object::{Python, Value, View, int, list};
+use crate::template::python::access;
 use crate::template::python::arithmetic::{self, overflow};
 use crate::template::python::numbers::{self, parse_float, parse_int};
 use crate::template::python::random::Random;
@@ -73,6 +74,9 @@ fn round(value: &Value, args: Args) -> Result<Value> {
 fn log(value: &Value, args: Args) -> Result<Value> {
     let [base] = args.bind(["base"])?;
     let (number, base) = (value.number()?, base.or(std::f64::consts::E).number()?);
+    if base <= 0.0 {
+        fail!("the base must be above 0");
+    }
     real(if base == 10.0 { number.log10() } else { number.ln() / base.ln() })
 }
 
@@ -95,7 +99,7 @@ fn random(value: &Value, args: Args) -> Result<Value> {
         fail!("'start' and 'step' go only with a number");
     }
     let index = random.index(value.length()?)?;
-    crate::template::python::access::item(value, &index.into())
+    access::item(value, &index.into())
 }
 
 fn shuffle(value: &Value, args: Args) -> Result<Value> {
@@ -143,5 +147,5 @@ fn human_to_bytes(value: &Value, args: Args) -> Result<Value> {
 
 fn filesizeformat(value: &Value, args: Args) -> Result<Value> {
     let [binary] = args.bind(["binary"])?;
-    Ok(minijinja_contrib::filters::filesizeformat(float(value)?, Some(binary.flag())).into())
+    Ok(minijinja_contrib::filters::filesizeformat(float(value)?.trunc(), Some(binary.flag())).into())
 }

@@ -46,7 +46,7 @@ fn expand_variables(text: &str) -> String {
 }
 
 fn path_join(value: &Value, args: Args) -> Result<Value> {
-    let parts = if value.as_str().is_some() { vec![value.clone()] } else { value.items()? };
+    let parts = if value.as_list().is_some() { value.items()? } else { vec![value.clone()] };
     args.none(parts.iter().map(Python::string).collect::<Result<PathBuf>>()?.to_string_lossy())
 }
 

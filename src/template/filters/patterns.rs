@@ -12,7 +12,7 @@ pub const FILTERS: Filters =
 fn replace(value: &Value, args: Args) -> Result<Value> {
     let [pattern, replacement, ignore_case, multiline, count, required] =
         args.bind(["pattern", "replacement", "ignorecase", "multiline", "count", "mandatory_count"])?;
-    let regex = regex_from(&pattern.string_or("")?, &ignore_case, &multiline)?;
+    let regex = regex_from(pattern.or("").string()?, &ignore_case, &multiline)?;
     let count = usize::try_from(count.integer_or(0)?).unwrap_or(0);
     let (text, replaced) = regex.replace(&value.text()?, replacement.or("").string()?, count)?;
     match required.integer_or(0)? {

@@ -4,6 +4,7 @@ use super::Filters;
 use crate::template::arguments::{Arg, Args};
 use crate::template::fault::{Fault, Result, bounded, fail, nested};
 use crate::template::object::{Flavor, List, Python, Value, View, list, tuple};
+use crate::template::predicates::loose_version;
 use crate::template::python::compare::{self, Set};
 use crate::template::python::{access, arithmetic};
 
@@ -25,9 +26,11 @@ pub const FILTERS: Filters = &[
     ("slice", slice),
 ];
 
+pub const COMMUNITY_FILTERS: Filters = &[("version_sort", version_sort)];
+
 fn to_list(value: &Value, args: Args) -> Result<Value> {
     let items = value.lazy_items()?.into_iter().map(|item| args.scope.key_as_value(item));
-    args.clone().none(list(items.collect::<Result<Vec<_>>>()?))
+    args.none(list(items.collect::<Result<Vec<_>>>()?))
 }
 
 fn empty() -> Fault {
@@ -117,6 +120,12 @@ fn sort(value: &Value, args: Args) -> Result<Value> {
     };
     let pairs = value.items()?.into_iter().map(pair).collect::<Result<_>>()?;
     Ok(list(compare::sort(pairs, reverse.flag())?.into_iter().map(|(_, item)| item)))
+}
+
+fn version_sort(value: &Value, args: Args) -> Result<Value> {
+    let [reverse] = args.bind(["reverse"])?;
+    let pairs = value.items()?.into_iter().map(|item| Ok((loose_version(item.string()?), item)));
+    Ok(list(compare::sort(pairs.collect::<Result<_>>()?, reverse.flag())?.into_iter().map(|(_, item)| item)))
 }
 
 fn unique(value: &Value, args: Args) -> Result<Value> {

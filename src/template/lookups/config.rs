@@ -1,10 +1,12 @@
-//! The `config` lookup, for the settings that Quorate has.
+//! Lookups into the settings that Quorate has, and into the collections that they lead to.
 
 use super::for_each_term;
 use crate::settings::Settings;
 use crate::template::arguments::Args;
-use crate::template::fault::{Fault, Result};
+use crate::template::fault::{Fault, Result, fail};
+use crate::template::file::playbook_dir;
 use crate::template::object::{Data, Value};
+use crate::yaml;
 
 pub fn config(mut args: Args) -> Result<Vec<Value>> {
     let (scope, on_missing) = (args.scope, args.take("on_missing").choice(&["error", "warn", "skip"])?);
@@ -18,6 +20,28 @@ pub fn config(mut args: Args) -> Result<Vec<Value>> {
             (None, _) => {}
         }
         Ok(Vec::new())
+    })
+}
+
+pub fn collection_version(mut args: Args) -> Result<Vec<Value>> {
+    let (scope, not_found, no_version) =
+        (args.scope, args.take("result_not_found").or(()), args.take("result_no_version").or("*"));
+    for_each_term(args, |name| {
+        let Some((namespace, name)) = name.split_once('.') else { fail!("'{name}' is not a collection's full name") };
+        let roots = [playbook_dir(scope).join("collections")]
+            .into_iter()
+            .chain(scope.engine().settings.collections_path.clone());
+        let mut folders = roots.map(|root| root.join("ansible_collections").join(namespace).join(name));
+        let Some(folder) = folders.find(|folder| folder.is_dir()) else { return Ok(vec![not_found.clone()]) };
+        let Some(path) =
+            ["MANIFEST.json", "galaxy.yml"].into_iter().map(|file| folder.join(file)).find(|path| path.is_file())
+        else {
+            return Ok(vec![no_version.clone()]);
+        };
+        let manifest = yaml::parse_data(&fs_err::read_to_string(path)?)?;
+        let version =
+            manifest.get("collection_info").unwrap_or(&manifest).get("version").filter(|version| version.is_truthy());
+        Ok(vec![version.map_or(no_version.clone(), |version| version.to_string().into())])
     })
 }
 

@@ -51,8 +51,12 @@ const BUILTIN: &[(&str, Lookup)] = &[
     ("url", outside::url),
 ];
 
-const COMMUNITY: &[(&str, Lookup)] =
-    &[("flattened", lists::flattened), ("cartesian", lists::nested), ("filetree", files::filetree)];
+const COMMUNITY: &[(&str, Lookup)] = &[
+    ("flattened", lists::flattened),
+    ("cartesian", lists::nested),
+    ("filetree", files::filetree),
+    ("collection_version", config::collection_version),
+];
 
 static LOOKUPS: LazyLock<Table<Lookup>> =
     LazyLock::new(|| Table::new("lookup", &[("ansible.builtin", BUILTIN), ("community.general", COMMUNITY)]));

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::{option, with_inline_options};
 use crate::files;
 use crate::template::arguments::Args;
-use crate::template::fault::{Result, bounded};
+use crate::template::fault::{Fault, Result, bounded};
 use crate::template::file;
 use crate::template::filters::Crypt;
 use crate::template::object::{Data, Python, Value};
@@ -108,5 +108,5 @@ fn write(path: &Path, line: &str) -> Result<()> {
         file.as_file().sync_all()?;
         file.persist(path).map(drop).map_err(std::io::Error::from)
     };
-    attempt().map_err(|error| crate::template::fault::Fault::new(format!("cannot write {}: {error}", path.display())))
+    attempt().map_err(|error| Fault::new(format!("cannot write {}: {error}", path.display())))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, State};
 
-use super::{RUN, Run};
+use super::{Output, RUN, Run};
 use crate::template::arguments::Args;
 use crate::template::compile::Mode;
 use crate::template::fault::{Fault, Result, fail, nested};
@@ -104,17 +104,17 @@ fn add_calls(hooks: &mut Environment) {
 }
 
 fn add_captures(hooks: &mut Environment) {
-    hooks.add_filter("begin_capture", |state: &State, _: &Value| -> Outcome {
-        Ok(run_of(state)?.output.lock().begin_capture(false).into())
-    });
+    let mut add = |name, action: fn(&mut Output)| {
+        hooks.add_filter(name, move |state: &State, _: &Value| -> Result<(), Error> {
+            action(&mut run_of(state)?.output.lock());
+            Ok(())
+        });
+    };
+    add("begin_capture", |output| output.begin_capture(false));
+    add("begin_extension", |output| output.begin_capture(true));
+    add("end_extension", Output::end_extension);
     hooks.add_filter("end_capture", |state: &State, _: &Value| -> Outcome {
         Ok(run_of(state)?.output.lock().end_capture())
-    });
-    hooks.add_filter("begin_extension", |state: &State, _: &Value| -> Outcome {
-        Ok(run_of(state)?.output.lock().begin_capture(true).into())
-    });
-    hooks.add_filter("end_extension", |state: &State, _: &Value| -> Outcome {
-        Ok(run_of(state)?.output.lock().end_extension().into())
     });
     hooks.add_filter("discard", |_: &Value| ());
 }

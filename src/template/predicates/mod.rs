@@ -7,6 +7,8 @@ mod versions;
 
 use std::sync::LazyLock;
 
+pub use versions::loose as loose_version;
+
 use super::arguments::Args;
 use super::fault::Result;
 use super::filters::ADDRESS_TESTS;

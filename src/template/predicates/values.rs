@@ -95,7 +95,8 @@ fn regex(value: &Value, args: Args) -> Result<bool> {
 }
 
 fn matches(value: &Value, [pattern, ignore_case, multiline]: [Arg; 3], kind: &str) -> Result<bool> {
-    let pattern = if kind == "fullmatch" { format!(r"(?:{})\Z", pattern.string()?) } else { pattern.string_or("")? };
+    let pattern = pattern.or("").string()?.to_owned();
+    let pattern = if kind == "fullmatch" { format!(r"(?:{pattern})\Z") } else { pattern };
     let (regex, text) = (regex_from(&pattern, &ignore_case, &multiline)?, value.text()?);
     Ok(if kind == "search" { regex.is_found(&text) } else { regex.matches_start(&text) }?)
 }

@@ -56,7 +56,7 @@ fn number(digits: &str) -> Value {
 }
 
 /// Runs of digits, of lower-case letters and of anything else, without the dots.
-fn loose(text: &str) -> Value {
+pub fn loose(text: &str) -> Value {
     let class = |character: char| (character == '.', character.is_ascii_digit(), character.is_ascii_lowercase());
     let (mut input, mut parts) = (Cursor::new(text), Vec::new());
     while let Some(first) = input.peek() {

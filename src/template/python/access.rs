@@ -1,7 +1,7 @@
 //! `a.b`, `a[b]` and `a[b:c]`. What is not there is undefined, and so is anything inside it.
 
 use super::methods::{Bound, method};
-use crate::template::fault::{Fault, Result, fail};
+use crate::template::fault::{Fault, Result, bounded, fail};
 use crate::template::object::{Flavor, List, Python, Sentinel, Value, View, date_attribute};
 
 /// `value.name`: a method wins over a key of the same name.
@@ -94,7 +94,7 @@ pub fn slice(value: &Value, bounds: [&Value; 3]) -> Result<Value> {
         }
         View::Bytes(bytes) => Value::from_bytes(positions(bytes.len())?.map(|index| bytes[index]).collect()),
         View::List(list) => {
-            crate::template::fault::bounded(list.len() as i128)?;
+            bounded(list.len() as i128)?;
             let items = positions(list.len())?.filter_map(|index| list.get(index).transpose());
             List::of(if list.is_tuple() { Flavor::Tuple } else { Flavor::List }, items.collect::<Result<_>>()?)
         }

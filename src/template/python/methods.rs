@@ -116,16 +116,19 @@ fn index_of(this: &List, wanted: &Value) -> Result<usize> {
 
 fn list_method(name: &str) -> Option<Method<List>> {
     Some(match name {
-        "append" => |this, args| args.one("object").and_then(|item| this.change(|items| items.push(item).into())),
+        "append" => |this, args| {
+            let item = args.one("object")?;
+            this.change(|items| items.push(item)).map(Value::from)
+        },
         "extend" => |this, args| {
             let more = args.one("iterable")?.lazy_items()?;
-            this.change(|items| items.extend(more).into())
+            this.change(|items| items.extend(more)).map(Value::from)
         },
         "insert" => |this, args| {
             let [index, item] = args.bind(["index", "object"])?;
             let (index, item, length) = (index.integer()?, item.required()?, this.len() as i128);
             let index = if index < 0 { index + length } else { index }.clamp(0, length);
-            this.change(|items| items.insert(index as usize, item).into())
+            this.change(|items| items.insert(index as usize, item)).map(Value::from)
         },
         "pop" => |this, args| {
             let [index] = args.bind(["index"])?;
@@ -137,7 +140,7 @@ fn list_method(name: &str) -> Option<Method<List>> {
         },
         "remove" => |this, args| {
             let index = index_of(this, &args.one("value")?)?;
-            this.change(|items| drop(items.remove(index)).into())
+            this.change(|items| drop(items.remove(index))).map(Value::from)
         },
         "sort" => |this, mut args| {
             let reverse = args.take("reverse").flag();
@@ -167,7 +170,10 @@ fn mapping_method(name: &str) -> Option<Method<Dict>> {
 
 fn dict_method(name: &str) -> Option<Method<Dict>> {
     Some(match name {
-        "update" => |this, args| entries_from(args).and_then(|more| this.change(|entries| entries.extend(more).into())),
+        "update" => |this, args| {
+            let more = entries_from(args)?;
+            this.change(|entries| entries.extend(more)).map(Value::from)
+        },
         "pop" => |this, args| {
             let [key, default] = args.bind(["key", "default"])?;
             let key = Dict::key(&key.required()?)?;

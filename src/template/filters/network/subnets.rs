@@ -7,6 +7,7 @@ use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, fault};
 use crate::template::object::{Python, Value, list};
 use crate::template::predicates::Tests;
+use crate::template::python::arithmetic::overflow;
 
 pub const TESTS: Tests = &[
     ("ip", |value, args| is(value, args, None, is_network)),
@@ -92,7 +93,7 @@ pub fn subnet(value: &Value, args: Args) -> Result<Value> {
     else {
         fail!("{net} has no subnets of the prefix {prefix}");
     };
-    let power = |bits: u8| 2_i128.checked_pow(bits.into()).ok_or_else(crate::template::python::arithmetic::overflow);
+    let power = |bits: u8| 2_i128.checked_pow(bits.into()).ok_or_else(overflow);
     let Some(index) = index else { return Ok(power(extra)?.to_string().into()) };
     let start = index.checked_mul(power(rest)?).and_then(|offset| address.nth(offset));
     Ok(or_false(start.map(|start| format!("{start}/{prefix}"))))
