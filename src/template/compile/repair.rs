@@ -1,5 +1,5 @@
 //! Respells what Jinja2 reads and minijinja's parser reads differently or not at all: backslashes in
-//! strings, tuples without parentheses, a unary `+`, and a colon that ends a tag.
+//! strings, tuples without parentheses, a unary `+`, a colon that ends a tag, and the newline after `raw`.
 
 use std::ops::Range;
 
@@ -28,6 +28,7 @@ pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) ->
         respell_tokens(source, tag, is_literal, &mut edits);
         edits.extend(bare_tuple(tag).into_iter().flatten());
     }
+    edits.extend(tokens.iter().filter_map(|token| newline_after_raw(source, token, config)));
     edits.sort_by_key(|(range, _)| (range.start, range.end));
     let (mut repaired, mut copied) = (String::with_capacity(source.len()), 0);
     for (range, replacement) in edits {
@@ -96,6 +97,14 @@ fn bare_tuple(tag: &Tokens) -> Option<[Edit; 2]> {
         }
     }
     None
+}
+
+/// In Jinja2, `trim_blocks` does not apply to `{% raw %}`.
+fn newline_after_raw(source: &str, (token, range): &(Token, Range<usize>), config: &SyntaxConfig) -> Option<Edit> {
+    let (open, close) = config.block_delimiters();
+    let tag = source[..range.start].strip_suffix('\n')?.strip_suffix(close)?;
+    let opening = tag.trim_end().strip_suffix("raw")?.trim_end().trim_end_matches(['-', '+']);
+    (matches!(token, Token::TemplateData(_)) && opening.ends_with(open)).then(|| (tag.len()..tag.len(), "+".into()))
 }
 
 /// Python's string escapes. An unknown one keeps its backslash.

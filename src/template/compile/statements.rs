@@ -178,7 +178,10 @@ impl<'a> Printer<'a> {
                 self.assigned.insert(variable.id);
                 variable.id.to_owned()
             }
-            Expr::GetAttr(attribute) => format!("{}.{}", self.target(&attribute.expr)?, attribute.name),
+            Expr::GetAttr(attribute) if let Expr::Var(namespace) = &attribute.expr => {
+                self.mentioned.insert(namespace.id);
+                format!("{}.{}", namespace.id, attribute.name)
+            }
             Expr::List(names) => {
                 format!(
                     "({})",
@@ -202,12 +205,16 @@ impl<'a> Printer<'a> {
         }
         self.body(&declaration.body)?;
         for catch_all in ["varargs", "kwargs"] {
-            if self.mentioned.contains(catch_all) && !parameters.iter().any(|name| name == catch_all) {
+            if self.mentioned.remove(catch_all) && !parameters.iter().any(|name| name == catch_all) {
                 parameters.push(catch_all.into());
             }
         }
-        self.mentioned = outer;
-        self.out.insert_str(start, &format!("{{% {} %}}", opening(parameters.join(", "))));
+        // minijinja closes over only the names that are read before the body assigns to them.
+        self.mentioned.retain(|name| !["loop", "caller", "self"].contains(name));
+        let names = Vec::from_iter(self.mentioned.iter().copied()).join(", ");
+        let opening = opening(parameters.join(", "));
+        self.out.insert_str(start, &format!("{{% {opening} %}}{{% if false %}}{{{{ [{names}] }}}}{{% endif %}}"));
+        self.mentioned.extend(outer);
         Ok(())
     }
 

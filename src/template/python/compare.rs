@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use jiff::SignedDuration;
 
 use crate::template::fault::{Result, fail, nested};
-use crate::template::object::{Dict, Python, Value, View};
+use crate::template::object::{Data, Dict, Python, Value, View};
 use crate::value::Date;
 
 pub fn holds(left: &Value, operator: &str, right: &Value) -> Result<bool> {
@@ -86,6 +86,14 @@ pub fn contains(container: &Value, item: &Value) -> Result<bool> {
     match container.view() {
         View::Str(text) => Ok(text.contains(item.string()?)),
         View::Dict(dict) => dict.has(&Dict::key(item)?),
+        // `inventory_hostname in groups.web` is asked for every host, and must not copy the group.
+        View::List(list)
+            if let Some(text) = item.as_str()
+                && let Some((Data::List(items), _)) = list.untouched()
+                && items.iter().all(|item| item.as_str().is_some()) =>
+        {
+            Ok(items.iter().any(|item| item.as_str() == Some(text)))
+        }
         _ => Ok(position(&container.lazy_items()?, item)?.is_some()),
     }
 }

@@ -51,7 +51,19 @@ fn conversion(input: &mut Cursor, operand: &Value, values: &mut impl Iterator<It
         (Some(other), _) => fail!("'%{other}' is not a format"),
         (None, _) => fail!("the format ends after '%'"),
     };
-    lay_out(FormatStyle::Printf, &format!("%{layout}{kind}"), value)
+    match layout.split_once('.') {
+        Some((padding, digits)) if "doxX".contains(kind) => with_digits(value, kind, padding, digits),
+        _ => lay_out(FormatStyle::Printf, &format!("%{layout}{kind}"), value),
+    }
+}
+
+/// An integer's precision, as in `%.2d`, is its least number of digits. minijinja passes over it.
+fn with_digits(value: Value, kind: char, padding: &str, digits: &str) -> Result<String> {
+    let (flags, width) = padding.split_at(padding.find(|it| ('1'..='9').contains(&it)).unwrap_or(padding.len()));
+    let sign = usize::from(value.integer()? < 0 || flags.contains(['+', ' ']));
+    let length = digits.parse().unwrap_or(0_usize).saturating_add(sign).max(1);
+    let number = lay_out(FormatStyle::Printf, &format!("%{}0{length}{kind}", flags.replace(['-', '0'], "")), value)?;
+    lay_out(FormatStyle::Printf, &format!("%{}{width}s", if flags.contains('-') { "-" } else { "" }), number.into())
 }
 
 fn lay_out(style: FormatStyle, field: &str, value: Value) -> Result<String> {
