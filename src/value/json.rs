@@ -1,7 +1,10 @@
-//! JSON with the bytes that Python's `json.dumps` gives.
+//! JSON as Python reads it, and with the bytes that it writes.
 
 use std::borrow::Cow;
 use std::fmt::Write;
+
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
 
 use super::{Map, Value};
 
@@ -36,6 +39,27 @@ impl JsonStyle {
         let mut writer = Writer { style: self, out: String::new(), depth: 0 };
         writer.value(value);
         writer.out
+    }
+}
+
+impl Value {
+    /// Parses data. Integers beyond 64 bits stay exact, where serde_json alone would make floats of them.
+    pub fn from_json(text: &str) -> serde_json::Result<Self> {
+        let value = serde_json::from_str(text)?;
+        let has_long_number = text.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() > 18);
+        if has_long_number { exactly(text.trim()) } else { Ok(value) }
+    }
+}
+
+/// The text has been parsed once, so its depth is within serde_json's limit.
+fn exactly(text: &str) -> serde_json::Result<Value> {
+    if text.starts_with('[') {
+        serde_json::from_str::<Vec<&RawValue>>(text)?.into_iter().map(|item| exactly(item.get())).collect()
+    } else if text.starts_with('{') {
+        let entries = serde_json::from_str::<IndexMap<String, &RawValue>>(text)?.into_iter();
+        entries.map(|(key, value)| Ok((key, exactly(value.get())?))).collect::<Result<_, _>>().map(Value::Map)
+    } else {
+        text.parse::<i128>().map(Value::from).or_else(|_| serde_json::from_str(text))
     }
 }
 

@@ -24,10 +24,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             .shown());
     };
     let expression = expression(call, variable)?;
-    let value = match call.templar().evaluate(&expression) {
-        Err(error) if error.undefined => format!("<< error 1 - {} >>", error.diagnostic.message).into(),
-        value => value?,
-    };
+    let value = call.templar().evaluate_for_display(&expression)?;
     Ok(Report::default().with(&expression.text, value).shown())
 }
 

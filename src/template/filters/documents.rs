@@ -71,7 +71,7 @@ fn json_for_html(value: &Value, mut args: Args) -> Result<Value> {
 }
 
 fn from_json(text: &Value, args: Args) -> Result<Value> {
-    let data: Data = serde_json::from_str(text.string()?).map_err(fault)?;
+    let data = Data::from_json(text.string()?).map_err(fault)?;
     args.none(args.scope.import(&data)?)
 }
 
