@@ -135,7 +135,7 @@ impl Unit {
     }
 
     fn is_enabled(&self) -> bool {
-        matches!(self.file_state.as_str(), "enabled" | "static" | "generated" | "transient")
+        matches!(self.file_state.as_str(), "enabled" | "static" | "alias" | "indirect" | "generated" | "transient")
     }
 
     fn must_exist(&self, name: &str) -> Result<(), Failure> {
