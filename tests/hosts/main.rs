@@ -1,7 +1,9 @@
 //! Tests on containers, over real SSH. A suite's cases run in order and share one lab.
 #![allow(clippy::unwrap_used)]
 
+mod connection;
 mod lab;
+mod process_modules;
 
 use std::process::{Command, ExitCode};
 use std::sync::{Arc, Mutex};
@@ -27,6 +29,7 @@ macro_rules! cases {
 #[rustfmt::skip]
 const SUITES: &[Suite] = &[
     // Connections
+    connection::SUITE,
 
     // System modules
 

@@ -1,0 +1,207 @@
+//! SSH, `sudo` and the agent's cache, on one host.
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::lab::{Lab, Run};
+use crate::process_modules::*;
+use crate::{Suite, cases};
+
+pub const HOST: &str = "server1";
+
+pub const SUITE: Suite = Suite {
+    name: "connection",
+    lab: &["--servers", "1", "--agents", "0"],
+    cases: cases![
+        a_check_run_writes_only_the_agent_and_needs_no_python,
+        one_login_serves_every_account,
+        a_cache_that_others_could_change_is_not_used,
+        another_cpu_is_named,
+        unknown_and_changed_host_keys_are_refused,
+        a_closed_port_is_unreachable,
+        passwords_work_and_wrong_ones_fail_with_the_cause,
+        jump_hosts_banners_and_noisy_profiles_do_no_harm,
+        a_broken_connection_is_reopened_but_no_command_is_repeated,
+        a_frozen_host_is_given_up,
+        nothing_outlives_a_killed_controller,
+        facts_describe_the_host,
+        units_converge_and_check_mode_leaves_them,
+        downloads_trust_the_hosts_own_authorities,
+        reboot_waits_for_a_new_boot,
+    ],
+};
+
+/// Runs tasks, written as the items of a YAML list without indentation.
+pub fn tasks(lab: &Lab, tasks: &str, arguments: &[&str]) -> Run {
+    let indented: String = tasks.lines().map(|line| format!("    {line}\n")).collect();
+    lab.play(&format!("- hosts: all\n  gather_facts: false\n  tasks:\n{indented}"), arguments)
+}
+
+fn logins(lab: &Lab) -> usize {
+    lab.shell(HOST, "journalctl --sync; journalctl -u ssh -o cat").matches("Accepted ").count()
+}
+
+#[track_caller]
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+fn a_check_run_writes_only_the_agent_and_needs_no_python(lab: &Lab) {
+    const NEW_FILES: &str = "find /etc /home /root /tmp /var/tmp /usr/local -type f -newer /run/mark -printf '%h %i\n'";
+    let play = "- setup:\n- copy: {dest: /etc/new, content: x}\n- command: touch /etc/other\n- service_facts:";
+    lab.shell(HOST, "mv /usr/bin/python3 /usr/bin/hidden; touch /run/mark");
+    let run = tasks(lab, play, &["--check", "--become"]);
+    lab.shell(HOST, "mv /usr/bin/hidden /usr/bin/python3");
+    run.exits(0);
+    let written = lab.shell(HOST, NEW_FILES);
+    assert!(written.starts_with("/root/.cache/quorate ") && written.lines().count() == 1, "{written}");
+
+    tasks(lab, play, &["--check", "--become"]).exits(0);
+    assert_eq!(lab.shell(HOST, NEW_FILES), written, "the agent was uploaded again");
+}
+
+fn one_login_serves_every_account(lab: &Lab) {
+    let before = logins(lab);
+    let play = r#"
+- {command: id -un, register: own}
+- {command: id -un, register: root, become: true}
+- {command: id -un, register: nobody, become: true, become_user: nobody}
+- {raw: 'echo $0', register: raw}
+- debug: {msg: "{{ own.stdout }}+{{ root.stdout }}+{{ nobody.stdout }}+{{ raw.stdout | trim | basename }}"}"#;
+    tasks(lab, play, &[]).exits(0).says("debian+root+nobody+bash");
+    assert_eq!(logins(lab), before + 1);
+}
+
+fn a_cache_that_others_could_change_is_not_used(lab: &Lab) {
+    let play = "- {shell: 'readlink /proc/$PPID/exe', become: true}";
+    for (tamper, used) in [
+        ("chmod 777 /root/.cache/quorate", "/var/tmp/quorate-0/agent-"),
+        ("chown debian /var/tmp/quorate-0", "\"/tmp/quorate-0/agent-"),
+        (
+            "chown root /var/tmp/quorate-0; mount -t tmpfs -o noexec,mode=700 none /root/.cache/quorate",
+            "/var/tmp/quorate-0/agent-",
+        ),
+        (
+            "umount /root/.cache/quorate; chmod 700 /root/.cache/quorate; truncate -s 100 /root/.cache/quorate/*",
+            "/root/.cache/quorate/agent-",
+        ),
+    ] {
+        lab.shell(HOST, tamper);
+        tasks(lab, play, &["-v"]).exits(0).says(used);
+    }
+}
+
+fn another_cpu_is_named(lab: &Lab) {
+    let fake = "/usr/local/bin/uname";
+    lab.shell(HOST, &format!("rm -r /root/.cache/quorate; echo 'echo Linux riscv64' > {fake}; chmod +x {fake}"));
+    let run = tasks(lab, "- ping:", &["--become"]);
+    lab.shell(HOST, &format!("rm {fake}"));
+    run.exits(2).says("the host is Linux riscv64");
+}
+
+fn unknown_and_changed_host_keys_are_refused(lab: &Lab) {
+    let known = std::fs::read_to_string(lab.path("known_hosts")).unwrap();
+    let other_key = std::fs::read_to_string(lab.path("id_ed25519.pub")).unwrap();
+    lab.write("changed", &format!("{} {other_key}", known.split(' ').next().unwrap()));
+    lab.write("unknown", "");
+    let using = |file| format!("ansible_ssh_common_args=-oUserKnownHostsFile={}", lab.path(file).display());
+    tasks(lab, "- ping:", &["-e", &using("changed")]).exits(4).says("host key has changed");
+    tasks(lab, "- ping:", &["-e", &using("unknown")]).exits(4).says("host key is not known");
+    // A password must not be taken for the answer to ssh's question.
+    tasks(lab, "- ping:", &["-e", &using("unknown"), "-e", "ansible_password=yes"])
+        .exits(4)
+        .says("host key is not known");
+    tasks(lab, "- ping:", &["-e", &using("unknown"), "-e", "ansible_host_key_checking=false"]).exits(0);
+}
+
+fn a_closed_port_is_unreachable(lab: &Lab) {
+    let run = tasks(lab, "- ping:", &["-e", "ansible_port=1"]).exits(4).says("Connection refused");
+    assert_eq!(run.total("unreachable"), 1);
+}
+
+fn passwords_work_and_wrong_ones_fail_with_the_cause(lab: &Lab) {
+    const PASSWORD: &str = "s3cret $x 'y";
+    let prepare = r#"for user in ann bo; do useradd -m $user; echo "$user:s3cret \$x 'y" | chpasswd; done
+        echo 'ann ALL=(ALL) ALL' > /etc/sudoers.d/ann
+        sed -i '1i PasswordAuthentication yes' /etc/ssh/sshd_config; systemctl restart ssh"#;
+    lab.shell(HOST, prepare);
+    let attempt = |user: &str, login: &str, sudo: Option<&str>| {
+        let mut variables = serde_json::json!({"ansible_user": user, "ansible_password": login});
+        sudo.into_iter().for_each(|password| variables["ansible_become_password"] = password.into());
+        let play = "- ping:\n- {command: id, become: true}";
+        tasks(lab, play, &["-vvvv", "-e", &variables.to_string()]).never_says("s3cret")
+    };
+    attempt("ann", PASSWORD, Some(PASSWORD)).exits(0).says("uid=0(root)");
+    attempt("debian", PASSWORD, Some(PASSWORD)).exits(0).says("uid=0(root)");
+    attempt("ann", "wrong", None).exits(4).says("Permission denied");
+    attempt("ann", PASSWORD, None).exits(2).says("Missing sudo password");
+    attempt("ann", PASSWORD, Some("wrong")).exits(2).says("Incorrect sudo password");
+    attempt("bo", PASSWORD, Some(PASSWORD)).exits(2).says("not in the sudoers file");
+}
+
+fn jump_hosts_banners_and_noisy_profiles_do_no_harm(lab: &Lab) {
+    let noise = r"seq 5000 > /etc/banner; sed -i '1i Banner /etc/banner' /etc/ssh/sshd_config; systemctl restart ssh
+        sed -i '1i seq 5000; printf unfinished; echo noise >&2; set -x' /home/debian/.bashrc";
+    lab.shell(HOST, noise);
+    let known = std::fs::read_to_string(lab.path("known_hosts")).unwrap();
+    let (address, folder) = (known.split([' ', ',']).next().unwrap(), lab.path(""));
+    let config = format!(
+        "Host inner\n HostName localhost\n ProxyJump {address}\n HostKeyAlias {address}\n\
+         Host *\n User debian\n IdentityFile {0}id_ed25519\n UserKnownHostsFile {0}known_hosts\n\
+         ControlPersist 600\n RequestTTY force\n",
+        folder.display()
+    );
+    lab.write("config", &config);
+    let variables = format!(
+        "ansible_host=inner ansible_ssh_common_args=-F{}config ansible_become_password=unused",
+        folder.display()
+    );
+    let run = tasks(lab, "- command: printenv SSH_CLIENT\n- {command: id, become: true}", &["-v", "-e", &variables]);
+    lab.shell(HOST, "sed -i 1d /home/debian/.bashrc /etc/ssh/sshd_config; systemctl restart ssh");
+    run.exits(0).says("uid=0(root)").says("\"127.0.0.1 ");
+}
+
+fn a_broken_connection_is_reopened_but_no_command_is_repeated(lab: &Lab) {
+    let play = r#"
+- {shell: 'echo ran >> once; kill -9 $PPID', ignore_unreachable: true}
+- {systemd: {name: ssh, state: restarted}, become: true}
+- meta: reset_connection
+- command: wc -l once"#;
+    tasks(lab, play, &["-v"]).exits(0).says("may or may not have run").says("\"1 once\"");
+}
+
+fn a_frozen_host_is_given_up(lab: &Lab) {
+    let play = "- shell: ps -o ppid= $PPID > session; kill -STOP $(cat session)";
+    let run = tasks(lab, play, &["-e", "ansible_ssh_extra_args=-oServerAliveInterval=1"]);
+    lab.shell(HOST, "kill -CONT $(cat /home/debian/session)");
+    run.exits(4).says("not responding");
+}
+
+fn nothing_outlives_a_killed_controller(lab: &Lab) {
+    let remote = || lab.shell(HOST, "pgrep -af '^(sleep 987|./agent-|sshd: debian)' || true");
+    for signal in ["-INT", "-KILL"] {
+        lab.write("sleep.yml", "- hosts: all\n  tasks:\n    - {command: sleep 987, become: true}\n");
+        let sockets = tempfile::tempdir_in("/tmp").unwrap();
+        // A test run that was started in the background would pass on its deafness to SIGINT.
+        let mut quorate = Command::new("env");
+        quorate.args(["--default-signal=INT", env!("CARGO_BIN_EXE_quorate")]);
+        quorate
+            .args(["run", "-i", "inventory.yml", "sleep.yml"])
+            .current_dir(lab.path(""))
+            .env("TMPDIR", sockets.path());
+        let mut controller = quorate.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let has_processes = || Command::new("pgrep").arg("-f").arg(sockets.path()).output().unwrap().status.success();
+
+        eventually("the command starts", || remote().contains("sleep 987"));
+        assert!(has_processes());
+        Command::new("kill").args([signal, &controller.id().to_string()]).status().unwrap();
+        assert!(!controller.wait().unwrap().success());
+        eventually("ssh ends", || !has_processes());
+        assert_eq!(std::fs::read_dir(sockets.path()).unwrap().count(), 0);
+        eventually("the host is left alone", || remote().is_empty());
+    }
+}
