@@ -58,6 +58,7 @@ static MODULES: &[&Module] = &[
     &super::system::cron::MODULE,
     &super::system::dnf::MODULE,
     &super::system::getent::MODULE,
+    &super::system::git::MODULE,
     &super::system::group::MODULE,
     &super::system::modprobe::MODULE,
     &super::system::package::MODULE,

@@ -4,6 +4,7 @@
 mod connection;
 mod lab;
 mod process_modules;
+mod system_modules;
 
 use std::process::{Command, ExitCode};
 use std::sync::{Arc, Mutex};
@@ -32,6 +33,7 @@ const SUITES: &[Suite] = &[
     connection::SUITE,
 
     // System modules
+    system_modules::SUITE,
 
     // k3s
 ];

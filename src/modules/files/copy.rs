@@ -54,7 +54,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         (Some(_), Some(_)) => Err(Failure::invalid("src and content are mutually exclusive")),
         (None, None) => Err(Failure::invalid("src (or content) is required")),
         (None, Some(content)) => {
-            deliver(&disk, Original { payload: bytes_of(content).into(), name: None, mode: None }).await
+            deliver(&disk, Original { payload: bytes_of(content).into(), name: None, mode: Some(0o600) }).await
         }
         (Some(_), None) if call.args.flag("remote_src") => copy_on_host(&disk).await,
         (Some(_), None) => {

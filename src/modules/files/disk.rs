@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 
 use super::mode::octal;
 use crate::expect_reply;
-use crate::host::{Algorithm, Content, FileKind, HttpRequest, Identity, Observer, Process, Stat, Trust, Write};
+use crate::host::{Algorithm, Content, Entry, FileKind, HttpRequest, Identity, Observer, Process, Stat, Trust, Write};
 use crate::map;
 use crate::modules::system::accounts::{Accounts, Database};
 use crate::modules::{Call, Change, Diff, Failure, Report};
@@ -27,6 +27,7 @@ pub struct Disk<'a> {
 pub enum Scratch<'a> {
     /// In the host's place for temporary files.
     Folder,
+    FolderIn(&'a Path),
     FileIn(&'a Path),
 }
 
@@ -96,6 +97,7 @@ impl<'a> Disk<'a> {
     ) -> Result<Option<T>, Failure> {
         let (parent, directory) = match scratch {
             Scratch::Folder => (None, true),
+            Scratch::FolderIn(folder) => (Some(folder.to_owned()), true),
             Scratch::FileIn(folder) => (Some(folder.to_owned()), false),
         };
         let create = Write::Temporary { parent, prefix: ".quorate-".into(), suffix: String::new(), directory };
@@ -159,6 +161,24 @@ impl<'a> Disk<'a> {
         let accounts = &self.accounts;
         Ok(try_join(accounts.name(Database::Users, stat.uid), accounts.name(Database::Groups, stat.gid)).await?)
     }
+}
+
+/// Everything below `top`. A folder that cannot be listed is an error, not an empty one.
+pub async fn whole_tree(
+    machine: &Observer,
+    top: &Path,
+    follow: bool,
+    checksum: Option<Algorithm>,
+) -> Result<Vec<Entry>, Failure> {
+    let entries = machine.walk(top, None, follow, checksum).await?;
+    match entries.iter().find(|entry| is_closed(&entry.stat)) {
+        Some(entry) => Err(Failure::new(format!("cannot list {}: permission denied", top.join(&entry.path).display()))),
+        None => Ok(entries),
+    }
+}
+
+pub fn is_closed(stat: &Stat) -> bool {
+    stat.kind == FileKind::Directory && !(stat.readable && stat.executable)
 }
 
 /// Ansible's word for what is at a path.

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use futures_util::FutureExt;
 
-use super::disk::state_of;
+use super::disk::{state_of, whole_tree};
 use super::together::{IN_FLIGHT, together};
 use super::{Disk, PERMISSIONS, Permissions, labels, links};
 use crate::host::{Content, Entry, FileKind, Stat, Write};
@@ -103,14 +103,17 @@ async fn settle(disk: &Disk<'_>, given: &Path, old: Option<Stat>, state: &str) -
             );
         }
     }
-    Ok(disk.report(&path, old).await?.with(if state == "touch" { "dest" } else { "path" }, path))
+    if state == "touch" {
+        return Ok(disk.report(given, None).await?.with("dest", given));
+    }
+    Ok(disk.report(&path, old).await?.with("path", path))
 }
 
 async fn enforce_below(disk: &Disk<'_>, top: &Path, permissions: &Permissions) -> Result<(), Failure> {
     let mut folders = vec![top.to_owned()];
     let mut followed = HashSet::new();
     while let Some(folder) = folders.pop() {
-        let entries = disk.host.walk(&folder, None, false, None).await?;
+        let entries = whole_tree(&disk.host, &folder, false, None).await?;
         let mut found: Vec<_> = entries.into_iter().map(|entry| (folder.join(entry.path), entry.stat)).collect();
         let is_followed = |stat: &Stat| stat.kind == FileKind::Link && disk.call.args.flag("follow");
         let jobs = found.iter().filter(|(_, stat)| is_followed(stat)).map(|(path, _)| disk.follow(path, None).boxed());
@@ -156,6 +159,10 @@ async fn link(
 }
 
 async fn remove(disk: &Disk<'_>, path: &Path, old: Option<Stat>) -> Result<Report, Failure> {
+    // This is what `{{ folder }}/` comes to when the variable is empty.
+    if crate::files::normalize(path) == Path::new("/") {
+        return Err(Failure::invalid("refusing to remove /"));
+    }
     if let Some(old) = old {
         let mut before = map! { "state" => state_of(Some(&old)) };
         if old.kind == FileKind::Directory && disk.call.diff_mode() {

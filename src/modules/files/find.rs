@@ -6,6 +6,7 @@ use futures_util::FutureExt;
 use globset::GlobMatcher;
 
 use super::Disk;
+use super::disk::is_closed;
 use super::mode::Mode;
 use super::stat::{CHECKSUM_ALGORITHM, algorithm, properties};
 use super::text_file::{find_line, lines_of, regex};
@@ -69,6 +70,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             continue;
         }
         let entries = entries_below(disk, top.as_ref()).await?;
+        for (path, _) in entries.iter().filter(|(_, stat)| call.args.flag("recurse") && is_closed(stat)) {
+            call.warn(format!("Skipped '{}': permission denied", path.display()));
+            skipped.insert(path.as_path(), "Permission denied");
+        }
         examined += entries.len();
         let jobs = entries.iter().map(|(path, stat)| describe_if_wanted(disk, filter, path, stat).boxed());
         let width = if filter.contains.is_some() { READS_IN_FLIGHT } else { IN_FLIGHT };

@@ -45,13 +45,16 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Err(file.missing("Destination"));
     }
     let (text, message) = edit.apply(&file.text);
-    if text != file.text && !call.args.flag("follow") {
-        file.path.clone_from(&path);
-    }
-    let mut backup = None;
-    if file.stat.is_some() || !text.is_empty() {
-        backup = file.save(&disk, &text, message).await?.backup;
-    }
+    let backup = match &file.stat {
+        None if text.is_empty() => None,
+        // The file that replaces a link must be as private as the one that it led to.
+        Some(stat) if file.path != path && text != file.text && !call.args.flag("follow") => {
+            let permissions = disk.permissions().await?.or_those_of(stat);
+            file.path.clone_from(&path);
+            file.write(&disk, &text, &permissions).await?
+        }
+        _ => file.save(&disk, &text, message).await?.backup,
+    };
     let message = if text == file.text { "OK" } else { message };
     Ok(disk.report(&file.path, file.stat).await?.with("msg", message).with("path", path).with_backup(backup))
 }

@@ -40,6 +40,12 @@ impl Permissions {
         Self { mode: Some(Mode::Exact(mode)), ..self.clone() }
     }
 
+    /// Takes from `stat` what the task leaves open.
+    pub fn or_those_of(&self, stat: &Stat) -> Self {
+        let mode = self.attributes(stat.mode, stat.kind).mode.unwrap_or(stat.mode);
+        Self { uid: self.uid.or(Some(stat.uid)), gid: self.gid.or(Some(stat.gid)), ..self.with_mode(mode) }
+    }
+
     /// The attributes to create something with.
     pub fn for_new(&self, kind: FileKind) -> Attributes {
         let usual = if kind == FileKind::Directory { 0o777 } else { 0o666 };
@@ -94,6 +100,7 @@ impl Disk<'_> {
     }
 
     pub(super) async fn permissions_with(&self, mode: Option<&Value>) -> Result<Permissions, Failure> {
+        let mode = mode.filter(|mode| mode.as_str() != Some(""));
         let mut permissions = Permissions { mode: mode.map(Mode::parse).transpose()?, ..Permissions::default() };
         if matches!(permissions.mode, Some(Mode::Symbolic(_))) {
             permissions.umask = self.identity().await?.umask;

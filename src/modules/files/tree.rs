@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use futures_util::FutureExt;
 
 use super::copy::{Original, file_permissions, folder_permissions, look_at, write_one};
+use super::disk::whole_tree;
 use super::paths::ends_with_slash;
 use super::together::{IN_FLIGHT, together};
 use super::{Disk, Payload, Permissions, links};
@@ -18,7 +19,7 @@ use crate::modules::{Failure, Report};
 pub async fn upload(disk: &Disk<'_>, src: &Path) -> Result<Report, Failure> {
     let (call, dest) = (disk.call, disk.path("dest").await?);
     let follow = call.args.optional_flag("local_follow").unwrap_or(true);
-    let entries = call.controller().await?.walk(src, None, follow, None).await?;
+    let entries = whole_tree(&call.controller().await?, src, follow, None).await?;
     let root = &root_of(src, ends_with_slash(Path::new(call.args.required_text("src")?)), &dest);
     let permissions = &folder_permissions(disk).await?;
     ensure_folder(disk, root, permissions, false).await?;
@@ -62,7 +63,7 @@ async fn upload_entry(disk: &Disk<'_>, src: &Path, root: &Path, entry: &Entry) -
 /// From one folder of the host to another. What is copied keeps its mode; the task's goes to `dest` itself.
 pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<Report, Failure> {
     let (args, dest) = (&disk.call.args, disk.path("dest").await?);
-    let entries = disk.host.walk(src, None, args.flag("local_follow"), Some(Algorithm::Sha1)).await?;
+    let entries = whole_tree(&disk.host, src, args.flag("local_follow"), Some(Algorithm::Sha1)).await?;
     let root = &root_of(src, ends_with_slash(src), &dest);
     let owners = &disk.permissions_with(None).await?;
     ensure_folder(disk, &dest, owners, false).await?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use futures_util::FutureExt;
 
-use super::disk::Scratch;
+use super::disk::{Scratch, command_on};
 use super::payload::find_source;
 use super::together::{IN_FLIGHT, together};
 use super::{Disk, PERMISSIONS, Payload};
@@ -49,24 +49,45 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if !disk.is_directory(dest).await? {
         return Err(Failure::new(format!("dest '{}' must be an existing dir", dest.display())));
     }
-    let report =
-        disk.with_scratch(Scratch::Folder, |scratch| async move { unpack(disk, &scratch, dest).await }).await?;
+    let report = disk
+        .with_scratch(roomy_place(disk).await?, |scratch| async move { unpack(disk, &scratch, dest).await })
+        .await?;
     Ok(report.unwrap_or_else(|| Report::skipped("unarchive does not support check mode")))
+}
+
+/// `/tmp` is often small, and held in memory.
+async fn roomy_place(disk: &Disk<'_>) -> Result<Scratch<'static>, Failure> {
+    let usual = Path::new("/var/tmp");
+    let is_chosen = disk.identity().await?.environment.iter().any(|(name, _)| name == "TMPDIR");
+    let is_usable = !is_chosen && disk.host.stat(usual).await?.is_some_and(|stat| stat.writable);
+    Ok(if is_usable { Scratch::FolderIn(usual) } else { Scratch::Folder })
 }
 
 async fn unpack(disk: &Disk<'_>, scratch: &Path, dest: &Path) -> Result<Report, Failure> {
     let (call, args) = (disk.call, &disk.call.args);
     let permissions = &disk.permissions().await?;
     let path = obtain(disk, scratch).await?;
-    let archive = Archive { is_zip: disk.host.read_part(&path, 0, 2).await? == b"PK", path, args };
+    let handler = match disk.host.read_part(&path, 0, 4).await?.as_slice() {
+        b"PK\x03\x04" | b"PK\x05\x06" => "ZipArchive",
+        [0x1f, 0x8b, ..] => "TgzArchive",
+        _ => "TarArchive",
+    };
+    let archive = Archive { is_zip: handler == "ZipArchive", path, args };
     let trial = scratch.join("trial");
     call.prepare(Write::Directory { path: trial.clone(), attributes: Default::default() }).await?;
     let members = archive.try_out(disk, &trial).await?;
     let named: HashSet<PathBuf> =
         members.iter().map(|name| files::normalize(name.trim_start_matches('/').as_ref())).collect();
     let entries = disk.host.walk(&trial, None, false, Some(Algorithm::Sha1)).await?;
+    if entries.iter().any(|entry| entry.stat.kind == FileKind::Directory && !entry.stat.writable) {
+        // Or the trial could not be removed.
+        call.run_unrecorded(command_on(&["chmod", "-R", "u+rwX"], &trial)).await?;
+    }
     let root = &disk.host.resolve(dest).await?;
-    let comparisons = entries.iter().map(|entry| is_in_place(disk, root, entry, named.contains(&entry.path)).boxed());
+    // Otherwise new files belong to whoever unpacks them, or to their folder's group.
+    let has_owners = !archive.is_zip && disk.identity().await?.uid == 0;
+    let comparisons =
+        entries.iter().map(|entry| is_in_place(disk, root, entry, named.contains(&entry.path), has_owners).boxed());
     let mut results = None;
     if together(comparisons.collect(), IN_FLIGHT).await?.contains(&false) {
         let process = archive.extraction(root);
@@ -96,7 +117,7 @@ async fn unpack(disk: &Disk<'_>, scratch: &Path, dest: &Path) -> Result<Report, 
     let mut report = disk.report(root, None).await?.with("dest", dest).with("src", args.required_text("src")?);
     report.values.entries_mut().extend(results.map(|results| ("extract_results".into(), results.into())));
     report.values.entries_mut().extend(args.flag("list_files").then(|| ("files".into(), members.into())));
-    Ok(report.with("handler", if archive.is_zip { "ZipArchive" } else { "TgzArchive" }))
+    Ok(report.with("handler", handler))
 }
 
 /// The archive's path on the host.
@@ -114,7 +135,13 @@ async fn obtain(disk: &Disk<'_>, scratch: &Path) -> Result<PathBuf, Failure> {
 }
 
 /// Whether `dest` has this entry already. Fails if a link there would carry it elsewhere.
-async fn is_in_place(disk: &Disk<'_>, dest: &Path, entry: &Entry, is_named: bool) -> Result<bool, Failure> {
+async fn is_in_place(
+    disk: &Disk<'_>,
+    dest: &Path,
+    entry: &Entry,
+    is_named: bool,
+    has_owners: bool,
+) -> Result<bool, Failure> {
     let path = dest.join(&entry.path);
     let Some(found) = disk.host.inspect(&path, false, Some(Algorithm::Sha1)).await? else { return Ok(false) };
     if entry.stat.kind == FileKind::Directory && found.kind == FileKind::Link {
@@ -129,11 +156,11 @@ async fn is_in_place(disk: &Disk<'_>, dest: &Path, entry: &Entry, is_named: bool
         return Ok(true);
     }
     let is_implied = entry.stat.kind == FileKind::Directory && !is_named;
-    Ok(found.kind == entry.stat.kind && (is_implied || is_alike(&entry.stat, &found, &disk.call.args)))
+    Ok(found.kind == entry.stat.kind && (is_implied || is_alike(&entry.stat, &found, &disk.call.args, has_owners)))
 }
 
 /// What the task sets itself is not the archive's to decide.
-fn is_alike(packed: &Stat, found: &Stat, args: &Arguments) -> bool {
+fn is_alike(packed: &Stat, found: &Stat, args: &Arguments, has_owners: bool) -> bool {
     let is_file = packed.kind == FileKind::File;
     if is_file && args.flag("keep_newer") && found.modified >= packed.modified {
         return true;
@@ -143,8 +170,8 @@ fn is_alike(packed: &Stat, found: &Stat, args: &Arguments) -> bool {
     (packed.checksum == found.checksum && packed.link_target == found.link_target)
         && (!is_file || packed.modified.seconds == found.modified.seconds)
         && (args.get("mode").is_some() || (packed.mode ^ found.mode) & compared_bits == 0)
-        && (args.get("owner").is_some() || packed.uid == found.uid)
-        && (args.get("group").is_some() || packed.gid == found.gid)
+        && (!has_owners || args.get("owner").is_some() || packed.uid == found.uid)
+        && (!has_owners || args.get("group").is_some() || packed.gid == found.gid)
 }
 
 struct Archive<'a> {

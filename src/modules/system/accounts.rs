@@ -86,8 +86,9 @@ impl Accounts {
         }
         let record = match self.local(database).await?.iter().find(|record| record.has_key(key)) {
             Some(record) => Some(record.clone()),
+            None if key.starts_with('-') => None,
             None => {
-                let output = self.host.probe_if_installed(Process::new(["getent", database.name(), "--", key])).await?;
+                let output = self.host.probe_if_installed(Process::new(["getent", database.name(), key])).await?;
                 let output = output.filter(|output| output.succeeded());
                 output.and_then(|output| records(&output.stdout_text()).into_iter().next())
             }

@@ -72,14 +72,14 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         call.apply(Change::default()).await?;
     }
     let report = match (upgrade, args.text("deb"), state) {
-        (Some("dist" | "full"), ..) => transact(disk, installer(args).words(["dist-upgrade"])).await?,
+        (Some("dist" | "full"), ..) => upgrade_all(disk, &["dist-upgrade"]).await?,
         (None, None, "latest") if names.iter().any(|name| name == "*") && names.len() > 1 => {
             return Err(Failure::invalid(
                 "unable to install additional packages when upgrading all installed packages",
             ));
         }
         _ if upgrade.is_some() || state == "latest" && names == ["*"] => {
-            transact(disk, installer(args).words(["upgrade", "--with-new-pkgs"])).await?
+            upgrade_all(disk, &["upgrade", "--with-new-pkgs"]).await?
         }
         (_, Some(deb), "present") => install_file(disk, deb).await?,
         (_, Some(_), _) => return Err(Failure::invalid("deb only supports state=present")),
@@ -113,6 +113,12 @@ fn installer(args: &Arguments) -> Program {
 
 fn remover(args: &Arguments) -> Program {
     apt_get(args).switches(args, &[("purge", "--purge")])
+}
+
+async fn upgrade_all(disk: &Disk<'_>, command: &[&str]) -> Result<Report, Failure> {
+    let report = transact(disk, installer(&disk.call.args).words(command.iter().copied())).await?;
+    let stdout = report.values.get("stdout").cloned();
+    Ok(report.with("msg", stdout))
 }
 
 async fn install(disk: &Disk<'_>, names: &[String], latest: bool) -> Result<Report, Failure> {

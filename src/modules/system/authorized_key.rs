@@ -42,6 +42,14 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         }
     };
     let file = TextFile::open(disk, &path).await?;
+    // The new file is the user's to read, so it must not be made from one that is somebody else's.
+    let is_foreign = file.stat.as_ref().is_some_and(|stat| Some(stat.uid) != user.as_ref().and_then(Record::id));
+    if file.path != path && is_foreign && !args.flag("follow") {
+        return Err(Failure::new(format!(
+            "{} is a link to a file that {name} does not own; set `follow` to write through it",
+            path.display()
+        )));
+    }
     let text = with_keys(&file.text, &given_keys(disk).await?, args)?;
     if !text.lines().eq(file.text.lines()) {
         let target = if args.flag("follow") { &file.path } else { &path };
@@ -148,11 +156,12 @@ fn with_keys(text: &str, given: &str, args: &Arguments) -> Result<String, Failur
     let mut lines = Vec::new();
     for line in text.lines() {
         match Key::parse(line).map(|old| (old, keys.contains_key(old.blob))) {
-            Some((old, true)) => {
-                let new = missing.shift_remove(old.blob);
-                lines.extend(new.map(|new| if new.is_same(&old) { line.into() } else { new.line() }));
+            Some((old, true)) if missing.get(old.blob).is_some_and(|new| new.is_same(&old)) => {
+                missing.shift_remove(old.blob);
+                lines.push(line.to_owned());
             }
-            Some(_) if is_present && args.flag("exclusive") => {}
+            Some((_, true)) => {}
+            _ if is_present && args.flag("exclusive") => {}
             _ => lines.push(line.to_owned()),
         }
     }

@@ -34,12 +34,13 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("sslverify", Type::Bool, "Check the repositories' certificates.").default("true"),
     Parameter::new("conf_file", Type::Text, "Another configuration file."),
     Parameter::new("releasever", Type::Text, "Another release of the distribution."),
+    Parameter::new("use_backend", Type::Text, "`dnf5` runs that program. The others run the host's own.")
+        .choices(&["auto", "dnf", "dnf4", "dnf5", "yum", "yum4"]).default("auto"),
     Parameter::unsupported("installroot", Type::Text).default("/"),
     Parameter::unsupported("download_only", Type::Bool).default("false"),
     Parameter::unsupported("download_dir", Type::Text),
     Parameter::unsupported("list", Type::Text),
     Parameter::unsupported("lock_timeout", Type::Int).default("30"),
-    Parameter::unsupported("use_backend", Type::Text).default("auto"),
     Parameter::unsupported("validate_certs", Type::Bool).default("true"),
 ];
 
@@ -66,7 +67,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             names.iter().zip(&installed).filter(|(_, installed)| installed.is_none_or(|installed| installed == wanted));
         chosen.map(|(name, _)| name.clone()).collect()
     };
-    let manager = manager(if has_dnf { "dnf" } else { "yum" }, args);
+    let own = if has_dnf { "dnf" } else { "yum" };
+    let manager = manager(args.text("use_backend").filter(|name| *name == "dnf5").unwrap_or(own), args);
     if args.flag("update_cache") {
         manager.clone().words(["clean", "expire-cache"]).prepare(call).await?;
         manager.clone().words(["-y", "makecache"]).prepare(call).await?;

@@ -27,7 +27,11 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if separator == Some("") {
         return Err(Failure::invalid("split must not be empty"));
     }
-    let program = Program::new(&["getent"]).option("-s", args.text("service")).operands([database]).words(key);
+    // Not every `getent` knows `--`.
+    if database.starts_with('-') || key.is_some_and(|key| key.starts_with('-')) {
+        return Err(Failure::invalid("database and key must not start with a minus"));
+    }
+    let program = Program::new(&["getent"]).option("-s", args.text("service")).words([database]).words(key);
     let output = call.host().await?.probe(program.0.clone()).await?;
     let (report, entries) = if output.status == NO_SUCH_KEY {
         let message = "One or more supplied key could not be found in the database.";

@@ -8,6 +8,7 @@ pub mod cron;
 pub mod dnf;
 mod dpkg;
 pub mod getent;
+pub mod git;
 pub mod group;
 pub mod modprobe;
 pub mod package;

@@ -44,7 +44,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     };
     let is_live = value
         .is_none_or(|value| live.as_ref().is_some_and(|live| live.split_whitespace().eq(value.split_whitespace())));
-    if let Some(value) = value.filter(|_| !is_live && args.flag("sysctl_set") && live.is_some()) {
+    let is_overlooked = live.is_none() && args.flag("ignoreerrors");
+    if let Some(value) = value.filter(|_| !is_live && args.flag("sysctl_set") && !is_overlooked) {
         call.apply(Write::Overwrite { path: setting, bytes: format!("{value}\n").into() }).await?;
     }
     let stored = file.text.lines().filter_map(assignment).rfind(|(key, _)| *key == name).map(|(_, value)| value);

@@ -61,24 +61,33 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Ok(report.with("force", args.flag("force")).with("remove", args.flag("remove")));
     }
     user_password::check(args)?;
+    let is_new = user.is_none();
     let echoed = match &user {
         None => create(disk, name).await.map(|()| ["system", "create_home"]),
         Some(user) => modify(disk, user).await.map(|()| ["append", "move_home"]),
     };
     let mut report = echoed?.into_iter().fold(report, |report, name| report.with(name, args.flag(name)));
-    let user = if call.has_changed() { Accounts::of(&disk.host).named(Database::Users, name).await? } else { user };
-    let Some(user) = user else { return Ok(report) };
-    user_password::enforce(disk, name, report.values.contains("system")).await?;
+    let fresh = Accounts::of(&disk.host);
+    let accounts = if call.has_changed() { &fresh } else { &disk.accounts };
+    let Some(user) = accounts.named(Database::Users, name).await? else { return Ok(report) };
+    user_password::enforce(disk, name, is_new).await?;
     user_home::enforce(disk, &user).await?;
     report.values.update(&user_home::key(disk, &user).await?);
     report.values.update(&map! {
         "uid" => user.id(), "group" => user.group_id(), "comment" => user.field(4), "home" => user.home(), "shell" => user.field(6),
     });
-    let given = [("groups", comma_separated(args, "groups").join(",")), ("password", "NOT_LOGGING_PASSWORD".into())];
-    Ok(given
-        .into_iter()
-        .filter(|(name, _)| args.get(name).is_some())
-        .fold(report, |report, (name, text)| report.with(name, text)))
+    if args.get("password").is_some() {
+        report = report.with("password", "NOT_LOGGING_PASSWORD");
+    }
+    Ok(report.with("groups", joined(memberships(accounts, name).await?)))
+}
+
+async fn memberships(accounts: &Accounts, user: &str) -> Result<BTreeSet<String>, Failure> {
+    let groups = accounts.local(Database::Groups).await?.iter();
+    Ok(groups
+        .filter(|group| group.field(3).split(',').any(|member| member == user))
+        .map(|group| group.name().into())
+        .collect())
 }
 
 /// A group that the task names. In check mode, an earlier task may be about to create it.
@@ -141,11 +150,10 @@ async fn modify(disk: &Disk<'_>, user: &Record) -> Result<(), Failure> {
         program = program.words(["-g", key]);
     }
     if args.get("groups").is_some() {
-        let all = disk.accounts.local(Database::Groups).await?;
-        let joined_ones = all.iter().filter(|group| group.field(3).split(',').any(|member| member == user.name()));
-        let current: BTreeSet<String> = joined_ones.map(|group| group.name().into()).collect();
+        let current = memberships(&disk.accounts, user.name()).await?;
         let wanted = other_groups(disk).await?;
-        if if args.flag("append") { !wanted.is_subset(&current) } else { wanted != current } {
+        let is_right = if args.flag("append") { wanted.is_subset(&current) } else { wanted == current };
+        if !is_right {
             program = program.switches(args, &[("append", "-a")]).option("-G", Some(joined(wanted)));
         }
     }

@@ -1,0 +1,192 @@
+//! The modules that need root, or change a system.
+
+use crate::lab::{Lab, Run};
+use crate::{Suite, cases};
+
+pub const SUITE: Suite = Suite {
+    name: "system-modules",
+    lab: &["--servers", "1", "--agents", "0"],
+    cases: cases![
+        owners_are_set_and_kept,
+        edits_keep_foreign_bytes_and_line_ends,
+        a_bind_mount_is_written_only_with_unsafe_writes,
+        archives_stay_inside_their_destination,
+        sysctl_stores_and_applies,
+        modprobe_loads_and_persists,
+        apt_installs_upgrades_and_removes,
+        package_drives_other_managers,
+        accounts_and_their_keys,
+    ],
+};
+
+const HOST: &str = "server1";
+/// Any write below these folders shows in it.
+const SNAPSHOT: &str = "find /etc /srv /home /var/lib/dpkg /var/lib/apt -printf '%p %C@\\n' | sha1sum";
+
+fn play(lab: &Lab, tasks: &[&str], arguments: &[&str]) -> Run {
+    let tasks: String = tasks.iter().map(|task| format!("    - {task}\n")).collect();
+    lab.play(&format!("- hosts: server\n  become: true\n  gather_facts: false\n  tasks:\n{tasks}"), arguments)
+}
+
+/// Check mode foresees that every task changes something and writes nothing; a second run changes nothing.
+#[track_caller]
+fn converge(lab: &Lab, tasks: &[&str]) {
+    let before = lab.shell(HOST, SNAPSHOT);
+    let runs = [(&["--check", "--diff"][..], tasks.len()), (&[], tasks.len()), (&[], 0)];
+    for (arguments, changes) in runs {
+        let run = play(lab, tasks, arguments).exits(0);
+        assert_eq!(run.total("changed") as usize, changes, "{arguments:?}\n{}", run.output);
+        assert!(arguments.is_empty() || lab.shell(HOST, SNAPSHOT) == before, "check mode wrote something");
+    }
+}
+
+#[track_caller]
+fn prints(lab: &Lab, script: &str, expected: &str) {
+    assert_eq!(lab.shell(HOST, script), expected, "{script}");
+}
+
+/// A program that logs its arguments to `/tmp/NAME.log`, then runs `script`.
+fn mock(lab: &Lab, name: &str, script: &str) {
+    let text = format!("#!/bin/sh\necho \"$*\" >> /tmp/{name}.log\n{script}\n");
+    lab.shell(HOST, &format!("cd /usr/local/sbin; cat > {name} <<'END'\n{text}END\nchmod +x {name}"));
+}
+
+fn owners_are_set_and_kept(lab: &Lab) {
+    lab.shell(HOST, "cd /srv; echo old | tee kept > tool; chown bin:sys kept; chmod 640 kept; chmod 4755 tool");
+    converge(
+        lab,
+        &[
+            "copy: {content: new, dest: /srv/kept}",
+            "file: {path: /srv/tool, owner: daemon, mode: '4755'}",
+            "file: {path: /srv/a/b, state: directory, owner: daemon, group: '4242', mode: 'u=rwX,g=rX,o='}",
+        ],
+    );
+    prints(lab, "cd /srv; stat -c '%u:%g %a' kept tool a a/b", "2:3 640\n1:0 4755\n1:4242 750\n1:4242 750\n");
+    let unknown = ["copy: {content: secret, dest: /srv/unowned, owner: nobody-at-all}"];
+    play(lab, &unknown, &["--check"]).exits(0).says("does not exist yet");
+    play(lab, &unknown, &[]).exits(2).says("failed to look up user nobody-at-all");
+    lab.shell(HOST, "test ! -e /srv/unowned");
+}
+
+fn edits_keep_foreign_bytes_and_line_ends(lab: &Lab) {
+    lab.shell(HOST, r"printf 'name=\351\r\na=1\r\nb=1\r\n' > /srv/dos");
+    converge(
+        lab,
+        &[
+            "lineinfile: {path: /srv/dos, regexp: '^a=1$', line: a=2}",
+            "replace: {path: /srv/dos, regexp: '^b=1$', replace: b=2}",
+            "ini_file: {path: /srv/dos, option: c, value: '3'}",
+            "blockinfile: {path: /srv/dos, block: x, marker: '#{mark}'}",
+        ],
+    );
+    prints(lab, "cat -v /srv/dos", "name=M-i^M\na=2^M\nb=2^M\nc = 3^M\n#BEGIN^M\nx^M\n#END^M\n");
+}
+
+fn a_bind_mount_is_written_only_with_unsafe_writes(lab: &Lab) {
+    play(lab, &["lineinfile: {path: /etc/hosts, line: '# added'}"], &[]).exits(2).says("/etc/hosts");
+    converge(lab, &["lineinfile: {path: /etc/hosts, line: '# added', unsafe_writes: true}"]);
+    prints(lab, "tail -n 1 /etc/hosts; find /etc -name '.quorate-*'", "# added\n");
+}
+
+fn archives_stay_inside_their_destination(lab: &Lab) {
+    lab.shell(
+        HOST,
+        "mkdir -p /srv/pack/real /srv/into /srv/outside; cd /srv/pack; echo x > real/file; ln -s /srv/outside door
+         tar -cf up.tar -P --transform 's,real,../outside,' real/file
+         tar -cf link.tar door; tar -cf through.tar --transform s,real,door, real/file
+         cp link.tar both.tar; tar -Af both.tar through.tar",
+    );
+    for (archive, status) in [("up", 2), ("both", 2), ("link", 0), ("through", 2)] {
+        play(lab, &[&format!("unarchive: {{src: /srv/pack/{archive}.tar, dest: /srv/into, remote_src: true}}")], &[])
+            .exits(status);
+        prints(lab, "find /srv/outside -type f; find /var/tmp -name '.quorate-*'", "");
+    }
+}
+
+fn sysctl_stores_and_applies(lab: &Lab) {
+    converge(
+        lab,
+        &[
+            "sysctl: {name: net.ipv4.tcp_keepalive_time, value: 700, sysctl_file: /etc/sysctl.d/test.conf}",
+            "sysctl: {name: net.ipv4.ip_local_port_range, value: 20000 60000, sysctl_set: true, reload: false}",
+        ],
+    );
+    prints(lab, "cat /etc/sysctl.d/test.conf", "net.ipv4.tcp_keepalive_time=700\n");
+    prints(lab, "cd /proc/sys/net/ipv4; cat tcp_keepalive_time ip_local_port_range", "700\n20000\t60000\n");
+    play(lab, &["sysctl: {name: net.no.such, value: 1, sysctl_file: /etc/sysctl.d/bad.conf}"], &[])
+        .exits(2)
+        .says("net/no/such");
+}
+
+/// The kernel is not the container's own, so `modprobe` is a mock, which declares the module built in.
+fn modprobe_loads_and_persists(lab: &Lab) {
+    mock(lab, "modprobe", "cd /lib; mkdir -p modules/$(uname -r); echo x/$1.ko >> modules/$(uname -r)/modules.builtin");
+    converge(lab, &["modprobe: {name: no-such, params: a=1 b=2, persistent: present}"]);
+    let settings = "cat /etc/modules-load.d/no-such.conf /etc/modprobe.d/no-such.conf";
+    prints(lab, "cat /tmp/modprobe.log", "no-such a=1 b=2\n");
+    prints(lab, settings, "no-such\noptions no-such a=1\noptions no-such b=2\n");
+    converge(lab, &["modprobe: {name: no-such, persistent: absent}"]);
+    prints(lab, settings, "#no-such\n#options no-such a=1\n#options no-such b=2\n");
+}
+
+const REPOSITORY: &str = r#"
+mkdir /srv/repo; cd /srv/repo
+build() {
+    mkdir -p tree/DEBIAN
+    printf 'Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: t\nDescription: t\n%b' "$@" > tree/DEBIAN/control
+    dpkg-deb --build tree "$1_$2.deb"
+    { cat tree/DEBIAN/control; echo "Filename: ./$1_$2.deb"; echo "Size: $(stat -c %s "$1_$2.deb")"
+      echo "SHA256: $(sha256sum < "$1_$2.deb" | cut -c -64)"; echo; } >> Packages
+}
+build q-app 1 'Depends: q-lib\n'; build q-app 2 'Depends: q-lib\n'; build q-lib 1 ''; build q-tool 1 ''
+echo 'deb [trusted=yes] copy:/srv/repo ./' > /etc/apt/sources.list
+"#;
+
+fn apt_installs_upgrades_and_removes(lab: &Lab) {
+    let installed = "dpkg-query --show 'q-*' | grep '[0-9]' || true";
+    lab.shell(HOST, REPOSITORY);
+    play(lab, &["apt: {name: q-ap., update_cache: true}"], &[]).exits(2).says("No package matching 'q-ap.'");
+    converge(lab, &["package: {name: q-app=1}", "apt: {deb: /srv/repo/q-tool_1.deb}"]);
+    prints(lab, installed, "q-app\t1\nq-lib\t1\nq-tool\t1\n");
+    converge(lab, &["apt: {name: q-app, state: latest}"]);
+    play(lab, &["package_facts:", "assert: {that: \"ansible_facts.packages['q-app'][0].version == '2'\"}"], &[])
+        .exits(0);
+    converge(lab, &["package: {name: [q-app, 'q-t*'], state: absent, autoremove: true}"]);
+    prints(lab, installed, "");
+}
+
+fn package_drives_other_managers(lab: &Lab) {
+    mock(lab, "apk", r#"case $1 in info) test -e /tmp/has-$4;; add) touch /tmp/has-$3;; del) rm /tmp/has-$4;; esac"#);
+    converge(lab, &["package: {name: one, use: apk}"]);
+    converge(lab, &["package: {name: [one, two], state: absent, use: apk}"]);
+    prints(lab, "grep -v ^info /tmp/apk.log", "add -- one\ndel --purge -- one\n");
+    play(lab, &["package: {name: one, use: apk, purge: true}"], &[]).exits(2).says("'purge' is not supported");
+}
+
+fn accounts_and_their_keys(lab: &Lab) {
+    converge(
+        lab,
+        &[
+            "group: {name: crew, gid: 3000}",
+            "user: {name: ada, uid: 3001, group: crew, groups: [adm], password: '$6$salt$hash', password_expire_max: 30}",
+        ],
+    );
+    prints(
+        lab,
+        "id ada; getent shadow ada | cut -d: -f2,5",
+        "uid=3001(ada) gid=3000(crew) groups=3000(crew),4(adm)\n$6$salt$hash:30\n",
+    );
+    converge(
+        lab,
+        &[
+            "user: {name: ada, groups: [sys], append: true, password_lock: true}",
+            "authorized_key: {user: ada, key: ssh-ed25519 AAAA one, key_options: no-pty}",
+            "cron: {name: tidy, job: 'true', user: ada, special_time: daily, cron_file: tidy}",
+        ],
+    );
+    prints(lab, "id -Gn ada; getent shadow ada | cut -d: -f2", "crew sys adm\n!$6$salt$hash\n");
+    prints(lab, "cd ~ada/.ssh; stat -c '%U %a' . *; cat *", "ada 700\nada 600\nno-pty ssh-ed25519 AAAA one\n");
+    prints(lab, "cat /etc/cron.d/tidy", "#Ansible: tidy\n@daily ada true\n");
+    converge(lab, &["user: {name: ada, state: absent, remove: true}", "group: {name: crew, state: absent}"]);
+    lab.shell(HOST, "test ! -e /home/ada");
+}
