@@ -1,5 +1,23 @@
-//! The `quorate.k3s.*` modules.
+//! The `quorate.k3s.*` modules, and what they know of k3s. The engine knows none of it.
 
-use crate::modules::Module;
+mod address;
+mod cluster_settings;
+mod decide;
+mod firewall;
+mod flags;
+mod kubeconfig;
+mod layout;
+mod modules;
+mod name;
+mod node;
+mod quorum;
+mod readiness;
+mod release;
+mod role;
+mod survey;
+mod token;
+mod unit_file;
+mod version;
+mod wanted;
 
-pub static MODULES: &[&Module] = &[];
+pub use modules::MODULES;

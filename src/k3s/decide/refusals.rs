@@ -1,0 +1,173 @@
+//! States of the cluster in which no node may be changed.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{Node, Situation, hosts};
+use crate::k3s::name::NodeName;
+use crate::k3s::node::Datastore;
+use crate::k3s::role::Role;
+use crate::k3s::version::BadStep;
+
+/// How many minor releases a kubelet may be behind the API servers.
+const KUBELET_LAG: i64 = 3;
+
+pub(super) fn all(situation: &Situation) -> Vec<String> {
+    let checks = [
+        split_cluster,
+        mixed_datastores,
+        duplicate_names,
+        remains,
+        wrong_tokens,
+        version_steps,
+        version_skew,
+        missing_release,
+    ];
+    checks.iter().flat_map(|check| check(situation)).collect()
+}
+
+fn grouped<'a, K: Ord>(nodes: impl Iterator<Item = (K, Node<'a>)>) -> BTreeMap<K, Vec<Node<'a>>> {
+    let mut groups = BTreeMap::<K, Vec<Node>>::new();
+    nodes.for_each(|(key, node)| groups.entry(key).or_default().push(node));
+    groups
+}
+
+fn split_cluster(situation: &Situation) -> Vec<String> {
+    let clusters = grouped(situation.nodes(Role::Server).filter_map(|node| Some((node.found.cluster.as_ref()?, node))));
+    if clusters.len() < 2 {
+        return Vec::new();
+    }
+    let sides: Vec<String> = clusters.into_values().map(hosts).collect();
+    vec![format!(
+        "the servers have the certificates of different clusters: {}. Take the strangers out of the inventory, or wipe them",
+        sides.join(" against ")
+    )]
+}
+
+fn mixed_datastores(situation: &Situation) -> Vec<String> {
+    let servers = situation.nodes(Role::Server).filter(|node| node.datastore().is_some());
+    let (external, own): (Vec<Node>, Vec<Node>) =
+        servers.partition(|node| node.datastore() == Some(Datastore::External));
+    if external.is_empty() || own.is_empty() {
+        return Vec::new();
+    }
+    vec![format!(
+        "a datastore-endpoint is set for {} but not for {}; all servers need the same",
+        hosts(external),
+        hosts(own)
+    )]
+}
+
+fn duplicate_names(situation: &Situation) -> Vec<String> {
+    let name = |node: &Node| match node.survey {
+        // An etcd member's name leaves out the suffix of `with-node-id`.
+        Some(survey) if node.role == Role::Server => Some(survey.wish.base_name.clone()),
+        Some(survey) => survey.wish.name.clone(),
+        // The name of a blank bystander is only a guess, since its settings were not read.
+        None => (!node.found.is_blank()).then(|| node.found.name.clone()),
+    };
+    let names = grouped(situation.everyone().filter_map(|node| Some((name(&node)?, node))));
+    let shared = names.into_iter().filter(|(_, nodes)| nodes.len() > 1);
+    shared
+        .map(|(name, nodes)| format!("{} would all be the node {name}; give each its own k3s_node_name", hosts(nodes)))
+        .collect()
+}
+
+/// k3s would try for ever to take the place of a machine that the cluster still remembers.
+fn remains(situation: &Situation) -> Vec<String> {
+    let blank = situation.surveys.iter().filter(|survey| survey.found.is_blank());
+    let refusal = |survey: &crate::k3s::survey::Survey| {
+        let name = survey.wish.name.as_ref().unwrap_or(&survey.wish.base_name);
+        let is_member =
+            situation.members().iter().any(|member| NodeName::of_member(&member.name) == survey.wish.base_name);
+        let is_node = situation.taken.contains(name) && !survey.found.has_node_password;
+        (is_member || is_node).then(|| {
+            format!(
+                "{} is blank, but the cluster still has {} named {name}. If that machine is gone for good, \
+                 run `kubectl delete node {name}`; otherwise give this one another k3s_node_name",
+                survey.host,
+                if is_member { "an etcd member" } else { "a Node" }
+            )
+        })
+    };
+    blank.filter_map(refusal).collect()
+}
+
+fn wrong_tokens(situation: &Situation) -> Vec<String> {
+    let mut for_servers: HashSet<_> =
+        situation.survivors().filter_map(|node| node.found.server_token.as_ref()).collect();
+    let has_cluster = !for_servers.is_empty();
+    if !has_cluster {
+        let Some(first) = situation.in_run(Role::Server).next() else { return Vec::new() };
+        for_servers.extend(&first.wish.token);
+    }
+    let mut for_agents = for_servers.clone();
+    for_agents.extend(situation.survivors().filter_map(|node| node.found.agent_token.as_ref()));
+    for_agents.extend(situation.in_run(Role::Server).filter_map(|survey| survey.wish.agent_token.as_ref()));
+
+    let is_wrong = |node: &Node| {
+        let accepted = if node.role == Role::Server { &for_servers } else { &for_agents };
+        node.survey.and_then(|survey| survey.wish.token.as_ref()).is_some_and(|token| !accepted.contains(token))
+    };
+    let wrong: Vec<Node> = situation.everyone().filter(is_wrong).collect();
+    match (wrong.is_empty(), has_cluster) {
+        (true, _) => Vec::new(),
+        (false, true) => vec![format!(
+            "the `token` of {} is not the cluster's. Remove it from the inventory to use the cluster's own; \
+             to change that one, run `k3s token rotate` first",
+            hosts(wrong)
+        )],
+        (false, false) => vec![format!(
+            "the `token` of {} differs from the first server's; set one for the whole cluster",
+            hosts(wrong)
+        )],
+    }
+}
+
+fn version_steps(situation: &Situation) -> Vec<String> {
+    let steps = situation
+        .everyone()
+        .filter_map(|node| Some(((node.found.last_ran.as_ref()?, &node.survey?.wish.version), node)));
+    let refusals = grouped(steps).into_iter().filter_map(|((from, to), nodes)| {
+        let nodes = hosts(nodes);
+        Some(match from.step_to(to).err()? {
+            BadStep::Downgrade => format!(
+                "{nodes} last ran {from}, so {to} would be a downgrade. To back out a node that failed on a new \
+                 version, name it with --limit"
+            ),
+            BadStep::SkippedMinor => format!(
+                "{nodes} last ran {from}, so {to} would skip a minor release; go to {} first",
+                from.next_minor()
+            ),
+        })
+    });
+    refusals.collect()
+}
+
+/// Kubernetes's rules hold between the versions that the nodes will have. Skew that this run does
+/// not add to is left alone, or the run that mends it could be refused.
+fn version_skew(situation: &Situation) -> Vec<String> {
+    let moves = |node: &Node| node.version() != node.found.last_ran.as_ref();
+    let conflict = |node: &Node, server: &Node| {
+        let (version, server_version) = (node.version()?, server.version()?);
+        let ahead = version.minors_ahead_of(server_version);
+        let rule = match node.role {
+            Role::Server if ahead.abs() > 1 && moves(node) => "servers stay within one minor release of each other",
+            Role::Agent if ahead > 0 && moves(node) => {
+                "an agent is never newer than a server, so upgrade the servers first"
+            }
+            Role::Agent if ahead < -KUBELET_LAG && (moves(server) || node.found.is_blank()) => {
+                "an agent is at most three minor releases behind"
+            }
+            _ => return None,
+        };
+        Some(format!("{} would run {version} and {} {server_version}, but {rule}", node.host, server.host))
+    };
+    let servers: Vec<Node> = situation.nodes(Role::Server).collect();
+    situation.everyone().filter_map(|node| servers.iter().find_map(|server| conflict(&node, server))).collect()
+}
+
+fn missing_release(situation: &Situation) -> Vec<String> {
+    let causes =
+        grouped(situation.everyone().filter_map(|node| Some((node.survey?.wish.checksum.as_ref().err()?, node))));
+    causes.into_iter().map(|(cause, nodes)| format!("{} cannot get k3s: {cause}", hosts(nodes))).collect()
+}

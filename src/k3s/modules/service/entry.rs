@@ -1,0 +1,111 @@
+//! How a node comes into the cluster: with which token, and through which server.
+
+use crate::k3s::address;
+use crate::k3s::decide::{Assignment, Start};
+use crate::k3s::flags::Flags;
+use crate::k3s::layout::{Layout, ManagedFile};
+use crate::k3s::modules::ask;
+use crate::k3s::node::{Datastore, Installation};
+use crate::k3s::role::Role;
+use crate::k3s::token::Token;
+use crate::modules::{Call, Failure};
+
+/// Stands in check mode for what a server that was not really started would have supplied.
+const NOT_YET_KNOWN: &str = "(known once the first server runs)";
+
+pub struct Entry {
+    pub token: Token,
+    pub join: Flags,
+    /// Present when the choice is made now, and not kept from an earlier run.
+    pub join_file: Option<ManagedFile>,
+}
+
+pub async fn of(call: &Call<'_>, layout: &Layout, assignment: &Assignment) -> Result<Entry, Failure> {
+    let needs_sponsor = layout.wanted.role == Role::Agent || assignment.start == Start::Join;
+    let sponsor = match assignment.sponsor.as_ref().filter(|_| needs_sponsor) {
+        Some(host) => Some(ask(call, host, |node| async { Ok(node) }).await.map_err(|failure| {
+            Failure::new(format!("the server {host}, which has the cluster's token, does not answer: {failure}"))
+        })?),
+        None => None,
+    };
+    let token = token(call, layout, assignment, sponsor.as_ref()).await?;
+    call.conceal(token.password());
+
+    if let Some(join) = layout.found_join().filter(|_| assignment.start == Start::Resume) {
+        return Ok(Entry { token, join, join_file: None });
+    }
+    let join = choose(call, layout, assignment, sponsor.as_ref()).await?;
+    Ok(Entry { token, join_file: Some(ManagedFile::join(&join)), join })
+}
+
+async fn token(
+    call: &Call<'_>,
+    layout: &Layout,
+    assignment: &Assignment,
+    sponsor: Option<&Installation>,
+) -> Result<Token, Failure> {
+    let (given, found) = (layout.token.clone(), &layout.found);
+    let token = match (layout.wanted.role, sponsor) {
+        // The long form, which lets the agent check that it has reached this very cluster.
+        (Role::Agent, Some(server)) => server.token("agent-token").await?.or(given),
+        (Role::Agent, None) => given,
+        (Role::Server, Some(server)) => given.or(server.token("token").await?),
+        (Role::Server, None) => {
+            let from_an_earlier_try = || found.flags.text("token").and_then(Token::new);
+            let fresh = || (assignment.start == Start::Found).then(Token::generate);
+            given.or(found.token("token").await?).or_else(from_an_earlier_try).or_else(fresh)
+        }
+    };
+    let token = token.or_else(|| Token::new(NOT_YET_KNOWN).filter(|_| call.check_mode()));
+    token.ok_or_else(|| Failure::new("the cluster's token cannot be found; set `token` in the inventory"))
+}
+
+async fn choose(
+    call: &Call<'_>,
+    layout: &Layout,
+    assignment: &Assignment,
+    sponsor: Option<&Installation>,
+) -> Result<Flags, Failure> {
+    let (wanted, mut join) = (&layout.wanted, Flags::default());
+    let has_own_server = layout.flags.text("server").is_some();
+    if wanted.role == Role::Agent {
+        if wanted.endpoint.is_a_server && !has_own_server {
+            join.set("server", wanted.endpoint.url());
+        }
+        return Ok(join);
+    }
+    // So that `api_endpoint` can later move from one server to another without a restart.
+    join.add("tls-san+", &wanted.address);
+    if layout.datastore() != Datastore::Etcd || has_own_server {
+        return Ok(join);
+    }
+    match (assignment.start, layout.found.flags.text("server")) {
+        (Start::Join, _) => {
+            let url = join_url(sponsor).await?.or_else(|| call.check_mode().then(|| NOT_YET_KNOWN.into()));
+            let host = assignment.sponsor.as_deref().unwrap_or_default();
+            join.set(
+                "server",
+                url.ok_or_else(|| {
+                    Failure::new(format!("{host}, through which it was to join, cannot list etcd's members"))
+                })?,
+            );
+        }
+        (Start::Resume, Some(as_before)) => join.set("server", as_before),
+        _ => join.set("cluster-init", "true"),
+    }
+    Ok(join)
+}
+
+/// The sponsor's etcd address is one that servers can reach and that its certificate names, which
+/// need not be true of `api_endpoint` or of its address in the inventory.
+async fn join_url(sponsor: Option<&Installation>) -> Result<Option<String>, Failure> {
+    let Some(sponsor) = sponsor else { return Ok(None) };
+    let (Some(standing), Some(members)) = tokio::try_join!(sponsor.standing(), sponsor.members())? else {
+        return Ok(None);
+    };
+    let peer_url =
+        members.iter().find(|member| member.name == standing.member).and_then(|member| member.peer_urls.first());
+    Ok(peer_url
+        .and_then(|url| address::of_url(url))
+        .map(|host| format!("https://{}:{}", address::in_url(host), sponsor.supervisor_port())))
+}

@@ -1,0 +1,93 @@
+//! Asks a server about its etcd member, live. The `EtcdIsVoter` condition of its Node is not used:
+//! it stays True through a restart, and for as long as there is no quorum to write False.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+
+use super::Installation;
+use crate::host::{HostError, HttpRequest, HttpResponse, Trust};
+use crate::k3s::address::in_url;
+use crate::k3s::quorum::{Member, Standing};
+use crate::modules::Failure;
+
+const PATIENCE: Duration = Duration::from_secs(4);
+
+#[derive(Deserialize)]
+struct MemberList {
+    members: Vec<Member>,
+}
+
+impl Installation {
+    /// `None` if the server has no member yet.
+    pub async fn standing(&self) -> Result<Option<Standing>, Failure> {
+        let url = |path| format!("{}{path}", self.metrics_url());
+        let (name, health, metrics) = tokio::join!(
+            self.host.read_text(self.data_dir.join("server/db/etcd/name")),
+            self.ask(HttpRequest::get(url("/health"), PATIENCE)),
+            self.ask(HttpRequest::get(url("/metrics"), PATIENCE)),
+        );
+        let Some(name) = name? else { return Ok(None) };
+        let trouble = match health? {
+            Ok(response) if response.status == 200 => None,
+            Ok(response) => Some(format!("its etcd has no quorum (status {})", response.status)),
+            Err(cause) => Some(format!("its etcd does not answer ({cause})")),
+        };
+        // A learner passes the health check, and may not be allowed to list the members.
+        let says_learner =
+            |body: &[u8]| body.split(|byte| *byte == b'\n').any(|line| line == b"etcd_server_is_learner 1");
+        let learner = metrics?.is_ok_and(|response| says_learner(&response.body));
+        Ok(Some(Standing { member: name.trim().into(), learner, trouble }))
+    }
+
+    /// `None` if this server cannot tell now.
+    pub async fn members(&self) -> Result<Option<Vec<Member>>, Failure> {
+        let mut request = HttpRequest::get(format!("{}/db/info", self.supervisor_url()), PATIENCE);
+        request.trust = Trust::File(self.authority_file());
+        // Only callers on the loopback address are let in without the token.
+        if self.bound_address().is_some()
+            && let Some(token) = self.token("token").await?
+        {
+            let login = BASE64_STANDARD.encode(format!("server:{}", token.password()));
+            request.headers.push(("Authorization".into(), format!("Basic {login}")));
+        }
+        let response = self.ask(request).await?.ok().filter(|response| response.status == 200);
+        Ok(response
+            .and_then(|response| serde_json::from_slice(&response.body).ok())
+            .map(|list: MemberList| list.members))
+    }
+
+    /// The inner error is the endpoint's silence; the outer one is the loss of the host.
+    pub(super) async fn ask(&self, request: HttpRequest) -> Result<Result<HttpResponse, String>, Failure> {
+        match self.host.http(HttpRequest { use_proxy: false, follow_redirects: false, ..request }).await {
+            Ok(response) => Ok(Ok(response)),
+            Err(HostError::Refused(refusal)) => Ok(Err(refusal.message)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Where k3s's own routes are, as seen from the server itself.
+    pub fn supervisor_url(&self) -> String {
+        format!("https://{}:{}", in_url(self.bound_address().unwrap_or(self.loopback())), self.supervisor_port())
+    }
+
+    fn bound_address(&self) -> Option<&str> {
+        self.flags.text("bind-address").filter(|address| !matches!(*address, "0.0.0.0" | "::"))
+    }
+
+    fn metrics_url(&self) -> String {
+        let chosen = self.flags.all("etcd-arg").iter().rev();
+        let mut chosen = chosen.filter_map(|arg| arg.trim_start_matches('-').strip_prefix("listen-metrics-urls="));
+        match chosen.next().and_then(|urls| urls.split(',').next()) {
+            Some(url) => url.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]"),
+            None => format!("http://{}:2381", in_url(self.loopback())),
+        }
+    }
+
+    fn loopback(&self) -> &'static str {
+        let first = |name| self.flags.list(name).into_iter().next();
+        let leading = first("service-cidr").or_else(|| first("node-ip"));
+        if leading.is_some_and(|address| address.contains(':')) { "::1" } else { "127.0.0.1" }
+    }
+}

@@ -1,0 +1,143 @@
+//! What the inventory asks of one node. The defaults are in `roles/k3s_settings`.
+
+mod command_line;
+mod installer;
+mod variables;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use installer::{Installer, Links};
+pub use variables::{Variables, invalid};
+
+use super::flags::{Argument, Flags};
+use super::name::NodeName;
+use super::role::Role;
+use super::token::Token;
+use super::unit_file;
+use super::version::Version;
+use crate::modules::{Failure, Type};
+use crate::template::Templar;
+use crate::value::Value;
+
+pub struct Wanted {
+    pub role: Role,
+    pub version: Version,
+    pub server_group: String,
+    pub agent_group: String,
+    pub servers: usize,
+    pub arguments: Vec<Argument>,
+    pub config_text: String,
+    pub config: Flags,
+    pub registries: Option<String>,
+    pub environment_lines: Vec<String>,
+    pub installer: Installer,
+    pub token: Option<Token>,
+    pub node_name: Option<NodeName>,
+    /// The host's own address in the inventory.
+    pub address: String,
+    pub endpoint: Endpoint,
+    pub location: PathBuf,
+    pub systemd_dir: PathBuf,
+    pub external_datastore: bool,
+    pub serial: Value,
+    pub timeout: Duration,
+}
+
+pub struct Endpoint {
+    pub address: String,
+    pub port: u16,
+    /// It is one server's own address, and so only a way in, not a setting of the cluster.
+    pub is_a_server: bool,
+}
+
+impl Wanted {
+    pub fn read(templar: &Templar) -> Result<Self, Failure> {
+        let variables = Variables(templar);
+        if variables.optional("airgap_dir", Type::Any)?.is_some() {
+            return Err(invalid(
+                "airgap_dir",
+                "is not supported yet; docs/k3s.md has the ways to install without GitHub",
+            ));
+        }
+        let (server_group, agent_group) = (variables.text("server_group")?, variables.text("agent_group")?);
+        let groups = variables.texts("group_names")?;
+        let role = match (groups.contains(&server_group), groups.contains(&agent_group)) {
+            (true, false) => Role::Server,
+            (false, true) => Role::Agent,
+            _ => {
+                return Err(Failure::invalid(format!(
+                    "a node is in exactly one of the groups {server_group} and {agent_group}"
+                )));
+            }
+        };
+
+        let (arguments_name, config_name) = (format!("extra_{role}_args"), format!("{role}_config_yaml"));
+        let config_text = variables.document(&config_name)?.unwrap_or_default();
+        let registries = variables.document("registries_config_yaml")?;
+        if let Some(Err(error)) = registries.as_deref().map(serde_yaml::from_str::<serde_yaml::Mapping>) {
+            let line = error.location().map_or(1, |at| at.line());
+            return Err(invalid("registries_config_yaml", format!("is not a YAML mapping, at its line {line}")));
+        }
+        let installer = Installer::new(&variables.map("extra_install_envs")?)?;
+        let endpoint = variables.text("api_endpoint")?.trim_matches(['[', ']']).to_owned();
+        Ok(Self {
+            role,
+            version: variables.text("k3s_version")?.parse().map_err(|error| invalid("k3s_version:", error))?,
+            servers: variables.group(&server_group).len(),
+            server_group,
+            agent_group,
+            arguments: command_line::parse(&arguments_name, &variables.texts(&arguments_name)?.join(" "))?,
+            config: Flags::from_config(&config_text).map_err(|error| invalid(&format!("{config_name}:"), error))?,
+            config_text,
+            registries,
+            environment_lines: environment_lines(&installer, variables.texts("extra_service_envs")?)?,
+            installer,
+            token: variables.optional_text("token")?.and_then(|text| Token::new(&text)),
+            node_name: variables.optional_text("k3s_node_name")?.map(|name| NodeName::new(&name)),
+            address: variables
+                .optional_text("ansible_host")?
+                .map_or_else(|| variables.text("inventory_hostname"), Ok)?,
+            endpoint: Endpoint {
+                is_a_server: variables.texts("k3s_settings_server_addresses")?.contains(&endpoint),
+                address: endpoint,
+                port: variables.number("api_port")?,
+            },
+            location: absolute(&variables, "k3s_server_location")?,
+            systemd_dir: absolute(&variables, "systemd_dir")?,
+            external_datastore: variables.flag("use_external_database")?,
+            serial: variables.required(&format!("k3s_{role}_serial"), Type::Any)?,
+            timeout: Duration::from_secs(variables.number::<u32>("k3s_gate_timeout")?.into()),
+        })
+    }
+
+    pub fn unit_file(&self) -> PathBuf {
+        self.systemd_dir.join(self.role.unit())
+    }
+
+    pub fn environment_file(&self) -> PathBuf {
+        self.unit_file().with_added_extension("env")
+    }
+}
+
+impl Endpoint {
+    pub fn url(&self) -> String {
+        format!("https://{}:{}", super::address::in_url(&self.address), self.port)
+    }
+}
+
+fn absolute(variables: &Variables, name: &str) -> Result<PathBuf, Failure> {
+    let path = PathBuf::from(variables.text(name)?);
+    if path.is_absolute() { Ok(path) } else { Err(invalid(name, "must be an absolute path")) }
+}
+
+fn environment_lines(installer: &Installer, own: Vec<String>) -> Result<Vec<String>, Failure> {
+    let own: Vec<String> = own.iter().map(|line| line.trim().to_owned()).collect();
+    if let Some(index) = own.iter().position(|line| line.contains('\n') || unit_file::assignment(line).is_none()) {
+        return Err(invalid(
+            "extra_service_envs",
+            format!("takes single lines of the form NAME=value; item {} is not one", index + 1),
+        ));
+    }
+    Ok(installer.environment.iter().map(|(name, value)| unit_file::environment_line(name, value)).chain(own).collect())
+}

@@ -1,0 +1,74 @@
+//! Typed access to the inventory's variables, with errors that name them.
+
+use std::sync::Arc;
+
+use crate::modules::{Failure, Type};
+use crate::template::Templar;
+use crate::value::{Map, Value};
+
+pub struct Variables<'a>(pub &'a Templar);
+
+impl Variables<'_> {
+    /// `None` if it is undefined, null or blank.
+    pub fn optional(&self, name: &str, kind: Type) -> Result<Option<Value>, Failure> {
+        let is_blank = |value: &Value| value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+        let Some(value) = self.0.variable(name)?.filter(|value| !is_blank(value)) else { return Ok(None) };
+        let is_text_like = !matches!(value, Value::List(_) | Value::Map(_));
+        let converted = kind.convert(&value).filter(|_| kind != Type::Text || is_text_like);
+        converted
+            .map(Some)
+            .ok_or_else(|| invalid(name, format!("must be {}, not {}", kind.description(), value.type_name())))
+    }
+
+    pub fn required(&self, name: &str, kind: Type) -> Result<Value, Failure> {
+        self.optional(name, kind)?.ok_or_else(|| invalid(name, "is not set; inventory.sample.yml shows how"))
+    }
+
+    pub fn optional_text(&self, name: &str) -> Result<Option<String>, Failure> {
+        Ok(self.optional(name, Type::Text)?.map(|value| value.to_string().trim().to_owned()))
+    }
+
+    pub fn text(&self, name: &str) -> Result<String, Failure> {
+        Ok(self.required(name, Type::Text)?.to_string().trim().to_owned())
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool, Failure> {
+        Ok(self.required(name, Type::Bool)?.is_truthy())
+    }
+
+    pub fn number<T: TryFrom<i64>>(&self, name: &str) -> Result<T, Failure> {
+        let number = self.required(name, Type::Int)?.to_int().and_then(|number| number.try_into().ok());
+        number.ok_or_else(|| invalid(name, "is out of range"))
+    }
+
+    /// A single text is one item, whatever commas it holds.
+    pub fn texts(&self, name: &str) -> Result<Vec<String>, Failure> {
+        Ok(match self.optional(name, Type::Any)? {
+            Some(Value::List(items)) => items.iter().map(Value::to_string).collect(),
+            other => other.iter().map(Value::to_string).collect(),
+        })
+    }
+
+    pub fn map(&self, name: &str) -> Result<Map, Failure> {
+        Ok(self.optional(name, Type::Map)?.and_then(|value| value.as_map().cloned()).unwrap_or_default())
+    }
+
+    /// The text of a YAML file, which may also be given as the mapping itself.
+    pub fn document(&self, name: &str) -> Result<Option<String>, Failure> {
+        let text = self.optional(name, Type::Any)?.map(|value| match value {
+            Value::Str(text) => Ok(text.to_string()),
+            other => serde_yaml::to_string(&other).map_err(|error| invalid(name, error)),
+        });
+        text.transpose()
+    }
+
+    pub fn group(&self, name: &str) -> Vec<Arc<str>> {
+        let groups = self.0.variables().get("groups").unwrap_or_default();
+        let hosts = groups.get(name).and_then(Value::as_list).unwrap_or_default();
+        hosts.iter().filter_map(Value::as_str).map(Arc::from).collect()
+    }
+}
+
+pub fn invalid(variable: &str, problem: impl std::fmt::Display) -> Failure {
+    Failure::invalid(format!("{variable} {problem}"))
+}
