@@ -1,0 +1,35 @@
+---
+- name: Fetch k3s and check it
+  quorate.k3s.download:
+    assignment: "{{ k3s_settings_assignment }}"
+
+# k3s applies these as they appear, so they need no restart.
+- name: Place the extra manifests
+  ansible.builtin.copy:
+    src: "{{ item }}"
+    dest: "{{ k3s_answer.survey.wish.data_dir }}/server/manifests/"
+    mode: "0600"
+    directory_mode: "0700"
+  loop: "{{ extra_manifests }}"
+  # Manifests often hold Secrets.
+  diff: false
+
+- name: Configure the server, and restart it if that changes what it runs on
+  quorate.k3s.service:
+    assignment: "{{ k3s_settings_assignment }}"
+
+- name: Wait for the server to come up
+  quorate.k3s.started:
+
+- name: Give the controller access to the cluster
+  quorate.k3s.kubeconfig:
+    # In k3s-ansible's inventories, this name asks for the merge into the usual file.
+    path: "{{ '~/.kube/config' if kubeconfig == '~/.kube/config.new' else kubeconfig }}"
+    context: "{{ cluster_context }}"
+    address: "{{ api_endpoint }}"
+    port: "{{ api_port }}"
+  when: inventory_hostname == k3s_decision.plan.kubeconfig_from
+  tags: kubeconfig
+
+- ansible.builtin.import_tasks: kubectl.yml
+  when: user_kubectl | bool

@@ -1,0 +1,3 @@
+---
+dependencies:
+  - k3s_settings
