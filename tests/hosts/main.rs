@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod connection;
+mod k3s;
 mod lab;
 mod process_modules;
 mod system_modules;
@@ -36,6 +37,11 @@ const SUITES: &[Suite] = &[
     system_modules::SUITE,
 
     // k3s
+    k3s::cluster::SUITE,
+    k3s::failures::SUITE,
+    k3s::shapes::SINGLE,
+    k3s::shapes::DATASTORE,
+    k3s::shapes::TAKEOVER,
 ];
 
 fn main() -> ExitCode {

@@ -1,0 +1,81 @@
+//! The k3s playbooks on the lab, judged by what `lab watch` saw and not by Quorate's own words.
+//! Each case first brings the lab to the state that it starts from, so it can also run alone.
+
+pub mod cluster;
+pub mod failures;
+pub mod shapes;
+
+use serde_json::{Value as Json, json};
+
+use crate::lab::{Lab, Run};
+
+const OLD: &str = "v1.33.4+k3s1";
+const NEW: &str = "v1.34.3+k3s1";
+const HOSTS: [&str; 5] = ["server1", "server2", "server3", "agent1", "agent2"];
+
+fn install(lab: &Lab) {
+    lab.run(&["k3s.site"]).exits(0);
+}
+
+/// Sets variables of a group or host, beside the inventory.
+fn set(lab: &Lab, file: &str, variables: Json) {
+    lab.write(&format!("{file}.yml"), &variables.to_string());
+}
+
+/// Counts by host, in the order of [`HOSTS`], as `lab watch` reports them.
+fn per_host(counts: [u32; 5]) -> Json {
+    HOSTS.iter().zip(counts).map(|(host, count)| (*host, count)).collect()
+}
+
+/// One field of `lab status` for each host, in the order of the inventory.
+fn column(lab: &Lab, field: &str) -> Json {
+    lab.status().as_object().unwrap().values().map(|host| host[field].clone()).collect()
+}
+
+#[track_caller]
+fn assert_is_one_ready_cluster(lab: &Lab, voters: usize) {
+    let status = lab.status();
+    let hosts: Vec<&Json> = status.as_object().unwrap().values().collect();
+    for host in &hosts {
+        assert!(host["cluster_id"].is_string() && host["cluster_id"] == hosts[0]["cluster_id"], "{status:#}");
+        assert_eq!(host["node_ready"], "True", "{status:#}");
+    }
+    let votes = |host: &&&Json| host["member_role"] == "voter" || host["member_role"] == "leader";
+    assert_eq!(hosts.iter().filter(votes).count(), voters, "{status:#}");
+}
+
+/// Every file of a host with its times, but for Quorate's agent and what logging in or k3s itself touches.
+fn files_of(lab: &Lab, host: &str) -> String {
+    let script = "find / -xdev \\( -path /var/log -o -path /var/lib/rancher/k3s/server/db -o -path /var/lib/systemd \
+                  -o -name .cache -o -path '/var/cache/quorate*' \\) -prune \
+                  -o -type d -printf '%p %m\\n' -o -printf '%p %m %C@\\n' | sort";
+    lab.shell(host, script)
+}
+
+#[track_caller]
+fn assert_unchanged(lab: &Lab, host: &str, before: &str) {
+    let after = files_of(lab, host);
+    let differences = similar::TextDiff::from_lines(before, &after).unified_diff().context_radius(0).to_string();
+    assert!(differences.is_empty(), "{host} was changed:\n{differences}");
+}
+
+fn token_of(lab: &Lab) -> String {
+    lab.shell("server1", "cut -d: -f4- /var/lib/rancher/k3s/server/token").trim().into()
+}
+
+/// The secret is on no command line and in no file that others can read.
+#[track_caller]
+fn assert_is_kept_secret(lab: &Lab, host: &str, secret: &str) {
+    let readable =
+        "runuser -u nobody -- sh -c 'grep -rsIh . /etc/rancher /etc/systemd/system /var/lib/rancher /tmp /home; true'";
+    let seen = lab.shell(host, &format!("ps -eww -o args; systemctl show k3s k3s-agent; {readable}"));
+    assert!(seen.contains("ExecStart=") && !seen.contains(secret), "{host} shows the secret");
+}
+
+impl Run {
+    #[track_caller]
+    fn kept_quorum(self) -> Self {
+        assert!(self.report["max_servers_down"].as_u64().unwrap() <= 1, "{}\n{:#}", self.output, self.report);
+        self.shows("seconds_without_quorum", 0.0).shows("distinct_cluster_ids", 1).shows("canary_survived", json!(true))
+    }
+}
