@@ -80,7 +80,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
 }
 
 fn list_hosts(session: &Session, pattern: &str) -> Result<Status, Failure> {
-    let hosts = session.select(&session.inventory()?, pattern)?;
+    let hosts = session.select(&session.store()?.inventory.read(), pattern)?;
     if hosts.is_empty() && session.settings.limit.is_some() {
         return Err(Diagnostic::new("the pattern and --limit leave no hosts").into());
     }

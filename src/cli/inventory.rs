@@ -55,7 +55,8 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     if !arguments.list && session.settings.limit.take().is_some() {
         crate::warn_user!("--limit has an effect on --list only");
     }
-    let mut inventory = session.inventory()?;
+    let store = session.store()?;
+    let mut inventory = store.inventory.write();
     let folder = arguments.playbook_dir.or(session.defaults.playbook_dir.take()).unwrap_or(".".into());
     inventory.add_playbook_folder(&fs_err::canonicalize(folder)?)?;
     let export =

@@ -9,7 +9,7 @@ use super::{Failure, extra_vars, passwords};
 use crate::inventory::{HostName, Inventory};
 use crate::settings::{CommandDefaults, Config, Review, Settings, seconds};
 use crate::source::Diagnostic;
-use crate::template::Engine;
+use crate::vars::Store;
 use crate::vault::Keyring;
 use crate::warn_user;
 
@@ -91,14 +91,16 @@ impl Session {
     }
 
     /// For the commands that show the inventory and run nothing.
-    pub fn inventory(&self) -> Result<Inventory, Diagnostic> {
-        let engine = Engine::with_settings(self.keyring.clone(), Arc::new(self.settings.clone()));
-        let mut inventory = Inventory::load(&self.settings, &self.keyring, &engine)?;
-        inventory.take_warnings().iter().for_each(|warning| warn_user!("{warning}"));
+    pub fn store(&self) -> Result<Arc<Store>, Diagnostic> {
+        let store = Store::load(Arc::new(self.settings.clone()), self.keyring.clone())?;
+        store.inventory.write().take_warnings().iter().for_each(|warning| warn_user!("{warning}"));
+        if self.settings.facts.flush_cache {
+            store.inventory.read().host_names().iter().try_for_each(|host| store.clear_facts(host))?;
+        }
         if self.settings.inventory.is_empty() {
             warn_user!("no inventory was given, so only the implicit localhost exists");
         }
-        Ok(inventory)
+        Ok(store)
     }
 
     /// The hosts that match both the pattern and `--limit`.

@@ -38,6 +38,8 @@ impl<'a> Export<'a> {
                     // The one fact that Ansible keeps as a variable of its own even then.
                     variables.insert("ansible_local", Map::new());
                 }
+                variables.update(&crate::vars::cached_facts(&inventory.settings, inventory.graph.host_name(host)));
+                variables.remove("ansible_facts");
                 variables.combine(&inventory.settings.extra_vars, inventory.settings.merge_hashes);
                 variables
             }

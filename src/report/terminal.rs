@@ -79,7 +79,8 @@ impl Printer {
             }
             (Event::Host { task, host, news }, _) => self.news(task, host, news),
             (Event::NoHostsMatched { .. }, Layout::AdHoc { .. }) => {
-                self.page.line(MAGENTA, "No hosts matched, nothing to do")
+                self.page.line(MAGENTA, "[WARNING]: No hosts matched, nothing to do");
+                self.page.flush(io::stderr().lock());
             }
             (_, Layout::AdHoc { .. }) => {}
             (Event::BatchStarted { play, .. }, _) => self.page.banner(&format!("PLAY [{play}]")),

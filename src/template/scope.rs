@@ -94,7 +94,13 @@ impl Scope {
     }
 
     pub fn run(&self, authored: &Authored, mode: Mode) -> Result<Value> {
-        nested(|| machine::run(&self.engine().programs.inline(&authored.text, mode)?, self, None))
+        // A password that happens to hold `{%` must not be spelt out as an unknown statement.
+        let discreet = |fault| match authored.origin.source.secret {
+            true => Fault::new("this value is not a valid template, and is not quoted as it may be a secret")
+                .help("tag it !unsafe if it is text"),
+            false => fault,
+        };
+        nested(|| machine::run(&self.engine().programs.inline(&authored.text, mode).map_err(discreet)?, self, None))
             .map_err(|fault| self.locate(fault, authored))
     }
 

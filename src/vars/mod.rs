@@ -99,6 +99,15 @@ impl Store {
     }
 }
 
+/// The variables that the fact cache gives a host before any run.
+pub fn cached_facts(settings: &Settings, host: &str) -> Map {
+    let cache = settings.facts.cache.as_ref().filter(|_| !settings.facts.flush_cache);
+    let facts = cache.and_then(|cache| Facts::restore(cache, host)).unwrap_or_default();
+    let mut variables = if settings.facts.namespaced_only { facts.local() } else { facts.injected };
+    variables.insert("ansible_facts", facts.namespaced);
+    variables
+}
+
 /// Ansible refuses a name that a template could not spell.
 pub fn check_name(name: &Value) -> Result<&str, Diagnostic> {
     let is_word = |text: &&str| {

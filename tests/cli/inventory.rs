@@ -69,3 +69,21 @@ fn a_source_that_cannot_be_used_is_an_error() {
         project.run(&format!("quorate inventory --list -i {source}")).assert_fails(1, cause);
     }
 }
+
+#[test]
+fn constructed_groups_see_cached_facts_until_they_are_flushed() {
+    let config = "[defaults]\ninventory = hosts, groups.yml\nfact_caching = jsonfile\nfact_caching_connection = cache";
+    let groups = "plugin: constructed\nkeyed_groups: [{key: colour, prefix: is}]";
+    let project =
+        Project::new(&[("ansible.cfg", config), ("hosts", "a ansible_connection=local"), ("groups.yml", groups)]);
+    project.run("quorate exec a -m set_fact -a 'colour=red cacheable=true'").text();
+    let listing = project.run("quorate inventory --list").json();
+    assert_eq!(listing["is_red"]["hosts"], json!(["a"]));
+    assert_eq!(listing["_meta"]["hostvars"]["a"]["colour"], "red");
+    for flags in ["--flush-cache", ""] {
+        assert_eq!(
+            project.run(&format!("quorate inventory --list {flags}")).json()["ungrouped"]["hosts"],
+            json!(["a"])
+        );
+    }
+}

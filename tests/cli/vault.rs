@@ -69,6 +69,15 @@ fn a_vault_for_other_hosts_needs_no_password() {
 }
 
 #[test]
+fn a_password_that_looks_like_jinja_is_not_spelt_out() {
+    let project = Project::new(&[PASSWORD, ("vars.yml", "token: 'a{%hunter2'")]);
+    project.run("quorate vault encrypt --vault-id password vars.yml").text();
+    let outcome = project.run("quorate exec localhost -m debug -a 'msg={{ token }}' -e @vars.yml --vault-id password");
+    let said = outcome.stdout + &outcome.stderr;
+    assert!(said.contains("vars.yml:1:8") && !said.contains("hunter"), "{said}");
+}
+
+#[test]
 fn a_mistake_in_a_vaulted_file_is_placed_but_not_quoted() {
     let files =
         [("hosts", "a\nb password=x hunter2"), ("hosts.yml", "all:\n  vars: hunter2"), ("vars.yml", "\na: !hunter2")];

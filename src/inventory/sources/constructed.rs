@@ -23,6 +23,8 @@ const KEYED_OPTIONS: [&str; 6] = ["key", "prefix", "separator", "parent_group", 
 
 struct Constructor<'a> {
     inventory: &'a mut Inventory,
+    /// The cached facts of the host that is being worked on.
+    facts: Map,
     strict: bool,
     leading_separator: bool,
     use_extra_vars: bool,
@@ -44,12 +46,15 @@ pub fn read(inventory: &mut Inventory, root: &Node) -> Result<(), Diagnostic> {
     keyed_groups.iter().for_each(|keyed| warn_of_unknown_keys(inventory, keyed, &KEYED_OPTIONS));
     let mut constructor = Constructor {
         inventory,
+        facts: Map::new(),
         strict: flag(root, "strict", false)?,
         leading_separator: flag(root, "leading_separator", true)?,
         use_extra_vars: flag(root, "use_extra_vars", false)?,
         use_vars_plugins: flag(root, "use_vars_plugins", false)?,
     };
     for host in constructor.inventory.graph.host_ids() {
+        let Inventory { settings, graph, .. } = &*constructor.inventory;
+        constructor.facts = crate::vars::cached_facts(settings, graph.host_name(host));
         constructor.compose(host, entries(root, "compose")?)?;
         let templar = constructor.templar(host)?;
         constructor.conditional_groups(host, &templar, entries(root, "groups")?)?;
@@ -68,6 +73,7 @@ impl Constructor<'_> {
         let inherited = inventory.group_levels(&lineage, self.use_vars_plugins)?;
         let mut variables = inventory.host_levels(inherited, host, self.use_vars_plugins)?;
         variables.update(&inventory.identity(host, &lineage));
+        variables.update(&self.facts);
         if self.use_extra_vars {
             variables.update(&inventory.settings.extra_vars);
         }
