@@ -36,7 +36,9 @@ pub fn render(task: &Task, templar: &Templar) -> Result<(&'static Module, Map), 
         all.update(&mapping(args, templar)?.ok_or_else(|| task.origin.error("'args' must be a mapping"))?);
     }
     let expressions: Map = module.unrendered.iter().filter_map(|name| Some((*name, own.remove(name)?))).collect();
-    all.update(&mapping(&own.into(), templar)?.unwrap_or_default());
+    for (name, value) in mapping(&own.into(), templar)?.unwrap_or_default().iter() {
+        all.insert(templar.render(name).map_err(|error| error.diagnostic)?, value);
+    }
     all.update(&expressions);
     Ok((module, all))
 }

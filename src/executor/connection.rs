@@ -171,6 +171,7 @@ pub fn implied_variables(scope: &Scope, settings: &Settings) -> Map {
             &["ansible_connection"][..],
             keyword("connection").unwrap_or(defaults.transport.as_deref().unwrap_or("ssh").into()),
         ),
+        (&["ansible_async_dir"], settings.async_dir.clone().into()),
         (&["ansible_user", "ansible_ssh_user"], keyword("remote_user").unwrap_or(defaults.user.clone().into())),
         (&["ansible_port", "ansible_ssh_port"], keyword("port").unwrap_or(defaults.port.into())),
         (&["ansible_private_key_file", "ansible_ssh_private_key_file"], defaults.private_key.clone().into()),

@@ -49,7 +49,7 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
     let readable = |host: &HostName| context.store.inventory.read().variables_of(host).map(drop);
     cast.hosts.iter().try_for_each(readable).map_err(Fatal::syntax)?;
     stage.add(Level::PlayMagic, &crate::map! { "ansible_play_name" => &cast.title }, false);
-    let mut roster = Roster::new(&cast.hosts, &context.ledger.lock());
+    let mut roster = Roster::new(&cast.listed, &context.ledger.lock());
     stage.frame.layers.set(Level::Roster, &roster.variables(&cast.hosts));
     let templar = templar(context, play, &stage)?;
     let rules = Rules::of(context, play, &templar)?;
@@ -79,6 +79,9 @@ pub fn templar(context: &Context, play: &Play, stage: &Stage) -> Result<Templar,
 pub struct Cast {
     pub title: String,
     pub patterns: Vec<String>,
+    /// In the order of the pattern.
+    listed: Vec<HostName>,
+    /// In the play's `order`.
     pub hosts: Vec<HostName>,
     pub unmatched: Vec<String>,
 }
@@ -97,12 +100,13 @@ impl Cast {
         };
         let patterns = patterns.as_list().unwrap_or(std::slice::from_ref(&patterns)).iter().map(pattern);
         let patterns = patterns.collect::<Result<Vec<_>, _>>()?;
-        let (mut hosts, unmatched) =
+        let (listed, unmatched) =
             context.select(&join_patterns(&patterns)).map_err(|error| error.at(&play.origin))?;
+        let mut hosts = listed.clone();
         play.scope.get("order", &templar, Order::NAMES, Order::named)?.unwrap_or_default().apply(&mut hosts);
         let name = play.name.as_ref().map(|name| templar.render(name).unwrap_or_else(|_| name.clone()));
         let title = name.filter(Value::is_truthy).map_or_else(|| patterns.join(","), |name| name.to_string());
-        Ok(Self { title, patterns, hosts, unmatched })
+        Ok(Self { title, patterns, listed, hosts, unmatched })
     }
 }
 

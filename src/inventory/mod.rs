@@ -137,6 +137,11 @@ impl Inventory {
         self.graph.host_ids().map(|id| self.graph.host_name(id).clone()).collect()
     }
 
+    /// The name under which a host is kept: localhost has several.
+    pub fn own_name(&self, host: &str) -> Option<HostName> {
+        self.graph.find_host(host).map(|id| self.graph.host_name(id).clone())
+    }
+
     /// Also true of the implicit localhost's names.
     pub fn has_host(&self, host: &str) -> bool {
         self.graph.find_host(host).is_some()

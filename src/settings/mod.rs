@@ -42,6 +42,7 @@ pub struct Settings {
     pub connection: ConnectionDefaults,
     pub strategy: Option<String>,
     pub task_timeout: Option<Duration>,
+    pub async_dir: Option<String>,
     pub no_log: bool,
     pub private_role_vars: bool,
     /// `error_on_missing_handler = false`.

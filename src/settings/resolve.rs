@@ -48,6 +48,7 @@ impl Settings {
             .concat(),
             strategy: config.text("defaults.strategy ANSIBLE_STRATEGY"),
             task_timeout: seconds(config.number("defaults.task_timeout ANSIBLE_TASK_TIMEOUT")?),
+            async_dir: config.text("defaults.async_dir ANSIBLE_ASYNC_DIR"),
             no_log: config.is_on("defaults.no_log ANSIBLE_NO_LOG"),
             private_role_vars: config.is_on("defaults.private_role_vars ANSIBLE_PRIVATE_ROLE_VARS"),
             allow_missing_handlers: config.is_off("defaults.error_on_missing_handler ANSIBLE_ERROR_ON_MISSING_HANDLER"),

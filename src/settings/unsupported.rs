@@ -48,7 +48,6 @@ const SKIPPED: &[Row] = &[
     ("defaults.invalid_task_attribute_failed ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED", &["true"]),
     ("defaults.inject_invocation ANSIBLE_INJECT_INVOCATION", &["false"]),
     ("defaults.jinja2_extensions ANSIBLE_JINJA2_EXTENSIONS", &["jinja2.ext.do", "jinja2.ext.loopcontrols"]),
-    ("defaults.async_dir ANSIBLE_ASYNC_DIR", &["~/.ansible_async"]),
     ("privilege_escalation.become_allow_same_user ANSIBLE_BECOME_ALLOW_SAME_USER", &["false"]),
     ("connection.retries ssh_connection.retries ANSIBLE_SSH_RETRIES", &["0"]),
     ("connection.ssh_agent ANSIBLE_SSH_AGENT", &["none"]),

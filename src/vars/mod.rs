@@ -90,6 +90,8 @@ impl Store {
     }
 
     fn with_learned<T>(&self, host: &str, use_it: impl FnOnce(&mut Learned) -> T) -> T {
+        let own_name = self.inventory.read().own_name(host);
+        let host = own_name.as_deref().unwrap_or(host);
         let mut all = self.learned.lock();
         if let Some(learned) = all.get_mut(host) {
             return use_it(learned);

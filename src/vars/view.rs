@@ -46,6 +46,7 @@ impl Store {
             let inventory = self.inventory.read();
             // A delegate need not be in the inventory.
             let listed = if inventory.has_host(host) { inventory.variables_of(host)? } else { Map::new() };
+            drop(inventory);
             view.layers.set(Level::Inventory, &listed);
             view.know(host.into(), self.with_learned(host, |learned| learned.clone()));
         }
