@@ -1,6 +1,7 @@
 //! Quorate runs Ansible playbooks and rolls k3s clusters. `docs/architecture.md` is the map.
 
 pub mod cli;
+pub mod collections;
 pub mod executor;
 pub mod files;
 pub mod host;

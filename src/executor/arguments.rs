@@ -36,6 +36,10 @@ pub fn render(task: &Task, templar: &Templar) -> Result<(&'static Module, Map), 
         all.update(&mapping(args, templar)?.ok_or_else(|| task.origin.error("'args' must be a mapping"))?);
     }
     let expressions: Map = module.unrendered.iter().filter_map(|name| Some((*name, own.remove(name)?))).collect();
+    // An argument that is `omit` takes its default away too.
+    if !all.is_empty() {
+        all.entries_mut().retain(|name, _| !own.contains_key(name));
+    }
     for (name, value) in mapping(&own.into(), templar)?.unwrap_or_default().iter() {
         all.insert(templar.render(name).map_err(|error| error.diagnostic)?, value);
     }

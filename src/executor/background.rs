@@ -29,7 +29,7 @@ pub async fn run(
     poll: Option<Duration>,
 ) -> TaskResult {
     if site.check_mode() {
-        return Failure::invalid("check mode and async cannot be used on the same task").into();
+        return module.call(arguments, &**site).await.into();
     }
     start_and_poll(module, arguments, site, lifetime, poll.unwrap_or(DEFAULT_POLL))
         .await

@@ -1,175 +1,22 @@
-//! One batch of a play, and where each of its hosts stands.
+//! One batch of a play: its tasks, its handlers and then its gates.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
-use indexmap::IndexSet;
+use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::Fatal;
-use super::context::{Context, Ledger};
+use super::context::Context;
 use super::play::{Cause, Ending};
+use super::rules::{Rules, Strategy};
+use super::state::{Course, Halt, Roster, Seat, State};
 use super::walk::Cover;
 use crate::inventory::HostName;
-use crate::map;
 use crate::plan::{Edge, Node, NodeId, TagFilter, Tail};
-use crate::playbook::{Inclusion, Play, Section, Stage, Step, Task};
+use crate::playbook::{Play, Section, Stage, Step, Task};
 use crate::report::Event;
 use crate::source::Diagnostic;
-use crate::template::Templar;
-use crate::value::{Map, Value};
-
-/// How many hosts are worked on at once unless the user says. Each has an `ssh` process of its own.
-const DEFAULT_FORKS: usize = 256;
-
-/// A host's place in its batch.
-pub type Seat = usize;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Strategy {
-    Linear,
-    Free,
-    HostPinned,
-}
-
-/// The play's own keywords, rendered.
-pub struct Rules {
-    pub strategy: Strategy,
-    pub forks: usize,
-    pub max_fail_percentage: Option<f64>,
-    pub force_handlers: bool,
-    pub gather_facts: Option<bool>,
-    pub check_mode: bool,
-}
-
-impl Rules {
-    pub fn of(context: &Context, play: &Play, templar: &Templar) -> Result<Self, Fatal> {
-        let (scope, settings) = (&play.scope, &context.settings);
-        let name = scope.text("strategy", templar)?.or(settings.strategy.clone()).unwrap_or("linear".into());
-        let strategy = match name.trim_start_matches("ansible.builtin.").trim_start_matches("mitogen_") {
-            "linear" => Strategy::Linear,
-            "free" => Strategy::Free,
-            "host_pinned" => Strategy::HostPinned,
-            _ => {
-                let origin = scope.written("strategy").last().map_or(&play.origin, |(_, origin)| origin);
-                return Err(origin
-                    .error(format!("there is no strategy '{name}'"))
-                    .help("use linear, free or host_pinned")
-                    .into());
-            }
-        };
-        let percentage = |value: &Value| value.to_string().trim_end_matches('%').parse().ok();
-        let flag = |name| scope.flag(name, templar).map_err(Fatal::syntax);
-        Ok(Self {
-            strategy,
-            forks: settings.forks.unwrap_or(DEFAULT_FORKS).clamp(1, Semaphore::MAX_PERMITS),
-            max_fail_percentage: scope
-                .get("max_fail_percentage", templar, "a percentage", percentage)
-                .map_err(Fatal::syntax)?,
-            force_handlers: flag("force_handlers")?.unwrap_or(settings.force_handlers),
-            gather_facts: flag("gather_facts")?,
-            // If the keyword needs a host's variables, some hosts may be changed, and so the gates must run.
-            check_mode: flag("check_mode").is_ok_and(|own| own.unwrap_or(settings.check)),
-        })
-    }
-}
-
-/// The hosts that a play still has.
-pub struct Roster {
-    all: IndexSet<HostName>,
-    removed: HashSet<HostName>,
-    /// Rebuilt only after a change, or many small batches would cost the square of the hosts.
-    lists: Option<Map>,
-}
-
-impl Roster {
-    pub fn new(hosts: &[HostName], ledger: &Ledger) -> Self {
-        let removed = hosts.iter().filter(|host| ledger.is_out(host)).cloned().collect();
-        Self { all: hosts.iter().cloned().collect(), removed, lists: None }
-    }
-
-    pub fn variables(&mut self, batch: &[HostName]) -> Map {
-        let left = |hosts: &mut dyn Iterator<Item = &HostName>| {
-            hosts.filter(|host| !self.removed.contains(*host)).cloned().collect::<Value>()
-        };
-        let of_play = || map! { "ansible_play_hosts_all" => self.all.iter().cloned().collect::<Value>(), "ansible_play_hosts" => left(&mut self.all.iter()) };
-        let mut variables = self.lists.get_or_insert_with(of_play).clone();
-        let batch = left(&mut batch.iter());
-        variables.update(&map! { "ansible_play_batch" => &batch, "play_hosts" => batch });
-        variables
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Course {
-    #[default]
-    Running,
-    /// On its way to a `rescue` or an `always`. The peers of a failed `run_once` task pass over the first.
-    Failing {
-        pass_over: bool,
-    },
-    /// After `meta: end_role`.
-    LeavingRole,
-    /// After `meta: end_host`.
-    Ended,
-    Unreachable,
-    /// It failed in an earlier play.
-    Out,
-}
-
-#[derive(Default)]
-pub struct Progress {
-    pub course: Course,
-    /// It has failed, and no `rescue` will change that.
-    pub lost: bool,
-    /// `meta: clear_host_errors` came after its last failure.
-    pub cleared: bool,
-    /// By their place among the play's handlers.
-    pub notified: BTreeSet<usize>,
-    /// A flush that a failure broke off goes on from here.
-    pub next_handler: usize,
-    pub roles_started: HashSet<Value>,
-    pub roles_finished: HashSet<Value>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Halt {
-    EndBatch,
-    EndPlay,
-    MaxFailPercentage,
-}
-
-pub struct State<'a> {
-    pub hosts: Vec<Progress>,
-    pub halt: Option<Halt>,
-    /// A failure under `any_errors_fatal` that nothing will rescue.
-    pub doomed: bool,
-    /// What each include has brought into the plan, so that hosts which come later share the nodes.
-    pub inclusions: HashMap<(NodeId, Inclusion), NodeId>,
-    pub throttles: HashMap<NodeId, Arc<Semaphore>>,
-    roster: &'a mut Roster,
-    roster_variables: Option<Map>,
-}
-
-impl State<'_> {
-    pub fn remove_from_roster(&mut self, host: &HostName) {
-        if self.roster.removed.insert(host.clone()) {
-            (self.roster.lists, self.roster_variables) = (None, None);
-        }
-    }
-
-    pub fn add_to_roster(&mut self, host: HostName) {
-        if self.roster.all.insert(host) {
-            (self.roster.lists, self.roster_variables) = (None, None);
-        }
-    }
-
-    pub fn roster_variables(&mut self, batch: &[HostName]) -> Map {
-        self.roster_variables.get_or_insert_with(|| self.roster.variables(batch)).clone()
-    }
-}
 
 pub struct Batch<'a> {
     pub context: &'a Arc<Context>,
@@ -192,19 +39,7 @@ impl<'a> Batch<'a> {
     ) -> Self {
         let mut ledger = context.ledger.lock();
         ledger.gated.extend(hosts.iter().filter(|_| !play.gates.is_empty()).cloned());
-        let progress = |host: &HostName| Progress {
-            course: if ledger.is_out(host) { Course::Out } else { Course::Running },
-            ..Progress::default()
-        };
-        let state = State {
-            hosts: hosts.iter().map(progress).collect(),
-            halt: None,
-            doomed: false,
-            inclusions: HashMap::new(),
-            throttles: HashMap::new(),
-            roster,
-            roster_variables: None,
-        };
+        let state = State::new(hosts, &ledger, roster);
         Self {
             context,
             play,
@@ -220,14 +55,15 @@ impl<'a> Batch<'a> {
         let node = self.expand(tail)?;
         self.context.emit(Event::BatchStarted { node, play: title });
         let (first, seats) = (self.follow(node, Edge::Body), Vec::from_iter(0..self.hosts.len()));
+        let cover = Cover { rescue: false, always: self.rules.force_handlers };
         if self.rules.strategy == Strategy::Linear {
-            self.sequence(first, &seats, Cover::default()).await?;
+            self.sequence(first, &seats, cover).await?;
         } else {
             let at_once = if self.rules.strategy == Strategy::Free { seats.len() } else { self.rules.forks };
-            let walks = stream::iter(seats.chunks(1)).map(|seat| self.sequence(first, seat, Cover::default()));
+            let walks = stream::iter(seats.chunks(1)).map(|seat| self.sequence(first, seat, cover));
             // Collected first: a fatal error on one host must not cut off what another is in the middle of.
             let ends: Vec<_> = walks.buffer_unordered(at_once).collect().await;
-            stream::iter(ends).try_collect::<()>().await?;
+            ends.into_iter().collect::<Result<(), _>>()?;
         }
         let survivors = self.close_accounts();
         if let Some(cause) = self.cause_to_stop(&survivors) {
@@ -246,6 +82,8 @@ impl<'a> Batch<'a> {
         let node = plan.append(tail, Node::Batch(self.hosts.into()));
         let (mut body, mut gates) = (Tail::of(node, Edge::Body), Tail::of(node, Edge::Always));
         if self.holds_starting_task()? {
+            let seeking = self.context.start_at.lock().take().is_some();
+            self.state.lock().hosts.iter_mut().for_each(|host| host.seeking = seeking);
             if self.selects(&self.play.gather_facts)? {
                 plan.append(&mut body, Node::GatherFacts(self.play.gather_facts.clone()));
             }
@@ -290,6 +128,7 @@ impl<'a> Batch<'a> {
                 Course::Failing { .. } if !state.hosts[seat].cleared => drop(ledger.failed.insert(host.clone())),
                 Course::Unreachable if !state.hosts[seat].cleared => drop(ledger.unreachable.insert(host.clone())),
                 _ => {
+                    ledger.marked.extend(state.hosts[seat].marked.then(|| host.clone()));
                     survivors.push(seat);
                     continue;
                 }
@@ -304,8 +143,8 @@ impl<'a> Batch<'a> {
         // Ansible goes on if some of the batch had failed before it began.
         let all_failed_now = survivors.is_empty() && state.hosts.iter().all(|host| host.course != Course::Out);
         match state.halt {
+            _ if state.doomed => Some(Cause::AnyErrorsFatal),
             Some(Halt::MaxFailPercentage) => Some(Cause::MaxFailPercentage),
-            _ if state.doomed && survivors.is_empty() => Some(Cause::AnyErrorsFatal),
             _ => all_failed_now.then_some(Cause::WholeBatchFailed),
         }
     }

@@ -39,6 +39,8 @@ pub struct Ledger {
     pub recap: Recap,
     pub failed: HashSet<HostName>,
     pub unreachable: HashSet<HostName>,
+    /// These count as failed from the next batch on.
+    pub marked: Vec<HostName>,
     /// The hosts of every batch so far of the plays that have gates.
     pub gated: IndexSet<HostName>,
 }
@@ -95,6 +97,14 @@ impl Context {
     pub fn select(&self, pattern: &str) -> Result<(Vec<HostName>, Vec<String>), Diagnostic> {
         let selection = self.store.inventory.read().select_within(pattern, self.settings.limit.as_deref())?;
         Ok((selection.hosts, selection.unmatched))
+    }
+
+    pub fn fail_marked_hosts(&self) {
+        let marked = std::mem::take(&mut self.ledger.lock().marked);
+        if !marked.is_empty() {
+            self.warn(&format!("{}: a rescue does not undo a missing include or another host's fatal error, so later plays leave them out", marked.join(", ")));
+            self.ledger.lock().failed.extend(marked);
+        }
     }
 
     pub fn warn_unmatched(&self, term: &str) {

@@ -1,4 +1,4 @@
-//! One task on one host: its condition, its module, its verdict and its retries.
+//! One task on one host: its condition, its module and its retries.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,10 +11,10 @@ use crate::inventory::HostName;
 use crate::map;
 use crate::modules::{Effect, Failure, Module};
 use crate::playbook::{Action, Inclusion, Section, Task, first_false};
-use crate::report::{News, Part, Verdict};
+use crate::report::{News, Verdict};
 use crate::source::Diagnostic;
 use crate::template::Templar;
-use crate::value::{Map, Value};
+use crate::value::Map;
 use crate::vars::View;
 
 const DEFAULT_RETRIES: i64 = 3;
@@ -103,6 +103,9 @@ impl Errand {
         if delegate.as_deref() == Some("") {
             return Err(task.origin.error("'delegate_to' is empty"));
         }
+        let delegated = delegate.as_ref().map(|delegate| self.delegated(turn, delegate)).transpose()?;
+        let turn = delegated.as_ref().unwrap_or(turn);
+        let templar = &turn.templar;
         let hidden = self.no_log(templar)?;
         if let Action::Include(include) = &task.action {
             let variables = turn.item.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
@@ -111,13 +114,28 @@ impl Errand {
         }
         let (module, arguments) = arguments::render(task, templar)?;
         let notify = task.scope.get("notify", templar, "a handler's name or a list of them", arguments::texts)?;
-        let facts_owner = delegate
-            .clone()
-            .filter(|_| task.scope.flag("delegate_facts", templar).is_ok_and(|flag| flag == Some(true)));
+        let hands_over = task.scope.flag("delegate_facts", templar)?.unwrap_or(false);
+        let facts_owner = delegate.clone().filter(|_| hands_over);
         let site = Arc::new(Site::new(self, turn, delegate.clone(), hidden)?);
         let mut result = self.until_satisfied(module, &arguments, &site, turn).await?;
         result.lessons.iter_mut().for_each(|(owner, _)| owner.clone_from(&facts_owner));
         Ok(TaskResult { delegate, notify: notify.unwrap_or_default(), ..result })
+    }
+
+    /// Where the task's own host has no address, user or port, a template reads the delegate's.
+    fn delegated(&self, turn: &Turn, delegate: &str) -> Result<Turn, Diagnostic> {
+        let theirs = self.assignment.context.store.view(&self.assignment.frame, Some(delegate))?.templar();
+        let names = [
+            "ansible_host",
+            "ansible_ssh_host",
+            "ansible_user",
+            "ansible_ssh_user",
+            "ansible_port",
+            "ansible_ssh_port",
+        ];
+        let mut view = turn.view.clone();
+        view.imply(&names.into_iter().filter_map(|name| Some((name, theirs.variable(name).ok()??))).collect());
+        Ok(Turn::new(view, turn.item.clone()))
     }
 
     async fn until_satisfied(
@@ -147,7 +165,14 @@ impl Errand {
             }
             let unmet = match &task.until[..] {
                 [] => (result.verdict == Verdict::Failed).then_some(None),
-                until => first_false(until, &self.seeing(&result, turn))?.map(Some),
+                until => match first_false(until, &self.seeing(&result, turn)) {
+                    // What a gate's condition reads is often not there until the service is up.
+                    Err(error) if is_gate => {
+                        result.values.insert("until", error.message);
+                        Some(None)
+                    }
+                    unmet => unmet?.map(Some),
+                },
             };
             let Some(condition) = unmet else { return Ok(result) };
             if attempt > retries {
@@ -203,82 +228,5 @@ impl Errand {
         }
         result.always_shown |= result.verdict == Verdict::Failed && result.values.contains("assertion");
         Ok(result)
-    }
-
-    /// `changed_when` and then `failed_when`, which sees what the first decided.
-    fn judge(&self, result: &mut TaskResult, turn: &Turn) {
-        let task = self.task();
-        for (name, conditions) in
-            [("changed_when_result", &task.changed_when), ("failed_when_result", &task.failed_when)]
-        {
-            if conditions.is_empty() || result.verdict == Verdict::Skipped {
-                continue;
-            }
-            let holds = match first_false(conditions, &self.seeing(result, turn)) {
-                Ok(unmet) => unmet.is_none(),
-                Err(error) => {
-                    // The module's own message is often why the condition could not be evaluated.
-                    result.values.insert(name, error.to_string());
-                    result.values.entries_mut().entry("msg".into()).or_insert_with(|| error.to_string().into());
-                    result.verdict = Verdict::Failed;
-                    return;
-                }
-            };
-            result.values.insert(name, holds);
-            match name {
-                "changed_when_result" => result.changed = holds,
-                _ => result.verdict = if holds { Verdict::Failed } else { Verdict::Ok },
-            }
-        }
-    }
-
-    /// The variables with the result registered and its facts known.
-    pub fn seeing(&self, result: &TaskResult, turn: &Turn) -> Templar {
-        let (templar, registered) = self.registering(result, None, turn);
-        templar.with(registered.into_iter().filter_map(|(name, value)| Some((name, value.ok()?))).collect())
-    }
-
-    /// `last` is the result of a loop's last item.
-    pub fn register(&self, result: &mut TaskResult, last: Option<&Value>, turn: &Turn) {
-        if self.task().registers.is_empty() {
-            return;
-        }
-        for (name, value) in self.registering(result, last, turn).1 {
-            match value {
-                Ok(value) => result.registered.insert(name, value),
-                Err(error) if result.verdict == Verdict::Ok && !matches!(result.part, Part::Item(_)) => {
-                    result.part = Part::Whole;
-                    result.fail_with(&error);
-                }
-                Err(_) => {}
-            }
-        }
-    }
-
-    fn registering(
-        &self,
-        result: &TaskResult,
-        last: Option<&Value>,
-        turn: &Turn,
-    ) -> (Templar, Vec<(&str, Result<Value, Diagnostic>)>) {
-        let whole = Value::from(result.as_map());
-        let mut own = map! { "result" => last.unwrap_or(&whole), "polymorphic_result" => &whole };
-        last.into_iter().for_each(|_| own.insert("loop_result", &whole));
-        let (mut view, mut locals) = (turn.view.clone(), turn.item.clone());
-        result
-            .lessons
-            .iter()
-            .filter(|(owner, _)| owner.is_none() && last.is_none())
-            .for_each(|(_, lesson)| view.learn(lesson));
-        locals.insert("_task", own);
-        let templar = view.templar().with(locals);
-        let values = self.task().registers.iter().map(|register| match &register.projection {
-            Some(expression) => {
-                (register.name.as_str(), templar.evaluate(expression).map_err(|error| error.diagnostic))
-            }
-            None => (register.name.as_str(), Ok(whole.clone())),
-        });
-        let values = values.collect();
-        (templar, values)
     }
 }

@@ -6,10 +6,11 @@ use std::time::Duration;
 use tokio::time::{Instant, interval_at, sleep_until, timeout_at};
 
 use super::Fatal;
-use super::batch::{Batch, Seat};
+use super::batch::Batch;
 use super::errand::Errand;
 use super::play::Cause;
 use super::result::{CENSORED, TaskResult};
+use super::state::Seat;
 use super::walk::Cover;
 use crate::plan::{Edge, Node, NodeId};
 use crate::report::{Event, News, Part, Unmet, Verdict};
@@ -158,6 +159,7 @@ fn seen_in(values: &Map) -> String {
     let parts = [
         text("msg"),
         judged,
+        text("until"),
         text("assertion"),
         text("rc").map(|rc| format!("rc={rc}")),
         text("stdout"),

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Fatal;
-use super::batch::{Batch, Course, Seat};
+use super::batch::Batch;
 use super::result::TaskResult;
+use super::state::{Course, Seat};
 use super::task::Assignment;
 use super::walk::Cover;
 use crate::plan::{Edge, Node, NodeId, Tail};

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::Fatal;
-use super::batch::{Batch, Course, Seat};
+use super::batch::Batch;
 use super::result::TaskResult;
+use super::state::{Course, Seat};
 use super::task::Assignment;
 use super::walk::Cover;
 use crate::plan::{Edge, Node, NodeId, Tail};
@@ -92,6 +93,7 @@ impl Batch<'_> {
             assignment.tell(&self.hosts[seat], News::Finished(&result.finished()));
             self.count(seat, &result, Cover::default());
             self.fail(assignment, seat, &result, cover)?;
+            self.update(&[seat], |host| host.marked = true);
         }
         self.spread_failure(assignment, Verdict::Failed, cover);
         Ok(())

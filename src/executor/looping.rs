@@ -61,7 +61,7 @@ impl Errand {
         outer: &Turn,
     ) -> (TaskResult, Option<Value>) {
         let mut sum = TaskResult { part: Part::Summary, verdict: Verdict::Skipped, ..TaskResult::default() };
-        let (mut view, mut results, mut all_ignored) = (outer.view.clone(), Vec::new(), true);
+        let (mut view, mut results) = (outer.view.clone(), Vec::new());
         for index in 0..items.as_list().unwrap_or_default().len() {
             if let Some(pause) = control.pause.filter(|_| index > 0) {
                 tokio::time::sleep(pause).await;
@@ -72,6 +72,7 @@ impl Errand {
             self.label(looping, &mut result, &turn, control);
             self.register(&mut result, None, &turn);
             let stops = self.breaks(looping, &mut result, &turn);
+            let mut result = if stops { self.conclude(result, &turn.templar) } else { result };
             if self.task().scope.section != Section::Gates {
                 self.report(&result);
             }
@@ -80,13 +81,13 @@ impl Errand {
             let own = result.lessons.iter().filter(|(owner, _)| owner.is_none() && result.verdict == Verdict::Ok);
             own.for_each(|(_, lesson)| view.learn(lesson));
             view.learn(&Lesson::Set(std::mem::take(&mut result.registered)));
-            all_ignored &= result.verdict < Verdict::Failed || result.ignored;
+
             sum.absorb(result);
             if stops {
                 break;
             }
         }
-        sum.ignored = sum.verdict >= Verdict::Failed && all_ignored;
+
         sum.values = match sum.verdict {
             _ if results.is_empty() => {
                 map! { "skip_reason" => "No items in the list", "skipped_reason" => "No items in the list" }
@@ -105,7 +106,7 @@ impl Errand {
             .control
             .get("label", &turn.templar, "a value", |label| Some(label.to_string()))
             .unwrap_or_else(|error| {
-                result.fail_with(&error);
+                result.warnings.push(error.to_string());
                 None
             });
         let label = match result.hidden {
@@ -127,6 +128,8 @@ impl Errand {
 
 impl TaskResult {
     fn absorb(&mut self, mut item: Self) {
+        // As in Ansible, one ignored item covers the others that failed in the same way.
+        self.ignored = self.ignored && self.verdict >= item.verdict || item.ignored && item.verdict >= self.verdict;
         self.verdict = self.verdict.max(item.verdict);
         self.changed |= item.changed;
         self.hidden |= item.hidden;

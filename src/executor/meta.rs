@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::Fatal;
-use super::batch::{Batch, Course, Halt, Seat};
+use super::batch::Batch;
 use super::connection::Login;
 use super::result::TaskResult;
+use super::state::{Course, Halt, Seat};
 use super::task::Assignment;
 use super::walk::Cover;
 use crate::playbook::{Meta, first_false};
@@ -67,9 +68,10 @@ impl Batch<'_> {
 
     /// The hosts take part in later plays again, though not in the rest of this one.
     fn clear_host_errors(&self) {
+        self.state.lock().doomed = false;
         let mut ledger = self.context.ledger.lock();
         for (host, progress) in self.hosts.iter().zip(&mut self.state.lock().hosts) {
-            (progress.cleared, progress.lost) = (true, false);
+            (progress.cleared, progress.marked) = (true, false);
             ledger.failed.remove(host);
             ledger.unreachable.remove(host);
         }

@@ -10,14 +10,17 @@ mod errand;
 mod gates;
 mod handlers;
 mod include;
+mod judging;
 mod listing;
 mod looping;
 mod meta;
 mod play;
 mod prompts;
 mod result;
+mod rules;
 mod settle;
 mod site;
+mod state;
 mod task;
 mod walk;
 

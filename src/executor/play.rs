@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use super::batch::{Batch, Roster, Rules};
+use super::batch::Batch;
 use super::context::Context;
+use super::rules::Rules;
+use super::state::Roster;
 use super::{Fatal, Status, prompts};
 use crate::inventory::{HostName, join_patterns};
 use crate::plan::{BatchSize, Edge, NodeId, Order, Tail, batch_sizes};
@@ -49,6 +51,7 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
     let readable = |host: &HostName| context.store.inventory.read().variables_of(host).map(drop);
     cast.hosts.iter().try_for_each(readable).map_err(Fatal::syntax)?;
     stage.add(Level::PlayMagic, &crate::map! { "ansible_play_name" => &cast.title }, false);
+    context.fail_marked_hosts();
     let mut roster = Roster::new(&cast.listed, &context.ledger.lock());
     stage.frame.layers.set(Level::Roster, &roster.variables(&cast.hosts));
     let templar = templar(context, play, &stage)?;
@@ -59,6 +62,7 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
     for size in batch_sizes(&serial.map_err(Fatal::syntax)?.unwrap_or_default(), cast.hosts.len()) {
         let hosts;
         (hosts, waiting) = waiting.split_at(size);
+        context.fail_marked_hosts();
         context.store.forget_vars_files();
         stage.frame.vars_files.iter().try_for_each(|file| file.check(&context.store))?;
         let batch = Batch::new(context, play, &rules, stage.clone(), hosts, &mut roster);
@@ -90,7 +94,7 @@ impl Cast {
     pub fn of(context: &Context, play: &Play, stage: &Stage) -> Result<Self, Fatal> {
         context.store.inventory.write().add_playbook_folder(&stage.folder)?;
         let templar = templar(context, play, stage).map_err(Fatal::syntax)?;
-        let patterns = templar.render(&play.hosts).map_err(|error| Fatal::syntax(error.diagnostic.at(&play.origin)))?;
+        let rendered = templar.render(&play.hosts).map_err(|error| Fatal::syntax(error.diagnostic.at(&play.origin)))?;
         let pattern = |term: &Value| match term {
             Value::Null | Value::Map(_) => {
                 Err(Fatal::syntax(play.origin.error("'hosts' must be a pattern or a list of them")))
@@ -98,14 +102,14 @@ impl Cast {
             Value::List(terms) => Ok(terms.iter().map(Value::to_string).collect::<Vec<_>>().join(",")),
             term => Ok(term.to_string()),
         };
-        let patterns = patterns.as_list().unwrap_or(std::slice::from_ref(&patterns)).iter().map(pattern);
+        let patterns = rendered.as_list().unwrap_or(std::slice::from_ref(&rendered)).iter().map(pattern);
         let patterns = patterns.collect::<Result<Vec<_>, _>>()?;
-        let (listed, unmatched) =
-            context.select(&join_patterns(&patterns)).map_err(|error| error.at(&play.origin))?;
+        let (listed, unmatched) = context.select(&join_patterns(&patterns)).map_err(|error| error.at(&play.origin))?;
         let mut hosts = listed.clone();
         play.scope.get("order", &templar, Order::NAMES, Order::named)?.unwrap_or_default().apply(&mut hosts);
         let name = play.name.as_ref().map(|name| templar.render(name).unwrap_or_else(|_| name.clone()));
-        let title = name.filter(Value::is_truthy).map_or_else(|| patterns.join(","), |name| name.to_string());
+        let unnamed = || if play.hosts.as_list().is_some() { patterns.join(",") } else { rendered.to_string() };
+        let title = name.filter(Value::is_truthy).map_or_else(unnamed, |name| name.to_string());
         Ok(Self { title, patterns, listed, hosts, unmatched })
     }
 }

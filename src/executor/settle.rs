@@ -1,8 +1,10 @@
 //! What a task's results mean for its hosts: variables, counters, handlers and failures.
 
 use super::Fatal;
-use super::batch::{Batch, Course, Halt, Seat, Strategy};
+use super::batch::Batch;
 use super::result::TaskResult;
+use super::rules::Strategy;
+use super::state::{Course, Halt, Seat};
 use super::task::Assignment;
 use super::walk::Cover;
 use crate::inventory::HostName;
@@ -95,15 +97,12 @@ impl Batch<'_> {
         result: &TaskResult,
         cover: Cover,
     ) -> Result<(), Diagnostic> {
-        self.update(&[seat], |host| {
-            (host.course, host.lost, host.cleared) =
-                (Course::Failing { pass_over: false }, host.lost || !cover.rescue, false)
-        });
+        self.update(&[seat], |host| (host.course, host.cleared) = (Course::Failing { pass_over: false }, false));
         if !cover.rescue {
             return Ok(());
         }
         let task = &assignment.task;
-        let name = task.name.as_ref().map(Value::to_string).unwrap_or_default();
+        let name = assignment.name.clone().unwrap_or_default();
         let failed_task = map! { "name" => name, "action" => &task.action_name, "path" => task.origin.to_string() };
         let variables = map! { "ansible_failed_task" => failed_task, "ansible_failed_result" => result.as_map() };
         self.context.store.learn(&self.hosts[seat], &Lesson::Set(variables))
@@ -125,12 +124,26 @@ impl Batch<'_> {
             for host in
                 state.hosts.iter_mut().filter(|host| matches!(host.course, Course::Running | Course::LeavingRole))
             {
-                (host.course, host.cleared) = (Course::Failing { pass_over }, false);
+                (host.course, host.cleared, host.marked) = (Course::Failing { pass_over }, false, true);
             }
             state.doomed |= assignment.any_errors_fatal && !cover.rescue;
         }
-        let lost = state.hosts.iter().filter(|host| host.lost).count();
-        if self.rules.max_fail_percentage.is_some_and(|limit| lost as f64 / self.hosts.len() as f64 > limit / 100.0) {
+    }
+
+    /// Takes the hosts that have failed and have nothing left to run out of `ansible_play_hosts`,
+    /// and holds them against `max_fail_percentage`.
+    pub fn strike_off(&self, seats: &[Seat]) {
+        let lost = self.those(seats, |host| matches!(host.course, Course::Failing { .. }) && !host.cleared);
+        let mut state = self.state.lock();
+        lost.iter().for_each(|seat| state.remove_from_roster(&self.hosts[*seat]));
+        let Some(limit) =
+            self.rules.max_fail_percentage.filter(|_| !lost.is_empty() && self.rules.strategy == Strategy::Linear)
+        else {
+            return;
+        };
+        let lost =
+            state.hosts.iter().filter(|host| matches!(host.course, Course::Failing { .. }) && !host.cleared).count();
+        if lost as f64 / self.hosts.len() as f64 > limit / 100.0 {
             state.halt = Some(Halt::MaxFailPercentage);
         }
     }

@@ -7,10 +7,12 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::Semaphore;
 
 use super::Fatal;
-use super::batch::{Batch, Seat, Strategy};
+use super::batch::Batch;
 use super::connection;
 use super::context::Context;
 use super::errand::Errand;
+use super::rules::Strategy;
+use super::state::Seat;
 use super::walk::Cover;
 use crate::plan::NodeId;
 use crate::playbook::{Action, ModuleName, Task};
@@ -24,6 +26,8 @@ pub struct Assignment {
     pub context: Arc<Context>,
     pub task: Arc<Task>,
     pub heading: Heading,
+    /// The `name` keyword, rendered.
+    pub name: Option<String>,
     pub frame: Frame,
     /// `playbook_dir`.
     pub folder: std::path::PathBuf,
@@ -93,7 +97,7 @@ impl Batch<'_> {
             heading: Heading {
                 node,
                 section: task.scope.section,
-                title: task.title(name),
+                title: task.title(name.clone()),
                 action: action.to_owned(),
                 origin: task.origin.clone(),
             },
@@ -101,6 +105,7 @@ impl Batch<'_> {
             any_errors_fatal,
             throttle: self.throttle(node, task, &templar)?,
             task: task.clone(),
+            name,
             frame,
             folder,
         }))

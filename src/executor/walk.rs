@@ -4,7 +4,8 @@
 use futures_util::future::LocalBoxFuture;
 
 use super::Fatal;
-use super::batch::{Batch, Course, Progress, Seat};
+use super::batch::Batch;
+use super::state::{Course, Progress, Seat};
 use crate::plan::{Edge, Node, NodeId};
 use crate::playbook::{Role, Task};
 use crate::settings::Gathering;
@@ -29,13 +30,13 @@ impl Batch<'_> {
                 let running = self.those(seats, |host| host.course == Course::Running);
                 match self.node(id) {
                     Node::Flush if self.rules.force_handlers => {
-                        self.regardless(seats, async |seats| self.flush(id, seats, cover).await).await?
+                        self.regardless(seats, async |seats| self.flush(id, seats, cover).await).await?;
+                        self.strike_off(seats);
                     }
                     _ if running.is_empty() => {}
                     Node::Flush => self.flush(id, &running, cover).await?,
                     Node::GatherFacts(task) => self.task(id, &task, &self.in_need_of_facts(running), cover).await?,
-                    Node::Task(task) if self.is_before_start(&task) => {}
-                    Node::Task(task) => self.task(id, &task, &running, cover).await?,
+                    Node::Task(task) => self.task(id, &task, &self.past_start(&task, running), cover).await?,
                     Node::Handler(index, task) => self.handler(id, index, &task, &running, cover).await?,
                     Node::Block(Some(role)) => self.role(id, &role, &running, cover).await?,
                     Node::Block(None) => self.block(id, &running, cover).await?,
@@ -119,17 +120,16 @@ impl Batch<'_> {
         seats
     }
 
-    fn is_before_start(&self, task: &Task) -> bool {
-        let mut start_at = self.context.start_at.lock();
-        start_at.take_if(|wanted| task.answers_to(wanted));
-        start_at.is_some()
-    }
-
-    /// Takes the hosts that have nothing left to run out of `ansible_play_hosts`.
-    fn strike_off(&self, seats: &[Seat]) {
-        for seat in self.those(seats, |host| matches!(host.course, Course::Failing { .. })) {
-            self.state.lock().remove_from_roster(&self.hosts[seat]);
+    /// `--start-at-task`.
+    fn past_start(&self, task: &Task, seats: Vec<Seat>) -> Vec<Seat> {
+        let seeking = self.those(&seats, |host| host.seeking);
+        if seeking.is_empty() {
+            return seats;
         }
+        if self.context.settings.start_at_task.as_ref().is_some_and(|wanted| task.answers_to(wanted)) {
+            self.update(&seeking, |host| host.seeking = false);
+        }
+        self.those(&seats, |host| !host.seeking)
     }
 
     fn is_halted(&self) -> bool {

@@ -95,7 +95,7 @@ impl<'a> Written<'a> {
             [&(key, node, value)] => {
                 Ok(Self { key, name: key.to_owned(), origin: node.origin.clone(), parts: vec![value.clone()] })
             }
-            [first, second, ..] => Err(conflict(&found, first, second)),
+            [first, second, ..] => Err(conflict(&found, first, second, own)),
         }
     }
 
@@ -190,7 +190,7 @@ pub(super) fn expressions_in(node: &Node) -> Value {
 }
 
 /// Two keys that are no keywords are most often one module and one misspelt keyword.
-fn conflict(found: &[&Entry], first: &Entry, second: &Entry) -> Diagnostic {
+fn conflict(found: &[&Entry], first: &Entry, second: &Entry, own: Option<&'static str>) -> Diagnostic {
     let is_module = |name: &str| modules::find(name).is_some() || super::catalog::is_known(name);
     let Some((name, key, _)) = found.iter().skip(1).chain([&first]).find(|(name, ..)| !is_module(name)) else {
         return second
@@ -209,6 +209,6 @@ fn conflict(found: &[&Entry], first: &Entry, second: &Entry) -> Diagnostic {
         _ if let Some(lookup) = near_miss(name, ["with_items", "with_dict", "with_fileglob", "with_first_found"]) => {
             error.help(format!("did you mean '{lookup}'?"))
         }
-        _ => error.suggest(name, keywords::all(keywords::TASK)),
+        _ => error.suggest(name, keywords::all(keywords::TASK).chain(own)),
     }
 }

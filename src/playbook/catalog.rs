@@ -66,7 +66,7 @@ pub fn short(name: &str) -> &str {
 
 pub fn is_known(name: &str) -> bool {
     let name = short(name);
-    match super::collections::split(name) {
+    match crate::collections::split(name) {
         Some((collection, _)) => is_bundled(collection),
         None => {
             lists(BUILT_IN, name) || lists(REDIRECTED, name) || FAMILIES.split(' ').any(|start| name.starts_with(start))
@@ -80,7 +80,7 @@ pub fn is_bundled(collection: &str) -> bool {
 }
 
 pub fn is_foreign_lookup(name: &str) -> bool {
-    lists(REDIRECTED_LOOKUPS, name) || super::collections::split(short(name)).is_some()
+    lists(REDIRECTED_LOOKUPS, name) || crate::collections::split(short(name)).is_some()
 }
 
 pub fn suggestions() -> impl Iterator<Item = &'static str> {

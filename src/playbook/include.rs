@@ -94,14 +94,14 @@ impl Reader<'_> {
         entries: &[Entry],
         written: &Written,
         outer: &Scope,
-    ) -> Result<Action, Diagnostic> {
+    ) -> Result<Action, LoadError> {
         let is_allowed =
             |name: &str| name == written.key || keywords::find(keywords::INCLUDE, name).is_some() || is_with(name);
         if let Some((name, key, _)) = entries.iter().find(|(name, ..)| !is_allowed(name)) {
             let error = key.origin.error(format!("'{name}' is not a keyword of {}", written.short_name()));
-            return Err(
-                error.help("to give it to the included tasks, put it under 'apply', or on a block around the include")
-            );
+            return Err(error
+                .help("to give it to the included tasks, put it under 'apply', or on a block around the include")
+                .into());
         }
         let of_role = written.short_name() == "include_role";
         let mut options = options(node, written, outer, if of_role { &["apply", "rescuable"] } else { &["apply"] })?;
@@ -198,13 +198,15 @@ fn find_task_file(
     let name = files::expand_home(
         name.ok_or_else(|| Diagnostic::new("the name of the task file is empty"))?.to_string().trim(),
     );
-    let mut folders: Vec<PathBuf> = scope.folders.iter().rev().cloned().collect();
+    let mut folders: Vec<PathBuf> = scope.folders.last().cloned().into_iter().collect();
     if let Some(role) = &scope.role {
         folders.extend((scope.section == Section::Handlers).then(|| role.path.join("handlers")));
         folders.extend([role.path.join("tasks"), role.path.clone()]);
     }
     folders.extend(origin.source.path.parent().map(Path::to_owned));
-    folders.extend([playbook_folder.to_owned(), playbook_folder.join("tasks")]);
+    folders.extend(scope.role.as_ref().map(|_| playbook_folder.join("tasks")));
+    folders.push(playbook_folder.to_owned());
+    folders.extend(scope.folders.iter().rev().cloned());
     let candidates = || folders.iter().map(|folder| folder.join(&name));
     let path = candidates().find(|path| files::is_file(path)).or(candidates().next()).unwrap_or(name);
     // Tidy the path only where no link on the way gives `..` another meaning.

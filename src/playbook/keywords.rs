@@ -1,5 +1,6 @@
 //! Which keywords may stand where, and the shapes that their values take.
 
+use super::LoadError;
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
 use crate::vars::check_name;
@@ -135,11 +136,11 @@ pub fn one_or_many(node: Option<&Node>) -> &[Node] {
 }
 
 /// The `vars` of a play, role, block or task.
-pub fn variables(node: &Node) -> Result<Map, Diagnostic> {
+pub fn variables(node: &Node) -> Result<Map, LoadError> {
     let Some(vars) = given(node, "vars") else { return Ok(Map::new()) };
     let checked = |(key, value): &(Node, Node)| {
         let name = key.to_value();
-        check_name(&name).map_err(|error| error.at(&key.origin))?;
+        check_name(&name).map_err(|error| LoadError::Unusable(error.at(&key.origin)))?;
         Ok::<(Value, Value), _>((name, value.to_value()))
     };
     vars.as_mapping().ok_or_else(|| wrong_shape(vars, "'vars'", "a mapping"))?.iter().map(checked).collect()

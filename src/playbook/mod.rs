@@ -2,10 +2,10 @@
 
 mod action;
 mod catalog;
-mod collections;
 mod condition;
 mod include;
 mod keywords;
+mod module_search;
 mod play;
 mod reader;
 mod role;

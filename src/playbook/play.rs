@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::keywords::{self, given, one_or_many};
 use super::reader::Reader;
 use super::role::Kind;
-use super::{Action, LoadError, Loader, Scope, Stage, Step, Task, catalog, collections};
-use crate::files;
+use super::{Action, LoadError, Loader, Scope, Stage, Step, Task, catalog};
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
 use crate::vars::{Level, VarsFile};
 use crate::yaml::Node;
+use crate::{collections, files};
 
 pub struct Playbook {
     /// As the user gave it.

@@ -21,7 +21,7 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     pub fn steps(&mut self, list: Option<&Node>, scope: &Scope) -> Result<Vec<Step>, LoadError> {
         let mut steps = Vec::new();
-        for node in keywords::list(list, "a list of tasks")? {
+        for node in keywords::list(list, "a list of tasks")?.iter().filter(|node| !node.is_null()) {
             match is_block(node) {
                 true => steps.push(self.block(node, scope)?),
                 false => steps.extend(self.task(node, scope)?),

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use super::keywords::{self, given, one_or_many};
 use super::reader::Reader;
 use super::role::Request;
-use super::{LoadError, Loader, Scope, collections};
-use crate::files;
+use super::{LoadError, Loader, Scope};
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
 use crate::yaml::Node;
+use crate::{collections, files};
 
 const META_KEYWORDS: keywords::Keywords = &[
     &["allow_duplicates", "argument_specs", "collections", "dependencies", "galaxy_info", "name", "vars"],

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::keywords::{self, given, one_or_many, shape};
-use super::{Condition, Role};
+use super::{Condition, LoadError, Role};
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
 use crate::value::{Map, Value};
@@ -40,7 +40,7 @@ pub enum Section {
 
 impl Scope {
     /// The scope inside `node`, which is a play, a role's entry, a block or a task.
-    pub(super) fn inside(&self, node: &Node) -> Result<Self, Diagnostic> {
+    pub(super) fn inside(&self, node: &Node) -> Result<Self, LoadError> {
         let mut scope = self.deeper(&node.origin)?;
         for (key, value) in node.as_mapping().unwrap_or_default().iter().filter(|(_, value)| !value.is_null()) {
             if let Some(name) = key.as_text().and_then(|name| keywords::find(keywords::SETTINGS, name)) {
@@ -51,13 +51,14 @@ impl Scope {
             return Err(debugger
                 .origin
                 .error("Quorate has no task debugger")
-                .help("remove 'debugger', and use --step"));
+                .help("remove 'debugger', and use --step")
+                .into());
         }
         scope.when.extend(Condition::list(node.get("when")));
         scope.vars.update(&keywords::variables(node)?);
         match given(node, "tags").map(|tags| (tags, tags.to_value())) {
             Some((_, Value::Str(text))) => scope.tags.extend(text.split(',').map(|tag| tag.trim().into())),
-            Some((tags, Value::Map(_))) => return Err(keywords::wrong_shape(tags, "'tags'", "a list")),
+            Some((tags, Value::Map(_))) => return Err(keywords::wrong_shape(tags, "'tags'", "a list").into()),
             Some((_, tags)) => scope.tags.push(tags),
             None => {}
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::keywords::{self, Entry, given, one_or_many};
-use super::{Action, Condition, Scope};
+use super::{Action, Condition, LoadError, Scope};
 use crate::source::{Diagnostic, Origin};
 use crate::template::is_lookup;
 use crate::value::{Authored, Value};
@@ -59,7 +59,7 @@ impl Task {
         }
     }
 
-    pub(super) fn with_keywords(self, node: &Node, entries: &[Entry]) -> Result<Arc<Self>, Diagnostic> {
+    pub(super) fn with_keywords(self, node: &Node, entries: &[Entry]) -> Result<Arc<Self>, LoadError> {
         Ok(Arc::new(Self {
             name: given(node, "name").map(Node::to_value).filter(|name| name.as_str() != Some("")),
             looping: Loop::read(node, entries)?.map(Box::new),
@@ -98,7 +98,7 @@ impl Task {
 impl Loop {
     const SETTINGS: &[&str] = &["loop_var", "index_var", "label", "pause", "extended", "extended_allitems"];
 
-    fn read(task: &Node, entries: &[Entry]) -> Result<Option<Self>, Diagnostic> {
+    fn read(task: &Node, entries: &[Entry]) -> Result<Option<Self>, LoadError> {
         let (mut control, mut break_when) = (Scope::default(), Vec::new());
         if let Some(node) = given(task, "loop_control") {
             keywords::check(node, "loop_control", &[Self::SETTINGS], &["break_when"])?;
@@ -110,10 +110,10 @@ impl Loop {
         let mut loops = entries.iter().filter(|(name, _, value)| *name == "loop" && !value.is_null() || is_with(name));
         let Some((name, key, items)) = loops.next() else { return Ok(None) };
         if let Some((_, second, _)) = loops.next() {
-            return Err(second.origin.error("a task can have only one loop"));
+            return Err(LoadError::Unusable(second.origin.error("a task can have only one loop")));
         }
         if items.is_null() {
-            return Err(key.origin.error(format!("'{name}' needs a value")));
+            return Err(LoadError::Unusable(key.origin.error(format!("'{name}' needs a value"))));
         }
         let lookup = name.strip_prefix("with_").map(String::from);
         Ok(Some(Self { lookup, items: items.to_value(), origin: items.origin.clone(), control, break_when }))

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 
 use super::fault::{Fault, Result};
+use super::scope::Scope;
+use crate::collections;
 use crate::source::Diagnostic;
 
 /// Collections that also answer to these older names.
@@ -37,6 +39,26 @@ impl<T: Copy> Table<T> {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.entries.keys().map(String::as_str)
+    }
+
+    /// As [`Self::get`], following the redirects of installed collections.
+    pub fn find(&self, name: &str, scope: &Scope) -> Result<T> {
+        let redirect = |name: &String| {
+            let (collection, short) = collections::split(name)?;
+            let engine = scope.engine();
+            let folder = collections::folder(collection, scope.variables().search_path().last()?, &engine.settings)?;
+            let runtime = crate::yaml::load(&folder.join(collections::RUNTIME), &engine.keyring).ok()?;
+            collections::redirect(&runtime, self.kind, short).map(String::from)
+        };
+        self.get(name).or_else(|unknown| {
+            let mut names = std::iter::successors(Some(name.to_owned()), redirect).take(collections::MAX_REDIRECTS);
+            names.find_map(|name| self.entries.get(&name).copied()).ok_or(unknown)
+        })
+    }
+
+    /// A collection's name is looked up only when it is used, since a redirect may lead to a known one.
+    pub fn check(&self, name: &str) -> Result<()> {
+        if collections::split(name).is_some() { Ok(()) } else { self.get(name).map(drop) }
     }
 
     pub fn get(&self, name: &str) -> Result<T> {

@@ -8,7 +8,7 @@ use crate::source::Diagnostic;
 use crate::template::{Templar, Variables};
 use crate::value::{Map, Value};
 
-/// The inventory sets these, and nothing overrides them.
+/// The inventory sets these, and a host's facts must not override them.
 const IDENTITY: [&str; 3] = ["inventory_hostname", "inventory_hostname_short", "group_names"];
 
 /// The part of a view that is the same for every host.
@@ -74,6 +74,12 @@ impl View {
         }
     }
 
+    pub fn imply(&mut self, variables: &Map) {
+        let mut implied = self.layers.at(Level::Implied).cloned().unwrap_or_default();
+        implied.update(variables);
+        self.layers.set(Level::Implied, &implied);
+    }
+
     fn know(&mut self, host: Arc<str>, learned: Learned) {
         match self.store.settings.facts.namespaced_only {
             true => self.layers.set(Level::Facts, &learned.facts.local()),
@@ -94,7 +100,7 @@ impl View {
             ("groups", _) => Some(self.store.inventory.read().groups().into()),
             ("ansible_search_path", _) => Some(self.search_path.iter().map(PathBuf::as_path).collect()),
             ("ansible_facts", Some((_, learned))) => Some(learned.facts.namespaced.clone().into()),
-            _ if IDENTITY.contains(&name) => self.layers.at(Level::Inventory)?.get(name).cloned(),
+            _ if IDENTITY.contains(&name) => self.layers.declared(name).cloned(),
             _ => None,
         }
     }

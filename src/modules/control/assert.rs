@@ -1,5 +1,5 @@
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
-use crate::value::Value;
+use crate::value::{Authored, Value, is_written_by_user};
 
 pub static MODULE: Module = Module::new(
     "ansible.builtin.assert",
@@ -18,7 +18,7 @@ pub static MODULE: Module = Module::new(
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let argument = |name| call.args.get(name).cloned().unwrap_or_default();
-    let that = argument("that");
+    let that = conditions(call, argument("that"));
     for condition in that.as_list().unwrap_or(std::slice::from_ref(&that)) {
         let (holds, written) = match condition {
             Value::Bool(flag) => (*flag, condition.clone()),
@@ -37,4 +37,18 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         }
     }
     Ok(Report { always_shown: !call.args.flag("quiet"), ..Report::default() }.with("msg", argument("success_msg")))
+}
+
+/// One template may stand for a whole list of conditions, each of which the user must have written.
+fn conditions(call: &Call<'_>, that: Value) -> Value {
+    let Value::Template(written) = &that else { return that };
+    let rendered = written.text.starts_with("{{").then(|| call.templar().render(&that));
+    let Some(Ok(Value::List(items))) = rendered else { return that };
+    let condition = |item: &Value| match item {
+        Value::Str(text) if is_written_by_user(text) => {
+            Value::Template(Authored { text: text.to_string(), origin: written.origin.clone() }.into())
+        }
+        other => other.clone(),
+    };
+    items.iter().map(condition).collect()
 }

@@ -1,5 +1,6 @@
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
-use crate::value::{Authored, Value};
+use crate::source::Diagnostic;
+use crate::value::{Authored, Value, is_written_by_user};
 
 pub static MODULE: Module = Module::new(
     "ansible.builtin.debug",
@@ -28,21 +29,20 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     Ok(Report::default().with(&expression.text, value).shown())
 }
 
-/// With braces, `var` is rendered first. What that gives may come from a host, so it may only name a variable.
+/// With braces, `var` is rendered first. What that gives is evaluated only if the user wrote it.
 fn expression(call: &Call<'_>, variable: &Value) -> Result<Authored, Failure> {
-    let Value::Template(written) = variable else {
-        return Err(Failure::invalid("'var' takes an expression written in the task; to print a value, use 'msg'"));
+    let refusal = || {
+        Diagnostic::new("'var' takes an expression as it was written, not computed text")
+            .help("leave the braces out, or use 'msg'")
     };
-    if Value::authored(&written.text, &written.origin).is_literal() {
+    let Value::Template(written) = variable else { return Err(refusal().into()) };
+    if !written.text.contains("{{") {
         return Ok(Authored::clone(written));
     }
-    let text = call.templar().render(variable)?.to_string();
-    if !text.chars().all(|character| character.is_alphanumeric() || "_-.[]'\"".contains(character)) {
-        return Err(written
-            .origin
-            .error("this 'var' gives no variable's name")
-            .help("leave the braces out, or use 'msg'")
-            .into());
+    match call.templar().render(variable)? {
+        Value::Str(text) if is_written_by_user(&text) => {
+            Ok(Authored { text: text.to_string(), origin: written.origin.clone() })
+        }
+        _ => Err(refusal().at(&written.origin).into()),
     }
-    Ok(Authored { text, origin: written.origin.clone() })
 }

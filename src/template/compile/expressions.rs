@@ -42,12 +42,12 @@ impl<'a> Printer<'a> {
             }
             Expr::IfExpr(choice) => format!("({})", self.choice(choice)?),
             Expr::Filter(filter) => {
-                self.require(filters::FILTERS.get(filter.name).map(drop))?;
+                self.require(filters::FILTERS.check(filter.name))?;
                 let input = self.optional(filter.expr.as_ref(), "")?;
                 format!("{input}|filter({}{})", quote(filter.name), self.arguments(&filter.args, false)?)
             }
             Expr::Test(test) => {
-                self.require(predicates::TESTS.get(test.name).map(drop))?;
+                self.require(predicates::TESTS.check(test.name))?;
                 let input = self.expression(&test.expr)?;
                 format!("{input}|test({}{})", quote(test.name), self.arguments(&test.args, false)?)
             }

@@ -63,7 +63,7 @@ pub static FILTERS: LazyLock<Table<Filter>> = LazyLock::new(|| {
 const TAKE_UNDEFINED: [&str; 6] = ["default", "d", "mandatory", "ternary", "type_debug", "map"];
 
 pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
-    let filter = FILTERS.get(name)?;
+    let filter = FILTERS.find(name, args.scope)?;
     let result = match TAKE_UNDEFINED.contains(&short_name(name)) {
         true => filter(input, args),
         false => input.usable().and_then(|input| filter(input, args.usable()?)),

@@ -71,7 +71,7 @@ pub fn call(mut args: Args, always_list: bool) -> Result<Value> {
     let Some(name) = args.shift() else { fail!("it needs a lookup's name") };
     let (name, as_list) = (name.string()?, args.take("wantlist").flag() || always_list);
     let on_error = args.take("errors").choice(&["strict", "warn", "ignore"])?;
-    let lookup = LOOKUPS.get(name)?;
+    let lookup = LOOKUPS.find(name, args.scope)?;
     let items = match run(name, lookup, args) {
         Err(fault) if fault.cause == Cause::Failure && on_error != "strict" => {
             if on_error == "warn" {
@@ -94,7 +94,7 @@ pub fn for_loop(scope: &Scope, action: &str, name: &str, terms: Vec<Value>) -> R
     let is_kept = |term: &Value| !matches!(term.view(), View::Sentinel(Sentinel::Omit));
     let args = Args::new(scope, terms.into_iter().filter(is_kept).collect());
     if short_name(name) != "first_found" {
-        return run(name, LOOKUPS.get(name)?, args);
+        return run(name, LOOKUPS.find(name, scope)?, args);
     }
     let subfolder = [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| action.contains(word));
     files::first_found(args, subfolder.map_or("files", |(_, subfolder)| subfolder), true)

@@ -26,7 +26,7 @@ pub static TESTS: LazyLock<Table<Test>> = LazyLock::new(|| {
 
 /// A boolean, or an undefined value if the test met one.
 pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
-    let test = TESTS.get(name)?;
+    let test = TESTS.find(name, args.scope)?;
     let result = match short_name(name) {
         "defined" | "undefined" if input.lacks_value() => test(input, args),
         _ => input.usable().and_then(|input| test(input, args.usable()?)),

@@ -1,38 +1,16 @@
-//! Installed collections, and the search for a module's name.
+//! The search for a module's name.
 
 use std::path::{Path, PathBuf};
 
 use super::reader::Reader;
 use super::{Loader, ModuleName, Scope, catalog};
+use crate::collections::{self, MAX_REDIRECTS, RUNTIME, split};
 use crate::source::Diagnostic;
 use crate::{files, modules};
 
-/// Redirects may form a ring.
-const MAX_REDIRECTS: usize = 16;
-
-/// `namespace.collection` and the rest of a qualified name.
-pub fn split(name: &str) -> Option<(&str, &str)> {
-    let (end, _) = name.match_indices('.').nth(1)?;
-    let is_word = |word: &str| !word.is_empty() && !word.contains('/');
-    name.split('.').all(is_word).then(|| (&name[..end], &name[end + 1..]))
-}
-
 impl Loader {
     pub(super) fn collection(&self, name: &str, playbook_folder: &Path) -> Option<PathBuf> {
-        if name == "quorate.k3s" {
-            return Some(files::BUILT_IN.into());
-        }
-        let (namespace, name) = name.split_once('.')?;
-        let beside = playbook_folder.join("collections");
-        std::iter::once(&beside)
-            .chain(&self.store.settings.collections_path)
-            .map(
-                |root| {
-                    if root.ends_with("ansible_collections") { root.clone() } else { root.join("ansible_collections") }
-                },
-            )
-            .map(|root| root.join(namespace).join(name))
-            .find(|folder| files::is_dir(folder))
+        collections::folder(name, playbook_folder, &self.store.settings)
     }
 }
 
@@ -75,10 +53,10 @@ impl Reader<'_> {
         }
         let Some((collection, short)) = split(name) else { return Ok(None) };
         let Some(folder) = self.loader.collection(collection, &self.stage.folder) else { return Ok(None) };
-        let runtime = folder.join("meta/runtime.yml");
+        let runtime = folder.join(RUNTIME);
         if files::is_file(&runtime) && redirects < MAX_REDIRECTS {
             let runtime = self.loader.document(&runtime)?;
-            let redirect = |kind| runtime.get("plugin_routing")?.get(kind)?.get(short)?.get("redirect")?.as_text();
+            let redirect = |kind| collections::redirect(&runtime, kind, short);
             if let Some(target) = redirect("modules").or(redirect("action")) {
                 return Ok(self.find_installed(target, redirects + 1)?.or(Some(ModuleName::Foreign)));
             }

@@ -1,0 +1,87 @@
+//! What a task's own keywords make of its result.
+
+use super::errand::{Errand, Turn};
+use super::result::TaskResult;
+use crate::map;
+use crate::playbook::first_false;
+use crate::report::{Part, Verdict};
+use crate::source::Diagnostic;
+use crate::template::Templar;
+use crate::value::Value;
+
+/// Each variable of `register`, and its value.
+type Registered<'a> = Vec<(&'a str, Result<Value, Diagnostic>)>;
+
+impl Errand {
+    /// `changed_when` and then `failed_when`, which sees what the first decided.
+    pub fn judge(&self, result: &mut TaskResult, turn: &Turn) {
+        let task = self.task();
+        for (name, conditions) in
+            [("changed_when_result", &task.changed_when), ("failed_when_result", &task.failed_when)]
+        {
+            if conditions.is_empty() || result.verdict == Verdict::Skipped {
+                continue;
+            }
+            let holds = match first_false(conditions, &self.seeing(result, turn)) {
+                Ok(unmet) => unmet.is_none(),
+                Err(error) => {
+                    // The module's own message is often why the condition could not be evaluated.
+                    result.values.insert(name, error.to_string());
+                    result.values.entries_mut().entry("msg".into()).or_insert_with(|| error.to_string().into());
+                    result.verdict = Verdict::Failed;
+                    return;
+                }
+            };
+            result.values.insert(name, holds);
+            match name {
+                "changed_when_result" => result.changed = holds,
+                _ => result.verdict = if holds { Verdict::Failed } else { Verdict::Ok },
+            }
+        }
+    }
+
+    /// The variables with the result registered and its facts known.
+    pub fn seeing(&self, result: &TaskResult, turn: &Turn) -> Templar {
+        let (templar, registered) = self.registering(result, None, turn);
+        templar.with(registered.into_iter().filter_map(|(name, value)| Some((name, value.ok()?))).collect())
+    }
+
+    /// `last` is the result of a loop's last item.
+    pub fn register(&self, result: &mut TaskResult, last: Option<&Value>, turn: &Turn) {
+        if self.task().registers.is_empty() {
+            return;
+        }
+        for (name, value) in self.registering(result, last, turn).1 {
+            match value {
+                Ok(value) => result.registered.insert(name, value),
+                Err(error) if result.verdict == Verdict::Ok && !matches!(result.part, Part::Item(_)) => {
+                    result.part = Part::Whole;
+                    result.fail_with(&error);
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn registering(&self, result: &TaskResult, last: Option<&Value>, turn: &Turn) -> (Templar, Registered<'_>) {
+        let whole = Value::from(result.as_map());
+        let mut own = map! { "result" => last.unwrap_or(&whole), "polymorphic_result" => &whole };
+        last.into_iter().for_each(|_| own.insert("loop_result", &whole));
+        let (mut view, mut locals) = (turn.view.clone(), turn.item.clone());
+        result
+            .lessons
+            .iter()
+            .filter(|(owner, _)| owner.is_none() && last.is_none())
+            .for_each(|(_, lesson)| view.learn(lesson));
+        locals.insert("_task", own);
+        let templar = view.templar().with(locals);
+        let values = self.task().registers.iter().map(|register| match &register.projection {
+            Some(expression) => {
+                (register.name.as_str(), templar.evaluate(expression).map_err(|error| error.diagnostic))
+            }
+            None => (register.name.as_str(), Ok(whole.clone())),
+        });
+        let values = values.collect();
+        (templar, values)
+    }
+}

@@ -1,0 +1,121 @@
+//! Where each host of a play and of a batch stands.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use tokio::sync::Semaphore;
+
+use super::context::Ledger;
+use crate::inventory::HostName;
+use crate::map;
+use crate::plan::NodeId;
+use crate::playbook::Inclusion;
+use crate::value::{Map, Value};
+
+/// A host's place in its batch.
+pub type Seat = usize;
+
+/// The hosts that a play still has.
+pub struct Roster {
+    all: IndexSet<HostName>,
+    removed: HashSet<HostName>,
+    /// Rebuilt only after a change, or many small batches would cost the square of the hosts.
+    lists: Option<Map>,
+}
+
+impl Roster {
+    pub fn new(hosts: &[HostName], ledger: &Ledger) -> Self {
+        let removed = hosts.iter().filter(|host| ledger.is_out(host)).cloned().collect();
+        Self { all: hosts.iter().cloned().collect(), removed, lists: None }
+    }
+
+    pub fn variables(&mut self, batch: &[HostName]) -> Map {
+        let left = |hosts: &mut dyn Iterator<Item = &HostName>| {
+            hosts.filter(|host| !self.removed.contains(*host)).cloned().collect::<Value>()
+        };
+        let of_play = || map! { "ansible_play_hosts_all" => self.all.iter().cloned().collect::<Value>(), "ansible_play_hosts" => left(&mut self.all.iter()) };
+        let mut variables = self.lists.get_or_insert_with(of_play).clone();
+        let batch = left(&mut batch.iter());
+        variables.update(&map! { "ansible_play_batch" => &batch, "play_hosts" => batch });
+        variables
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Course {
+    #[default]
+    Running,
+    /// On its way to a `rescue` or an `always`. The peers of a failed `run_once` task pass over the first.
+    Failing {
+        pass_over: bool,
+    },
+    /// After `meta: end_role`.
+    LeavingRole,
+    /// After `meta: end_host`.
+    Ended,
+    Unreachable,
+    /// It failed in an earlier play.
+    Out,
+}
+
+#[derive(Default)]
+pub struct Progress {
+    pub course: Course,
+    /// It was failed with no failed task of its own. Ansible leaves it out of later plays even after a `rescue`.
+    pub marked: bool,
+    /// It has not reached the task of `--start-at-task` yet.
+    pub seeking: bool,
+    /// `meta: clear_host_errors` came after its last failure.
+    pub cleared: bool,
+    /// By their place among the play's handlers.
+    pub notified: BTreeSet<usize>,
+    /// A flush that a failure broke off goes on from here.
+    pub next_handler: usize,
+    pub roles_started: HashSet<Value>,
+    pub roles_finished: HashSet<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Halt {
+    EndBatch,
+    EndPlay,
+    MaxFailPercentage,
+}
+
+pub struct State<'a> {
+    pub hosts: Vec<Progress>,
+    pub halt: Option<Halt>,
+    /// A failure under `any_errors_fatal` that nothing will rescue.
+    pub doomed: bool,
+    /// What each include has brought into the plan, so that hosts which come later share the nodes.
+    pub inclusions: HashMap<(NodeId, Inclusion), NodeId>,
+    pub throttles: HashMap<NodeId, Arc<Semaphore>>,
+    roster: &'a mut Roster,
+    roster_variables: Option<Map>,
+}
+
+impl<'a> State<'a> {
+    pub fn new(hosts: &[HostName], ledger: &Ledger, roster: &'a mut Roster) -> Self {
+        let course = |host: &HostName| if ledger.is_out(host) { Course::Out } else { Course::Running };
+        let hosts = hosts.iter().map(|host| Progress { course: course(host), ..Progress::default() }).collect();
+        let (inclusions, throttles) = Default::default();
+        Self { hosts, halt: None, doomed: false, inclusions, throttles, roster, roster_variables: None }
+    }
+
+    pub fn remove_from_roster(&mut self, host: &HostName) {
+        if self.roster.removed.insert(host.clone()) {
+            (self.roster.lists, self.roster_variables) = (None, None);
+        }
+    }
+
+    pub fn add_to_roster(&mut self, host: HostName) {
+        if self.roster.all.insert(host) {
+            (self.roster.lists, self.roster_variables) = (None, None);
+        }
+    }
+
+    pub fn roster_variables(&mut self, batch: &[HostName]) -> Map {
+        self.roster_variables.get_or_insert_with(|| self.roster.variables(batch)).clone()
+    }
+}
