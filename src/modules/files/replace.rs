@@ -39,12 +39,15 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 /// The part of the text between `after` and `before`.
 fn section(text: &str, args: &Arguments) -> Result<Option<Range<usize>>, Failure> {
     let bound = |name| args.text(name).filter(|pattern| !pattern.is_empty());
+    let compile = |pattern: &str| python_regex(pattern, RegexFlags { dot_all: true, ..RegexFlags::default() });
     let pattern = match (bound("after"), bound("before")) {
         (None, None) => return Ok(Some(0..text.len())),
-        (Some(after), None) => format!("{after}(?P<section>.*)"),
+        (Some(after), None) => {
+            return Ok(compile(after)?.search(text)?.and_then(|captures| Some(captures.get(0)?.end()..text.len())));
+        }
         (None, Some(before)) => format!("(?P<section>.*){before}"),
         (Some(after), Some(before)) => format!("{after}(?P<section>.*?){before}"),
     };
-    let pattern = python_regex(&pattern, RegexFlags { dot_all: true, ..RegexFlags::default() })?;
+    let pattern = compile(&pattern)?;
     Ok(pattern.search(text)?.and_then(|captures| Some(captures.get(pattern.group("section")?)?.range())))
 }
