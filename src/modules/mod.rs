@@ -11,6 +11,7 @@ pub mod network;
 mod outcome;
 mod parameter;
 pub mod process;
+pub mod reference;
 pub mod service;
 pub mod system;
 mod table;
