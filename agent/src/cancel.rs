@@ -12,9 +12,17 @@ pub struct Cancel(Arc<Mutex<State>>);
 struct State {
     cancelled: bool,
     group: Option<Pid>,
+    witness: Option<Witness>,
 }
 
+/// Is told a process group when it starts (`true`) and when it has ended.
+type Witness = fn(i32, bool);
+
 impl Cancel {
+    pub fn witnessed_by(witness: Witness) -> Self {
+        Self(Arc::new(Mutex::new(State { witness: Some(witness), ..State::default() })))
+    }
+
     pub fn cancel(&self) {
         let mut state = self.0.lock();
         state.cancelled = true;
@@ -25,6 +33,9 @@ impl Cancel {
     /// reaped, since the number may then go to another process.
     pub(crate) fn watch(&self, group: Option<Pid>) {
         let mut state = self.0.lock();
+        if let Some((witness, known)) = state.witness.zip(group.or(state.group)) {
+            witness(known.as_raw_pid(), group.is_some());
+        }
         state.group = group;
         group.filter(|_| state.cancelled).into_iter().for_each(kill);
     }

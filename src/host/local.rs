@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use quorate_agent::{Cancel, Machine};
 use tokio::sync::{Semaphore, oneshot};
 
-use super::{Carrier, HostError, MAX_REQUESTS_UNDER_WAY, Refusal, Reply, Request};
+use super::{Carrier, HostError, MAX_REQUESTS_UNDER_WAY, Refusal, Reply, Request, orphans};
 
 pub struct LocalCarrier {
     machine: Arc<Machine>,
@@ -35,7 +35,7 @@ impl Carrier for LocalCarrier {
     fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>> {
         Box::pin(async move {
             let _place = self.places.acquire().await;
-            let guard = CancelOnDrop(Cancel::default());
+            let guard = CancelOnDrop(Cancel::witnessed_by(orphans::track));
             let (machine, cancel) = (self.machine.clone(), guard.0.clone());
             let (answer, answered) = oneshot::channel();
             // Not the runtime's own threads: it would wait for them at exit, even on a dead mount.

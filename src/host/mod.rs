@@ -6,6 +6,7 @@ mod expand;
 mod link;
 mod local;
 mod observer;
+mod orphans;
 mod pool;
 mod sockets;
 mod ssh;
