@@ -147,11 +147,6 @@ impl Inventory {
         self.graph.find_host(host).is_some()
     }
 
-    /// The name under which a run knows the host, which differs only among the names of localhost.
-    pub fn known_name(&self, host: &str) -> Option<HostName> {
-        self.graph.find_host(host).map(|id| self.graph.host_name(id).clone())
-    }
-
     /// All inventory levels of precedence, merged and cached, with `inventory_hostname`,
     /// `inventory_hostname_short`, `group_names`, `inventory_file` and `inventory_dir`.
     pub fn variables_of(&self, host: &str) -> Result<Map, Diagnostic> {
