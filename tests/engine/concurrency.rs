@@ -1,0 +1,83 @@
+use crate::project::Project;
+
+const TWELVE: &str = "h[1:12]";
+
+#[test]
+fn all_hosts_of_a_batch_run_at_once_while_ansible_forks_reads_five() {
+    let playbook = r#"
+- hosts: all
+  tasks:
+    - shell: echo {{ ansible_forks }} >> arrived; until test $(wc -l < arrived) = 12; do sleep 0.05; done
+      timeout: 60
+"#;
+    let project = Project::new(TWELVE, playbook);
+    project.run(&[]).exits(0);
+    assert_eq!(project.lines("arrived"), ["5"; 12]);
+}
+
+#[test]
+fn forks_and_throttle_are_obeyed_under_each_strategy() {
+    let playbook = r#"
+- hosts: all
+  strategy: "{{ strategy }}"
+  tasks:
+    - shell: echo 1 >> log; sleep 0.05; echo -1 >> log
+      throttle: "{{ throttle }}"
+"#;
+    for strategy in ["linear", "free", "host_pinned"] {
+        for (forks, throttle) in [("2", 0), ("12", 2)] {
+            let project = Project::new(TWELVE, playbook);
+            project.run(&["-f", forks, "-e", &format!("strategy={strategy} throttle={throttle}")]).exits(0);
+            let mut running = 0;
+            for line in project.lines("log") {
+                running += line.parse::<i32>().unwrap();
+                assert!(running <= 2, "{strategy} with {forks} forks and throttle {throttle}");
+            }
+            assert_eq!(project.lines("log").len(), 24);
+        }
+    }
+}
+
+#[test]
+fn a_command_that_is_not_polled_outlives_the_run() {
+    let playbook = r#"
+- hosts: all
+  tasks:
+    - {shell: "until test -e go; do sleep 0.05; done; echo done", async: 60, poll: 0, register: job}
+    - copy: {dest: id, content: "{{ job.ansible_job_id }}"}
+"#;
+    let collect = r#"
+- hosts: all
+  tasks:
+    - {async_status: {jid: "{{ lookup('file', 'id') }}"}, register: job, until: job.finished, retries: 600, delay: 0.1}
+    - assert: {that: job.stdout == 'done'}
+"#;
+    let project = Project::new("a", playbook).with("collect.yml", collect);
+    project.run(&[]).exits(0);
+    project.with("go", "").quorate(&["run", "collect.yml"]).exits(0);
+}
+
+#[test]
+fn each_host_keeps_the_order_of_its_own_includes() {
+    let playbook = "- {hosts: all, tasks: [{include_tasks: one.yml, loop: '{{ order | list }}'}]}";
+    let project = Project::new("a order=xy,b order=yx", playbook)
+        .with("one.yml", "- shell: echo {{ item }} >> {{ inventory_hostname }}");
+    project.run(&[]).exits(0);
+    assert_eq!([project.lines("a"), project.lines("b")], [["x", "y"], ["y", "x"]]);
+}
+
+#[test]
+fn a_failure_behind_always_counts_towards_max_fail_percentage() {
+    let playbook = r#"
+- hosts: all
+  serial: 2
+  max_fail_percentage: 0
+  tasks:
+    - block: [{fail: , when: inventory_hostname == 'a'}]
+      always: [shell: echo always >> log]
+    - shell: echo after >> log
+"#;
+    let project = Project::new("a,b,c", playbook);
+    project.run(&[]).exits(2).says("max_fail_percentage");
+    assert_eq!(project.lines("log"), ["always", "always"]);
+}

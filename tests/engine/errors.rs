@@ -1,0 +1,80 @@
+use crate::project::Project;
+
+fn with_tasks(tasks: &str) -> Project {
+    Project::new("a", &format!("- hosts: all\n  tasks:\n    - command: touch ran\n    {tasks}\n"))
+}
+
+#[test]
+fn a_mistake_at_load_has_its_position_and_a_suggestion() {
+    let table = [
+        ("- ping:\n      regster: x", 4, "site.yml:5:7", "did you mean 'register'?"),
+        ("- ping:\n      with_itmes: [1]", 4, "site.yml:5:7", "did you mean 'with_items'?"),
+        ("- comand: uptime", 4, "site.yml:4:7", "did you mean 'command'?"),
+        ("- file:\n      path: x", 4, "site.yml:5:7", "indent it under 'file:'"),
+        ("- block: []\n      resuce: []", 4, "site.yml:5:7", "did you mean 'rescue'?"),
+        ("- ping:\n  serail: 1", 4, "site.yml:5:3", "did you mean 'serial'?"),
+        ("- ping:\n      debugger: always", 4, "site.yml:5:17", "no task debugger"),
+        ("- meta: flush_handler", 1, "site.yml:4:7", "did you mean 'flush_handlers'?"),
+        ("- import_role: {name: wbe}", 1, "site.yml:4:7", "did you mean 'web'?"),
+        ("- import_tasks: site.yml\n      loop: [1]", 4, "site.yml:5:7", "use include_tasks"),
+    ];
+    for (tasks, code, position, help) in table {
+        let project = with_tasks(tasks).with("roles/web/tasks/main.yml", "");
+        project.run(&[]).exits(code).says(position).says(help);
+        assert!(!project.path("ran").exists(), "{tasks}");
+    }
+}
+
+#[test]
+fn what_quorate_lacks_fails_only_the_task_that_reaches_it() {
+    let table = [
+        (
+            "- community.general.zfs: {name: x}\n      failed_when: false",
+            "cannot run the module 'community.general.zfs'",
+        ),
+        ("- ping:\n      connection: winrm", "no connection 'winrm'"),
+        ("- ping:\n      become: true\n      become_method: ksu", "no become method 'ksu'"),
+    ];
+    for (task, message) in table {
+        let project = with_tasks(&format!("{task}\n      when: reach | bool"));
+        project.run(&["-e", "reach=no"]).exits(0);
+        project.run(&["-e", "reach=yes"]).exits(2).says(message).says("site.yml:4:7");
+    }
+}
+
+#[test]
+fn a_module_of_the_project_is_not_replaced_by_one_of_the_same_name() {
+    with_tasks("- ping:").with("library/ping.py", "").run(&[]).exits(2).says("cannot run the module 'ping'");
+}
+
+#[test]
+fn a_missing_vars_file_is_an_error() {
+    for name in ["absent.yml", "'{{ inventory_hostname }}.yml'"] {
+        let project = with_tasks(&format!("- ping:\n  vars_files: [{name}]"));
+        project.run(&[]).exits(1).says("was not found").says("site.yml:5:16");
+        assert!(!project.path("ran").exists());
+    }
+}
+
+#[test]
+fn endless_recursion_is_refused() {
+    for action in ["import_tasks", "include_tasks"] {
+        let task = format!("- {action}: again.yml");
+        with_tasks(&task).with("again.yml", &task).run(&[]).exits(4).says("nest more than 1024 deep");
+    }
+    let project = with_tasks("- ping:\n  roles: [ring]").with("roles/ring/meta/main.yml", "dependencies: [ring]");
+    project.run(&[]).exits(4).says("nest more than 1024 deep");
+    Project::new("a", "- import_playbook: site.yml").run(&[]).exits(4).says("nest more than 1024 deep");
+}
+
+#[test]
+fn a_missing_handler_gets_a_suggestion() {
+    let tasks = "- {command: 'true', notify: restrat}\n  handlers: [{name: restart, ping: }]";
+    with_tasks(tasks).run(&[]).exits(1).says("did you mean 'restart'?").says("site.yml:4:7");
+}
+
+#[test]
+fn serial_is_not_rendered_for_a_play_without_hosts() {
+    Project::new("a", "- {hosts: '!all', serial: '{{ ghost }}'}").run(&[]).exits(0).says("no hosts matched");
+    Project::new("a", "- {hosts: all, serial: '{{ ghost }}'}").run(&[]).exits(4).says("ghost");
+}

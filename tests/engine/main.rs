@@ -1,0 +1,12 @@
+//! What the engine does that has no counterpart in Ansible, and so no conformance case. The real
+//! binary runs on local connections, inside a temporary folder.
+
+#![allow(clippy::unwrap_used)]
+
+mod concurrency;
+mod errors;
+mod gates;
+mod graph;
+mod output;
+mod project;
+mod trust;
