@@ -143,3 +143,24 @@ fn stat_and_read_answer_for_parts_of_files() {
     let part = place.read(Read::File { path: "file".into(), offset: 1, limit: 1 });
     assert!(matches!(part, Ok(Reply::Bytes(bytes)) if bytes == b"b"));
 }
+
+#[test]
+fn an_access_list_is_kept_under_the_new_mode() {
+    const NAME: &str = "system.posix_acl_access";
+    // The kernel's form of: user::rw-, user:12:rw-, group::---, mask, other::---.
+    let list = |mask: u8| {
+        let entries =
+            [(0x01, 6, u32::MAX), (0x02, 6, 12), (0x04, 0, u32::MAX), (0x10, mask, u32::MAX), (0x20, 0, u32::MAX)];
+        let entries = entries.map(|(tag, permissions, id)| [[tag, 0, permissions, 0], id.to_le_bytes()].concat());
+        [vec![2, 0, 0, 0], entries.concat()].concat()
+    };
+    let place = Place::new();
+    place.put("file", "old");
+    rustix::fs::setxattr(place.path("file"), NAME, &list(6), XattrFlags::empty()).unwrap();
+    for (attributes, mask) in [(Attributes::default(), 6), (Attributes::mode(0o640), 4)] {
+        place.write(replace("file", Content::Bytes(b"new".into()), attributes)).unwrap();
+        let mut kept = list(0);
+        rustix::fs::getxattr(place.path("file"), NAME, &mut kept[..]).unwrap();
+        assert_eq!(kept, list(mask));
+    }
+}
