@@ -65,7 +65,9 @@ fn owners_are_set_and_kept(lab: &Lab) {
     let unknown = ["copy: {content: secret, dest: /srv/unowned, owner: nobody-at-all}"];
     play(lab, &unknown, &["--check"]).exits(0).says("does not exist yet");
     play(lab, &unknown, &[]).exits(2).says("failed to look up user nobody-at-all");
-    lab.shell(HOST, "test ! -e /srv/unowned");
+    lab.shell(HOST, "test ! -e /srv/unowned; touch -d 2020-01-01 /srv/shared; chmod 666 /srv/shared");
+    play(lab, &["{file: {path: /srv/shared, state: touch}, become: false}"], &[]).exits(0);
+    prints(lab, "find /srv/shared -mtime -1 -user root", "/srv/shared\n");
 }
 
 fn edits_keep_foreign_bytes_and_line_ends(lab: &Lab) {

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use futures_util::FutureExt;
 
-use super::disk::{state_of, whole_tree};
+use super::disk::{command_on, state_of, whole_tree};
 use super::together::{IN_FLIGHT, together};
 use super::{Disk, PERMISSIONS, Permissions, labels, links};
 use crate::host::{Content, Entry, FileKind, Stat, Write};
@@ -79,7 +79,7 @@ async fn subject(disk: &Disk<'_>, path: &Path, stat: Option<Stat>) -> Result<(Pa
 
 async fn settle(disk: &Disk<'_>, given: &Path, old: Option<Stat>, state: &str) -> Result<Report, Failure> {
     let (path, old) = subject(disk, given, old).await?;
-    let permissions = wanted(disk, if state == "touch" { "now" } else { "preserve" }).await?;
+    let mut permissions = wanted(disk, if state == "touch" { "now" } else { "preserve" }).await?;
     match (state, state_of(old.as_ref()), &old) {
         ("directory", _, None) => disk.create_directory(&path, &permissions).await?,
         ("touch", _, None) => {
@@ -91,6 +91,10 @@ async fn settle(disk: &Disk<'_>, given: &Path, old: Option<Stat>, state: &str) -
         ("touch", _, Some(old)) | ("directory", "directory", Some(old)) | ("file", "file" | "hard", Some(old)) => {
             if disk.call.args.flag("recurse") {
                 enforce_below(disk, &path, &permissions).await?;
+            }
+            if state == "touch" && is_touch_by_another(disk, old).await? {
+                disk.call.run_checked(command_on(&["touch", "-c"], &path)).await?;
+                (permissions.accessed, permissions.modified) = (None, None);
             }
             disk.enforce(&path, old, &permissions).await?;
         }
@@ -107,6 +111,12 @@ async fn settle(disk: &Disk<'_>, given: &Path, old: Option<Stat>, state: &str) -
         return Ok(disk.report(given, None).await?.with("dest", given));
     }
     Ok(disk.report(&path, old).await?.with("path", path))
+}
+
+/// Only a file's owner may choose its times, but whoever may write to it can set both to the present.
+async fn is_touch_by_another(disk: &Disk<'_>, stat: &Stat) -> Result<bool, Failure> {
+    let is_now = |name| disk.call.args.text(name).is_none_or(|time| time == "now");
+    Ok(is_now("access_time") && is_now("modification_time") && ![0, stat.uid].contains(&disk.identity().await?.uid))
 }
 
 async fn enforce_below(disk: &Disk<'_>, top: &Path, permissions: &Permissions) -> Result<(), Failure> {
