@@ -35,9 +35,9 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub fn new(view: View, item: Map) -> Self {
+    pub fn new(action: &str, view: View, item: Map) -> Self {
         let templar = if item.is_empty() { view.templar() } else { view.templar().with(item.clone()) };
-        Self { view, item, templar }
+        Self { view, item, templar: templar.for_action(action) }
     }
 }
 
@@ -48,7 +48,7 @@ impl Errand {
 
     pub async fn run(&self) -> TaskResult {
         let turn = match self.assignment.context.store.view(&self.assignment.frame, Some(&self.host)) {
-            Ok(view) => Turn::new(view, Map::new()),
+            Ok(view) => Turn::new(&self.assignment.heading.action, view, Map::new()),
             Err(error) => return error.into(),
         };
         match &self.task().looping {
@@ -135,7 +135,7 @@ impl Errand {
         ];
         let mut view = turn.view.clone();
         view.imply(&names.into_iter().filter_map(|name| Some((name, theirs.variable(name).ok()??))).collect());
-        Ok(Turn::new(view, turn.item.clone()))
+        Ok(Turn::new(&self.assignment.heading.action, view, turn.item.clone()))
     }
 
     async fn until_satisfied(

@@ -42,7 +42,7 @@ impl Errand {
     fn items(&self, looping: &Loop, templar: &Templar) -> Result<(Value, Control), TemplateError> {
         let mistake = |diagnostic| TemplateError { diagnostic, undefined: false };
         let items = match &looping.lookup {
-            Some(lookup) => templar.query_for_action(&self.assignment.heading.action, lookup, &looping.items)?.into(),
+            Some(lookup) => templar.query(lookup, &looping.items)?.into(),
             None => templar.render(&looping.items)?,
         };
         if items.as_list().is_none() {
@@ -66,7 +66,7 @@ impl Errand {
             if let Some(pause) = control.pause.filter(|_| index > 0) {
                 tokio::time::sleep(pause).await;
             }
-            let turn = Turn::new(view.clone(), control.variables(&items, index));
+            let turn = Turn::new(&self.assignment.heading.action, view.clone(), control.variables(&items, index));
             let mut result = self.once(&turn).await;
             result.values.update(&turn.item);
             self.label(looping, &mut result, &turn, control);

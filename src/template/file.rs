@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use jiff::Zoned;
 
 use super::arguments::Args;
@@ -46,11 +47,15 @@ pub fn playbook_dir(scope: &Scope) -> PathBuf {
     scope.variables().get("playbook_dir").as_ref().and_then(Data::as_str).unwrap_or(".").into()
 }
 
+/// The task's search path, the playbook's folder, and the folder of the template if there is one.
+pub fn include_path(scope: &Scope, beside: Option<&Path>) -> Vec<PathBuf> {
+    let folders = scope.variables().search_path().into_iter().chain([playbook_dir(scope)]);
+    folders.chain(beside.map(Path::to_owned)).collect::<IndexSet<_>>().into_iter().collect()
+}
+
 /// Finds what `include`, `import` or `extends` names, and compiles it as its includer was.
 pub fn included(scope: &Scope, beside: Option<&Path>, name: &str, syntax: &Syntax, isolated: bool) -> Result<Found> {
-    let mut folders = scope.variables().search_path();
-    folders.push(playbook_dir(scope));
-    folders.extend(beside.map(Path::to_owned));
+    let folders = include_path(scope, beside);
     // As in Jinja, a name cannot lead out of the search path.
     if name.split('/').any(|part| part == "..") {
         return Ok(Err(Vec::new()));

@@ -19,11 +19,20 @@ use crate::vault::Keyring;
 pub struct Templar {
     pub(super) engine: Arc<Engine>,
     pub(super) variables: Arc<dyn Variables>,
+    /// Where `first_found` looks first, in each folder of the search path.
+    pub(super) subfolder: &'static str,
 }
 
 impl Templar {
     pub fn new(engine: Arc<Engine>, variables: Arc<dyn Variables>) -> Self {
-        Self { engine, variables }
+        Self { engine, variables, subfolder: "files" }
+    }
+
+    /// For a task with this action, which tells `first_found` to look in `templates` or `vars`.
+    pub fn for_action(self, action: &str) -> Self {
+        let subfolder =
+            [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| action.contains(word));
+        Self { subfolder: subfolder.map_or("files", |(_, subfolder)| subfolder), ..self }
     }
 
     pub fn variables(&self) -> &Arc<dyn Variables> {
@@ -36,7 +45,11 @@ impl Templar {
 
     /// The same variables with `extra` laid over them.
     pub fn with(&self, extra: Map) -> Self {
-        Self::new(self.engine.clone(), Arc::new(Overlay { extra, base: self.variables.clone() }))
+        self.overlaid(extra, None)
+    }
+
+    fn overlaid(&self, extra: Map, search_path: Option<Vec<PathBuf>>) -> Self {
+        Self { variables: Arc::new(Overlay { extra, search_path, base: self.variables.clone() }), ..self.clone() }
     }
 
     /// Renders every template inside `value`. Entries that are `omit` are dropped; `None` means
@@ -82,16 +95,14 @@ impl Templar {
     }
 
     pub fn render_file(&self, path: &Path, options: &FileOptions) -> Result<String, TemplateError> {
-        self.in_scope(|scope| machine::as_text(&file::render(scope, path, options)?))
+        // Lookups in the file also search beside it.
+        let folders = file::include_path(&Scope::new(self.clone()), path.parent());
+        self.overlaid(Map::new(), Some(folders))
+            .in_scope(|scope| machine::as_text(&file::render(scope, path, options)?))
     }
 
     /// The items of `with_NAME: terms`. The terms come unrendered.
     pub fn query(&self, name: &str, terms: &Value) -> Result<Vec<Value>, TemplateError> {
-        self.query_for_action("", name, terms)
-    }
-
-    /// As [`Self::query`]. The task's action tells `first_found` to look in `templates` or `vars`.
-    pub fn query_for_action(&self, action: &str, name: &str, terms: &Value) -> Result<Vec<Value>, TemplateError> {
         self.in_scope(|scope| {
             let terms = scope.import(terms)?;
             let terms = match terms.view() {
@@ -99,7 +110,7 @@ impl Templar {
                 View::List(terms) => terms.lazy_items()?,
                 _ => vec![terms],
             };
-            let items = export(&list(lookups::for_loop(scope, action, name, terms)?))?;
+            let items = export(&list(lookups::for_loop(scope, name, terms)?))?;
             Ok(items.as_ref().and_then(Value::as_list).unwrap_or_default().to_vec())
         })
     }
@@ -125,6 +136,7 @@ impl Templar {
 
 struct Overlay {
     extra: Map,
+    search_path: Option<Vec<PathBuf>>,
     base: Arc<dyn Variables>,
 }
 
@@ -150,6 +162,6 @@ impl Variables for Overlay {
     }
 
     fn search_path(&self) -> Vec<PathBuf> {
-        self.base.search_path()
+        self.search_path.clone().unwrap_or_else(|| self.base.search_path())
     }
 }

@@ -13,17 +13,13 @@ use crate::template::python::paths;
 use crate::template::scope::Scope;
 use crate::template::{FileOptions, file};
 
-fn search_path(scope: &Scope) -> Vec<PathBuf> {
-    let mut folders = scope.variables().search_path();
-    folders.extend(Some(file::playbook_dir(scope)).filter(|folder| !folders.contains(folder)));
-    folders
-}
-
 pub fn find(scope: &Scope, subfolder: &str, name: &str) -> Result<PathBuf> {
-    files::find(&search_path(scope), subfolder, name).map(|path| files::normalize(&path)).map_err(|tried| {
-        let tried: Vec<_> = tried.iter().map(|path| path.display().to_string()).collect();
-        Fault::new(format!("there is no file '{name}'; looked for: {}", tried.join(", ")))
-    })
+    files::find(&file::include_path(scope, None), subfolder, name).map(|path| files::normalize(&path)).map_err(
+        |tried| {
+            let tried: Vec<_> = tried.iter().map(|path| path.display().to_string()).collect();
+            Fault::new(format!("there is no file '{name}'; looked for: {}", tried.join(", ")))
+        },
+    )
 }
 
 pub fn read(scope: &Scope, name: &str) -> Result<String> {
@@ -69,7 +65,9 @@ pub fn fileglob(args: Args) -> Result<Vec<Value>> {
     let scope = args.scope;
     for_each_term(args, |pattern| {
         let folders = match paths::dirname(pattern) {
-            "" => search_path(scope).into_iter().flat_map(|folder| [folder.join("files"), folder]).collect(),
+            "" => {
+                file::include_path(scope, None).into_iter().flat_map(|folder| [folder.join("files"), folder]).collect()
+            }
             folder => Vec::from_iter(find(scope, "files", folder).ok()),
         };
         let mut matches = folders.iter().map(|folder| glob(&folder.join(paths::basename(pattern))));
@@ -137,14 +135,14 @@ impl Candidates {
     }
 }
 
-pub fn first_found(args: Args, subfolder: &str, in_loop: bool) -> Result<Vec<Value>> {
+pub fn first_found(args: Args, in_loop: bool) -> Result<Vec<Value>> {
     let mut candidates = Candidates { passes_over_undefined: in_loop, ..Candidates::default() };
     let files = candidates.set_options(args.named)?;
     if args.positional.is_empty() {
         candidates.add_files(&files)?;
     }
     args.positional.iter().try_for_each(|term| candidates.add(term))?;
-    match candidates.names.iter().find_map(|name| find(args.scope, subfolder, name).ok()) {
+    match candidates.names.iter().find_map(|name| find(args.scope, args.scope.templar.subfolder, name).ok()) {
         Some(path) => Ok(vec![path.to_string_lossy().into()]),
         None if candidates.skip => Ok(Vec::new()),
         None => Err(Fault::new(format!("no file was found among: {}", candidates.names.join(", ")))

@@ -41,7 +41,7 @@ const BUILTIN: &[(&str, Lookup)] = &[
     ("unvault", files::unvault),
     ("template", files::template),
     ("fileglob", files::fileglob),
-    ("first_found", |args| files::first_found(args, "files", false)),
+    ("first_found", |args| files::first_found(args, false)),
     ("ini", tables::ini),
     ("csvfile", tables::csv),
     ("password", password::password),
@@ -89,19 +89,16 @@ pub fn call(mut args: Args, always_list: bool) -> Result<Value> {
     })
 }
 
-/// The items of `with_NAME` on a task with this action.
-pub fn for_loop(scope: &Scope, action: &str, name: &str, terms: Vec<Value>) -> Result<Vec<Value>> {
+/// The items of `with_NAME`.
+pub fn for_loop(scope: &Scope, name: &str, terms: Vec<Value>) -> Result<Vec<Value>> {
     let is_kept = |term: &Value| !matches!(term.view(), View::Sentinel(Sentinel::Omit));
     let args = Args::new(scope, terms.into_iter().filter(is_kept).collect());
-    if short_name(name) != "first_found" {
-        return run(name, LOOKUPS.find(name, scope)?, args);
-    }
-    let subfolder = [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| action.contains(word));
-    files::first_found(args, subfolder.map_or("files", |(_, subfolder)| subfolder), true)
+    let lookup = LOOKUPS.find(name, scope)?;
+    run(name, if short_name(name) == "first_found" { |args| files::first_found(args, true) } else { lookup }, args)
 }
 
 fn run(name: &str, lookup: Lookup, args: Args) -> Result<Vec<Value>> {
-    let takes_undefined = matches!(short_name(name), "vars" | "env");
+    let takes_undefined = matches!(short_name(name), "first_found" | "vars" | "env");
     let args = if takes_undefined { Ok(args) } else { args.usable() };
     args.and_then(lookup).map_err(|fault| fault.inside("lookup", name))
 }
