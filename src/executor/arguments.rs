@@ -1,7 +1,10 @@
 //! A task's module and arguments, rendered for one host.
 
+use indexmap::IndexMap;
+
+use super::task::Assignment;
 use crate::modules::{self, Form, Module};
-use crate::playbook::{Action, ModuleName, Task};
+use crate::playbook::{Action, ModuleName};
 use crate::source::Diagnostic;
 use crate::template::Templar;
 use crate::value::{Map, Value};
@@ -9,7 +12,8 @@ use crate::value::{Map, Value};
 const FREE_FORM: &str = "_raw_params";
 
 /// From weak to strong: `module_defaults`, a template that stands for all arguments, `args`, and the module's own.
-pub fn render(task: &Task, templar: &Templar) -> Result<(&'static Module, Map), Diagnostic> {
+pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Module, Map), Diagnostic> {
+    let task = &assignment.task;
     let missing = |name: &str| {
         let error = task.origin.error(format!("Quorate cannot run the module '{name}'"));
         error.help("docs/compatibility.md lists the modules that it has")
@@ -23,7 +27,7 @@ pub fn render(task: &Task, templar: &Templar) -> Result<(&'static Module, Map), 
             modules::find(name.trim()).ok_or_else(|| missing(&name))?
         }
     };
-    let mut all = defaults(task, module, templar)?;
+    let mut all = defaults(assignment, module, templar)?;
     let mut own = arguments.clone();
     if matches!(module.form, Form::Named | Form::Open)
         && let Some(whole) = own.remove(FREE_FORM)
@@ -44,6 +48,9 @@ pub fn render(task: &Task, templar: &Templar) -> Result<(&'static Module, Map), 
         all.insert(templar.render(name).map_err(|error| error.diagnostic)?, value);
     }
     all.update(&expressions);
+    if module.name == "ansible.builtin.shell" && all.get("executable").is_none_or(Value::is_null) {
+        all.insert("executable", templar.variable("ansible_shell_executable").map_err(|error| error.diagnostic)?);
+    }
     Ok((module, all))
 }
 
@@ -56,28 +63,35 @@ pub fn mapping(value: &Value, templar: &Templar) -> Result<Option<Map>, Diagnost
     })
 }
 
-/// An inner entry for a module replaces an outer one whole.
-fn defaults(task: &Task, module: &Module, templar: &Templar) -> Result<Map, Diagnostic> {
-    let is_for_module = |name: &Value| match name.as_str().and_then(modules::find) {
-        Some(named) => {
-            named.name == module.name || named.short_name() == "gather_facts" && task.action_name == "gather_facts"
-        }
-        None => false,
-    };
-    for (written, origin) in task.scope.written("module_defaults").rev() {
-        let wrong = || origin.error("'module_defaults' must map modules to their arguments");
-        for entries in written.as_list().unwrap_or(std::slice::from_ref(written)).iter().rev() {
-            if let Some((_, arguments)) =
-                entries.as_map().ok_or_else(wrong)?.iter().rfind(|(name, _)| is_for_module(name))
-            {
-                return mapping(arguments, templar)?.ok_or_else(wrong);
+/// An inner entry of one name replaces an outer one whole. A module's own entry lies over those of its groups.
+fn defaults(assignment: &Assignment, module: &Module, templar: &Templar) -> Result<Map, Diagnostic> {
+    let is_gathering =
+        |named: &Module| named.short_name() == "gather_facts" && assignment.task.action_name == "gather_facts";
+    let (mut of_groups, mut own) = (IndexMap::new(), None);
+    for (written, origin) in assignment.task.scope.written("module_defaults") {
+        for (name, arguments) in
+            written.one_or_many().iter().filter_map(Value::as_map).flat_map(|entries| entries.iter())
+        {
+            let name = name.as_str().unwrap_or_default();
+            match name.strip_prefix("group/") {
+                Some(group) if assignment.context.loader.is_in_group(module, group, &assignment.folder)? => {
+                    of_groups.insert(group, (arguments, origin));
+                }
+                None if modules::find(name).is_some_and(|named| named.name == module.name || is_gathering(named)) => {
+                    own = Some((arguments, origin));
+                }
+                _ => {}
             }
         }
     }
-    Ok(Map::new())
+    let mut all = Map::new();
+    for (arguments, origin) in of_groups.into_values().chain(own) {
+        all.update(&mapping(arguments, templar)?.ok_or_else(|| origin.error("a module's defaults must be a mapping"))?);
+    }
+    Ok(all)
 }
 
 pub fn texts(value: &Value) -> Option<Vec<String>> {
     let text = |value: &Value| value.as_map().is_none().then(|| value.to_string());
-    value.as_list().unwrap_or(std::slice::from_ref(value)).iter().map(text).collect()
+    value.one_or_many().iter().map(text).collect()
 }

@@ -112,7 +112,7 @@ impl Errand {
             let inclusion = Inclusion { source: include.source(templar, &self.assignment.folder)?, variables };
             return Ok(TaskResult { is_include: true, inclusions: vec![(inclusion, None)], ..TaskResult::default() });
         }
-        let (module, arguments) = arguments::render(task, templar)?;
+        let (module, arguments) = arguments::render(&self.assignment, templar)?;
         let notify = task.scope.get("notify", templar, "a handler's name or a list of them", arguments::texts)?;
         let hands_over = task.scope.flag("delegate_facts", templar)?.unwrap_or(false);
         let facts_owner = delegate.clone().filter(|_| hands_over);
@@ -226,6 +226,7 @@ impl Errand {
                 _ => false,
             };
         }
+        // A failure has no say in how it is shown, and Ansible spreads that of `assert` over several lines.
         result.always_shown |= result.verdict == Verdict::Failed && result.values.contains("assertion");
         Ok(result)
     }

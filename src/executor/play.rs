@@ -102,7 +102,7 @@ impl Cast {
             Value::List(terms) => Ok(terms.iter().map(Value::to_string).collect::<Vec<_>>().join(",")),
             term => Ok(term.to_string()),
         };
-        let patterns = rendered.as_list().unwrap_or(std::slice::from_ref(&rendered)).iter().map(pattern);
+        let patterns = rendered.one_or_many().iter().map(pattern);
         let patterns = patterns.collect::<Result<Vec<_>, _>>()?;
         let (listed, unmatched) = context.select(&join_patterns(&patterns)).map_err(|error| error.at(&play.origin))?;
         let mut hosts = listed.clone();

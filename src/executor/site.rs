@@ -88,7 +88,7 @@ impl Site {
                 }
                 rendered => rendered.map_err(|error| error.diagnostic.at(origin))?.unwrap_or_default(),
             };
-            for part in rendered.as_list().unwrap_or(std::slice::from_ref(&rendered)) {
+            for part in rendered.one_or_many() {
                 match part {
                     Value::Map(variables) => all.update(variables),
                     empty if !empty.is_truthy() => {}

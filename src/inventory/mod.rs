@@ -153,6 +153,11 @@ impl Inventory {
         self.cached_variables(self.host_id(host)?)
     }
 
+    /// What a delegate that is not in the inventory gets: the variables of `all`.
+    pub fn variables_of_all(&self) -> Result<Map, Diagnostic> {
+        self.group_levels(&[ALL], true)
+    }
+
     /// The `groups` variable, cached.
     pub fn groups(&self) -> Map {
         let graph = &self.graph;

@@ -19,7 +19,7 @@ impl BatchSize {
             Some(percent) => percent.trim().parse().ok().map(Self::Percent),
             None => value.to_float().filter(|number| number.is_finite()).map(|number| Self::Hosts(number as i64)),
         };
-        value.as_list().unwrap_or(std::slice::from_ref(value)).iter().map(one).collect()
+        value.one_or_many().iter().map(one).collect()
     }
 
     fn of(self, total: usize) -> Option<usize> {

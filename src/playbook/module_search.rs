@@ -2,16 +2,49 @@
 
 use std::path::{Path, PathBuf};
 
+use super::keywords::{self, one_or_many};
 use super::reader::Reader;
 use super::{Loader, ModuleName, Scope, catalog};
 use crate::collections::{self, MAX_REDIRECTS, RUNTIME, split};
+use crate::modules::Module;
 use crate::source::Diagnostic;
+use crate::yaml::Node;
 use crate::{files, modules};
 
 impl Loader {
+    /// Whether a collection's `action_groups` lists the module under `group`, a qualified name.
+    pub fn is_in_group(&self, module: &Module, group: &str, playbook_folder: &Path) -> Result<bool, Diagnostic> {
+        let runtime = |(collection, name)| Some((self.collection(collection, playbook_folder)?.join(RUNTIME), name));
+        let Some((runtime, name)) = split(group).and_then(runtime).filter(|(path, _)| files::is_file(path)) else {
+            return Ok(false);
+        };
+        let runtime = self.document(&runtime)?;
+        let members = one_or_many(runtime.get("action_groups").and_then(|groups| groups.get(name)));
+        // A short name there is one of the collection's own modules.
+        let mut qualified = members.iter().filter_map(Node::as_text).filter(|member| split(member).is_some());
+        Ok(qualified.any(|member| modules::find(member).is_some_and(|found| found.name == module.name)))
+    }
+
     pub(super) fn collection(&self, name: &str, playbook_folder: &Path) -> Option<PathBuf> {
         collections::folder(name, playbook_folder, &self.store.settings)
     }
+}
+
+/// Checks the shape of `module_defaults`, and that no misspelt name goes unnoticed.
+pub(super) fn check_defaults(node: &Node) -> Result<(), Diagnostic> {
+    for entries in one_or_many(Some(node)) {
+        for (name, key, _) in keywords::entries(entries, "'module_defaults'")? {
+            if !name.starts_with("group/")
+                && split(catalog::short(name)).is_none()
+                && modules::find(name).is_none()
+                && !catalog::is_known(name)
+            {
+                let unknown = key.origin.error(format!("Quorate knows no module '{name}' to give these defaults to"));
+                crate::warn_user!("{}", unknown.suggest(catalog::short(name), catalog::suggestions()));
+            }
+        }
+    }
+    Ok(())
 }
 
 impl Reader<'_> {

@@ -78,7 +78,10 @@ impl Reader<'_> {
                     return Err(section.origin.error("'rescue' and 'always' need a 'block'").into());
                 }
                 Section::Gates => return Err(section.origin.error("a gate cannot have 'rescue' or 'always'").into()),
-                Section::Handlers | Section::Tasks => {}
+                Section::Handlers => {
+                    crate::warn_user!("'rescue' and 'always' have no effect among handlers (at {})", section.origin)
+                }
+                Section::Tasks => {}
             }
         }
         let scope = outer.inside(node)?;

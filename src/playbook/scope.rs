@@ -54,6 +54,7 @@ impl Scope {
                 .help("remove 'debugger', and use --step")
                 .into());
         }
+        given(node, "module_defaults").map_or(Ok(()), super::module_search::check_defaults)?;
         scope.when.extend(Condition::list(node.get("when")));
         scope.vars.update(&keywords::variables(node)?);
         match given(node, "tags").map(|tags| (tags, tags.to_value())) {

@@ -89,6 +89,11 @@ impl Value {
         }
     }
 
+    /// A list's items, or else the value alone.
+    pub fn one_or_many(&self) -> &[Value] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
+    }
+
     pub fn as_map(&self) -> Option<&Map> {
         match self {
             Self::Map(map) => Some(map),

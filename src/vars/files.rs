@@ -32,8 +32,7 @@ impl VarsFile {
             Err(error) if error.undefined => return Ok(None),
             rendered => rendered.map_err(|error| error.diagnostic.at(&self.origin))?,
         };
-        let names: Vec<String> =
-            names.as_list().unwrap_or(std::slice::from_ref(&names)).iter().map(Value::to_string).collect();
+        let names: Vec<String> = names.one_or_many().iter().map(Value::to_string).collect();
         for name in &names {
             if let Some(variables) = store.vars_file(&self.folder, name)? {
                 return Ok(Some(variables));

@@ -44,8 +44,9 @@ impl Store {
         let mut view = View { store: self.clone(), layers, search_path, host: None };
         if let Some(host) = host {
             let inventory = self.inventory.read();
-            // A delegate need not be in the inventory.
-            let listed = if inventory.has_host(host) { inventory.variables_of(host)? } else { Map::new() };
+
+            let listed =
+                if inventory.has_host(host) { inventory.variables_of(host)? } else { inventory.variables_of_all()? };
             drop(inventory);
             view.layers.set(Level::Inventory, &listed);
             view.know(host.into(), self.with_learned(host, |learned| learned.clone()));

@@ -19,7 +19,7 @@ pub static MODULE: Module = Module::new(
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let argument = |name| call.args.get(name).cloned().unwrap_or_default();
     let that = conditions(call, argument("that"));
-    for condition in that.as_list().unwrap_or(std::slice::from_ref(&that)) {
+    for condition in that.one_or_many() {
         let (holds, written) = match condition {
             Value::Bool(flag) => (*flag, condition.clone()),
             Value::Template(expression) => (call.templar().holds(expression)?, expression.text.as_str().into()),

@@ -69,7 +69,7 @@ impl Checker<'_> {
     fn option(&mut self, path: &str, spec: &Value, value: &Value) -> Result<(), Failure> {
         let Some(value) = self.converted(path, self.setting(spec, "type")?, value) else { return Ok(()) };
         let choices = self.setting(spec, "choices")?;
-        for item in value.as_list().unwrap_or(std::slice::from_ref(&value)) {
+        for item in value.one_or_many() {
             let item = match self.setting(spec, "elements")? {
                 Some(kind) => self.converted(path, Some(kind), item),
                 None => Some(item.clone()),
