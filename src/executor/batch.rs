@@ -128,6 +128,7 @@ impl<'a> Batch<'a> {
                 Course::Failing { .. } if !state.hosts[seat].cleared => drop(ledger.failed.insert(host.clone())),
                 Course::Unreachable if !state.hosts[seat].cleared => drop(ledger.unreachable.insert(host.clone())),
                 _ => {
+                    state.return_to_roster(host);
                     ledger.marked.extend(state.hosts[seat].marked.then(|| host.clone()));
                     survivors.push(seat);
                     continue;

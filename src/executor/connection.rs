@@ -171,6 +171,7 @@ pub fn implied_variables(scope: &Scope, settings: &Settings) -> Map {
             &["ansible_connection"][..],
             keyword("connection").unwrap_or(defaults.transport.as_deref().unwrap_or("ssh").into()),
         ),
+        (&["environment"], scope.written("environment").flat_map(|(value, _)| value.one_or_many()).collect()),
         (&["ansible_async_dir"], settings.async_dir.clone().into()),
         (&["ansible_user", "ansible_ssh_user"], keyword("remote_user").unwrap_or(defaults.user.clone().into())),
         (&["ansible_port", "ansible_ssh_port"], keyword("port").unwrap_or(defaults.port.into())),

@@ -14,7 +14,7 @@ use crate::playbook::{Action, Inclusion, Section, Task, first_false};
 use crate::report::{News, Verdict};
 use crate::source::Diagnostic;
 use crate::template::Templar;
-use crate::value::Map;
+use crate::value::{Map, Value};
 use crate::vars::View;
 
 const DEFAULT_RETRIES: i64 = 3;
@@ -96,7 +96,10 @@ impl Errand {
     async fn perform(&self, turn: &Turn) -> Result<TaskResult, Diagnostic> {
         let (task, templar) = (self.task(), &turn.templar);
         // Ansible renders the delegate before it looks at the condition.
-        let delegate = task.scope.text("delegate_to", templar)?.map(HostName::from);
+        let delegate = match task.scope.rendered("delegate_to", templar)? {
+            Some((Value::Null, _)) => Some(HostName::from("")),
+            other => other.map(|(name, _)| name.to_string().into()),
+        };
         if let Some(condition) = first_false(&task.scope.when, templar)? {
             return Ok(TaskResult::skipped_by(condition));
         }
@@ -153,7 +156,7 @@ impl Errand {
         loop {
             attempt += 1;
             let mut result = self.call(module, arguments, site, &turn.templar).await?;
-            if result.verdict == Verdict::Unreachable {
+            if result.verdict == Verdict::Unreachable || result.aborted {
                 return Ok(result);
             }
             if retries > 0 {
@@ -211,7 +214,7 @@ impl Errand {
             None => work.await,
             Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
                 let failure = Failure::new(format!("Timed out after {} second(s).", limit.as_secs()));
-                failure.with("timedout", map! { "period" => limit.as_secs() }).into()
+                failure.with("timedout", map! { "period" => limit.as_secs() }).aborting().into()
             }),
         };
         // At once, since the verdict says whether the inventory changed.

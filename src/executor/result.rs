@@ -20,6 +20,8 @@ pub struct TaskResult {
     pub values: Map,
     /// The task is wrong as written: trying again is of no use.
     pub invalid: bool,
+    /// There is no result for `failed_when` or `until` to judge.
+    pub aborted: bool,
     pub ignored: bool,
     /// By `no_log`.
     pub hidden: bool,
@@ -89,12 +91,12 @@ impl TaskResult {
 }
 
 impl From<Failure> for TaskResult {
-    fn from(Failure { message, kind, mut values }: Failure) -> Self {
+    fn from(Failure { message, kind, aborted, mut values }: Failure) -> Self {
         if values.get("msg").is_none_or(|own| own.as_str().is_some()) {
             values.insert("msg", message);
         }
         let verdict = if kind == FailureKind::Unreachable { Verdict::Unreachable } else { Verdict::Failed };
-        Self { verdict, values, invalid: kind == FailureKind::Invalid, ..Self::default() }
+        Self { verdict, values, aborted, invalid: kind == FailureKind::Invalid, ..Self::default() }
     }
 }
 

@@ -26,6 +26,8 @@ impl Batch<'_> {
                 self.update(&[*seat], |host| host.roles_started.extend([role.identity.clone()]));
             }
             match result.verdict {
+                // In Ansible, `ignore_unreachable` does not outweigh `any_errors_fatal`.
+                Verdict::Unreachable if result.ignored && assignment.any_errors_fatal => {}
                 _ if result.ignored => continue,
                 Verdict::Failed => self.fail(assignment, *seat, result, cover)?,
                 Verdict::Unreachable => self.lose_contact(*seat),
@@ -99,6 +101,7 @@ impl Batch<'_> {
     ) -> Result<(), Diagnostic> {
         self.update(&[seat], |host| (host.course, host.cleared) = (Course::Failing { pass_over: false }, false));
         if !cover.rescue {
+            self.state.lock().remove_from_roster(&self.hosts[seat]);
             return Ok(());
         }
         let task = &assignment.task;

@@ -59,8 +59,8 @@ impl Site {
         Ok(self.assignment.context.pool.host(self.own_target()?).await?)
     }
 
-    fn own_target(&self) -> Result<&Target, Diagnostic> {
-        self.target.get_or_init(|| self.target_of(self.host_name())).as_ref().map_err(Clone::clone)
+    fn own_target(&self) -> Result<&Target, Failure> {
+        self.target.get_or_init(|| self.target_of(self.host_name())).as_ref().map_err(|error| abort(error.clone()))
     }
 
     fn target_of(&self, host: &str) -> Result<Target, Diagnostic> {
@@ -103,6 +103,10 @@ impl Site {
     }
 }
 
+fn abort(error: Diagnostic) -> Failure {
+    Failure::from(error).aborting()
+}
+
 impl Surroundings for Site {
     fn host_name(&self) -> &str {
         self.delegate.as_ref().unwrap_or(&self.host)
@@ -110,9 +114,11 @@ impl Surroundings for Site {
 
     fn connect<'a>(&'a self, host: &'a str) -> BoxFuture<'a, Result<Host, Failure>> {
         Box::pin(async move {
-            let environment = self.environment()?;
+            let environment = self.environment().map_err(abort)?;
             let connected = match &self.stand_in {
-                _ if host != self.host_name() => self.assignment.context.pool.host(&self.target_of(host)?).await?,
+                _ if host != self.host_name() => {
+                    self.assignment.context.pool.host(&self.target_of(host).map_err(abort)?).await?
+                }
                 Some(stand_in) => stand_in.clone(),
                 None => self.bare_host().await?,
             };

@@ -109,6 +109,13 @@ impl<'a> State<'a> {
         }
     }
 
+    /// `meta: end_host` and a cleared failure take a host off the roster only for its own batch.
+    pub fn return_to_roster(&mut self, host: &HostName) {
+        if self.roster.removed.remove(host) {
+            (self.roster.lists, self.roster_variables) = (None, None);
+        }
+    }
+
     pub fn add_to_roster(&mut self, host: HostName) {
         if self.roster.all.insert(host) {
             (self.roster.lists, self.roster_variables) = (None, None);

@@ -80,6 +80,8 @@ impl From<Map> for Report {
 pub struct Failure {
     pub message: String,
     pub kind: FailureKind,
+    /// The module never got as far as a result, so neither `failed_when` nor `until` is asked.
+    pub aborted: bool,
     pub values: Map,
 }
 
@@ -94,11 +96,15 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), kind: FailureKind::Failed, values: Map::new() }
+        Self { message: message.into(), kind: FailureKind::Failed, aborted: false, values: Map::new() }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
         Self { kind: FailureKind::Invalid, ..Self::new(message) }
+    }
+
+    pub fn aborting(self) -> Self {
+        Self { aborted: true, ..self }
     }
 
     /// A condition that does not hold yet. A failed gate reports both halves.
@@ -117,7 +123,7 @@ impl From<HostError> for Failure {
     fn from(error: HostError) -> Self {
         let kind =
             if matches!(error, HostError::Unreachable(_)) { FailureKind::Unreachable } else { FailureKind::Failed };
-        Self { kind, ..Self::new(error.to_string()) }
+        Self { kind, aborted: matches!(error, HostError::Unusable(_)), ..Self::new(error.to_string()) }
     }
 }
 
@@ -129,7 +135,7 @@ impl From<Diagnostic> for Failure {
 
 impl From<TemplateError> for Failure {
     fn from(error: TemplateError) -> Self {
-        error.diagnostic.into()
+        Self::from(error.diagnostic).aborting()
     }
 }
 

@@ -150,7 +150,7 @@ pub fn wrong_shape(node: &Node, what: &str, wanted: &str) -> Diagnostic {
     node.origin.error(format!("{what} must be {wanted}, not {}", shape(&node.to_value())))
 }
 
-pub fn shape(value: &Value) -> &'static str {
+fn shape(value: &Value) -> &'static str {
     match value {
         Value::Null => "empty",
         Value::List(_) => "a list",

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::keywords::{self, given, one_or_many, shape};
+use super::keywords::{self, given, one_or_many};
 use super::{Condition, LoadError, Role};
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
@@ -120,7 +120,17 @@ impl Scope {
         self.settings.iter().filter(move |(own, ..)| *own == name).map(|(_, value, origin)| (value, origin))
     }
 
-    /// The innermost value that is not `omit`, converted. `wanted` names the type for the error.
+    /// The innermost value that is not `omit`.
+    pub fn rendered<'a>(&'a self, name: &'a str, templar: &Templar) -> Result<Option<(Value, &'a Origin)>, Diagnostic> {
+        for (written, origin) in self.written(name).rev() {
+            if let Some(value) = templar.render_optional(written).map_err(|error| error.diagnostic.at(origin))? {
+                return Ok(Some((value, origin)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// As [`Self::rendered`], converted. `wanted` names the type for the error.
     pub fn get<T>(
         &self,
         name: &str,
@@ -128,24 +138,11 @@ impl Scope {
         wanted: &str,
         convert: impl Fn(&Value) -> Option<T>,
     ) -> Result<Option<T>, Diagnostic> {
-        for (written, origin) in self.written(name).rev() {
-            match templar.render_optional(written).map_err(|error| error.diagnostic.at(origin))? {
-                None => {}
-                Some(Value::Null) => return Ok(None),
-                Some(value) => {
-                    let shown = || {
-                        if written.is_literal() {
-                            value.repr().to_string()
-                        } else {
-                            format!("this ({})", shape(&value))
-                        }
-                    };
-                    let wrong = || origin.error(format!("'{name}' must be {wanted}, not {}", shown()));
-                    return convert(&value).map(Some).ok_or_else(wrong);
-                }
-            }
-        }
-        Ok(None)
+        let Some((value, origin)) = self.rendered(name, templar)?.filter(|(value, _)| !value.is_null()) else {
+            return Ok(None);
+        };
+        // The value is left out, since a template may have given a secret.
+        convert(&value).map(Some).ok_or_else(|| origin.error(format!("'{name}' must be {wanted}")))
     }
 
     pub fn flag(&self, name: &str, templar: &Templar) -> Result<Option<bool>, Diagnostic> {

@@ -128,6 +128,7 @@ impl Printer {
             }
             News::Notice(notice) => (YELLOW, format!("[{host}] {notice}")),
             News::GateWaiting(Unmet { seen, waited, deadline, .. }) => {
+                let seen = seen.replace('\n', "; ");
                 (PLAIN, format!("waiting: [{host}] {} s of {} s: {seen}", waited.as_secs(), deadline.as_secs()))
             }
             News::GateFailed(Unmet { wanted, seen, waited, .. }) => {

@@ -150,6 +150,12 @@ fn an_unreachable_host_is_tried_again() {
 }
 
 #[test]
+fn failed_when_cannot_pass_a_gate_that_never_ran() {
+    let gate = "- {command: sleep 600, timeout: 1, failed_when: false, deadline: 0}";
+    roll("", "", gate).run(&[]).exits(2).says("last seen: Timed out");
+}
+
+#[test]
 fn gates_honour_task_keywords_and_role_defaults() {
     let gates = r#"- {fail: , when: false}
     - {command: "false", failed_when: false}

@@ -15,7 +15,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if values.is_empty() {
         return Err(Failure::invalid("set_fact needs at least one variable"));
     }
-    values.keys().try_for_each(|name| check_name(name).map(drop))?;
+    values.keys().try_for_each(|name| check_name(name).map(drop)).map_err(|error| Failure::from(error).aborting())?;
     let report = Report::default().with("ansible_facts", values.clone());
     Ok(report.causing(Effect::SetFacts { values, cacheable: call.args.flag("cacheable") }))
 }
