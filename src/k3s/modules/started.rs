@@ -7,7 +7,7 @@ use crate::modules::{Call, Failure, Module, Report};
 
 pub static MODULE: Module = Module::new(
     "quorate.k3s.started",
-    "Waits for `k3s_gate_timeout` until k3s has told systemd that it is up. A failure has the end of its log.",
+    "Waits for `k3s_gate_timeout` until k3s has told systemd that it is up. A failure shows the end of its log.",
     &[],
     |call| Box::pin(run(call)),
 );
@@ -30,10 +30,12 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             return Ok(Report::default());
         }
         if now.restarts.saturating_sub(earlier_crashes) >= CRASHES {
-            return Err(failure(&layout, &now, &format!("it has exited {CRASHES} times")).await);
+            return Err(failure(call, &layout, &now, &format!("it has exited {CRASHES} times")).await);
         }
         if Instant::now() >= deadline {
-            return Err(failure(&layout, &now, &format!("the deadline of {} s has passed", timeout.as_secs())).await);
+            return Err(
+                failure(call, &layout, &now, &format!("the deadline of {} s has passed", timeout.as_secs())).await
+            );
         }
         tokio::time::sleep(POLL).await;
         unit = Unit::find(&layout.found.host, layout.wanted.role).await?;
@@ -41,9 +43,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 }
 
 /// Whatever cannot be found out is left out: it must not hide the failure itself.
-pub async fn failure(layout: &Layout, unit: &Unit, why: &str) -> Failure {
+pub async fn failure(call: &Call<'_>, layout: &Layout, unit: &Unit, why: &str) -> Failure {
     let node = &layout.found;
     let (standing, log) = tokio::join!(node.standing(), unit.last_log_lines(&node.host));
+    log.unwrap_or_default().iter().for_each(|line| call.announce(&format!("log: {line}")));
     let is_learner = standing.ok().flatten().is_some_and(|standing| standing.learner);
     let etcd = if is_learner { ", and its etcd member is still a learner" } else { "" };
     let name = layout.name().unwrap_or_else(|| layout.base_name());
@@ -52,5 +55,4 @@ pub async fn failure(layout: &Layout, unit: &Unit, why: &str) -> Failure {
         layout.wanted.version,
         unit.describe()
     ))
-    .with("log", log.unwrap_or_default())
 }

@@ -47,7 +47,7 @@ fn assert_is_one_ready_cluster(lab: &Lab, voters: usize) {
 /// Every file of a host with its times, but for Quorate's agent and what logging in or k3s itself touches.
 fn files_of(lab: &Lab, host: &str) -> String {
     let script = "find / -xdev \\( -path /var/log -o -path /var/lib/rancher/k3s/server/db -o -path /var/lib/systemd \
-                  -o -name .cache -o -path '/var/cache/quorate*' \\) -prune \
+                  -o -name k3s-agent-load-balancer.json -o -name .cache \\) -prune \
                   -o -type d -printf '%p %m\\n' -o -printf '%p %m %C@\\n' | sort";
     lab.shell(host, script)
 }

@@ -68,7 +68,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         systemctl(call, &["start", "--no-block", unit_name]).await?;
     }
     if (must_restart || is_stopped) && !call.check_mode() {
-        wait_for_the_new_process(&layout).await?;
+        wait_for_the_new_process(call, &layout).await?;
     }
     Ok(Report::default().with("reasons", drift.reasons))
 }
@@ -106,7 +106,7 @@ async fn systemctl(call: &Call<'_>, arguments: &[&str]) -> Result<(), Failure> {
 }
 
 /// Otherwise the next task could take the old process for the new one.
-async fn wait_for_the_new_process(layout: &Layout) -> Result<(), Failure> {
+async fn wait_for_the_new_process(call: &Call<'_>, layout: &Layout) -> Result<(), Failure> {
     let old = layout.found.unit.as_ref().map(|unit| unit.invocation.as_str()).unwrap_or_default();
     let deadline = Instant::now() + layout.wanted.timeout;
     loop {
@@ -116,7 +116,7 @@ async fn wait_for_the_new_process(layout: &Layout) -> Result<(), Failure> {
             return Ok(());
         }
         if Instant::now() >= deadline {
-            return Err(super::started::failure(layout, &unit, "systemd did not start it in time").await);
+            return Err(super::started::failure(call, layout, &unit, "systemd did not start it in time").await);
         }
         tokio::time::sleep(POLL / 5).await;
     }
