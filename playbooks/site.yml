@@ -47,6 +47,16 @@
       quorate.k3s.record_version:
       deadline: "{{ k3s_gate_timeout }}"
 
+- name: Keep the founder from founding again
+  hosts: "{{ groups.k3s_server_roll | default('!all') }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - ansible.builtin.import_role:
+        name: ../roles/server
+        tasks_from: founder
+
 - name: Roll the agents
   hosts: "{{ groups.k3s_agent_roll | default('!all') }}"
   serial: "{{ hostvars[groups.k3s_agent_roll[0]].k3s_decision.plan.agents.batches }}"

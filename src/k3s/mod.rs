@@ -2,6 +2,7 @@
 
 mod address;
 mod cluster_settings;
+mod datastore_url;
 mod decide;
 mod firewall;
 mod flags;

@@ -30,9 +30,11 @@ pub struct Found {
     pub datastore: Option<Datastore>,
     /// It is blank, but has a unit that would found a cluster at its next start.
     pub would_found: bool,
-    /// The SHA-256 of a server's certificate authority, which is the cluster's identity.
+    /// The SHA-256 of its cluster's certificate authority.
     pub cluster: Option<String>,
     pub server_token: Option<TokenMark>,
+    /// When the server last wrote its token file, in seconds.
+    pub token_written: Option<i64>,
     pub agent_token: Option<TokenMark>,
     pub has_node_password: bool,
     pub last_ran: Option<Version>,
@@ -88,6 +90,7 @@ impl Found {
                 binary,
                 checksum_of(host, &authority),
                 node.token("token"),
+                host.stat(node.data_dir.join("server/token")),
                 node.token("agent-token"),
                 host.stat("/etc/rancher/node/password"),
                 node.addresses(flags),
@@ -99,7 +102,7 @@ impl Found {
             }
             tokio::try_join!(node.standing(), node.members())
         };
-        let ((binary, cluster, server_token, agent_token, password, addresses), (standing, members), ready) =
+        let ((binary, cluster, server_token, token_file, agent_token, password, addresses), (standing, members), ready) =
             tokio::try_join!(files, etcd, node.ready_version())?;
 
         let votes = standing
@@ -121,6 +124,7 @@ impl Found {
             would_found: node.is_blank() && node.role() == Some(Role::Server) && stands_alone,
             cluster,
             server_token: server_token.map(|token| token.mark()),
+            token_written: token_file.map(|stat| stat.modified.seconds),
             agent_token: agent_token.map(|token| token.mark()),
             has_node_password: password.is_some(),
             last_ran: ready.ok().or_else(|| Record::last_ran(record, binary.as_ref())).filter(|_| !node.is_blank()),

@@ -6,10 +6,11 @@ use super::role::Role;
 
 pub const HEADER: &str = "# Written by Quorate from the inventory. Changes made here are undone by the next run.\n";
 
-pub fn render(role: Role, binary: &Path, environment_file: &Path, words: &[String]) -> String {
+pub fn render(role: Role, binary: &Path, environment_file: &Path, data_dir: &Path, words: &[String]) -> String {
     let name = role.unit().trim_end_matches(".service");
     let binary = quote(&binary.to_string_lossy());
     let environment_file = environment_file.to_string_lossy().replace('%', "%%");
+    let data_dir = quote(&data_dir.to_string_lossy());
     let arguments: String = words.iter().map(|word| format!(" \\\n    {}", quote(word))).collect();
     format!(
         "{HEADER}\
@@ -18,6 +19,8 @@ Description=k3s {role}
 Documentation=https://docs.k3s.io
 Wants=network-online.target
 After=network-online.target
+# Without its data, k3s would start as a new node.
+RequiresMountsFor={data_dir}
 
 [Service]
 Type=notify
@@ -55,6 +58,13 @@ pub fn command(text: &str) -> Option<Vec<String>> {
     Some(shlex::split(line)?.iter().map(|word| word.replace("%%", "%").replace("$$", "$")).collect())
 }
 
+/// What the `Environment=` lines of a unit or a drop-in set.
+pub fn own_environment(text: &str) -> Vec<(String, String)> {
+    let joined = text.replace("\\\n", " ");
+    let words = joined.lines().filter_map(|line| shlex::split(line.trim().strip_prefix("Environment=")?)).flatten();
+    words.filter_map(|word| word.split_once('=').map(|(name, value)| (name.into(), value.replace("%%", "%")))).collect()
+}
+
 pub fn environment_line(name: &str, value: &str) -> String {
     let escaped =
         ['\\', '"', '$', '`'].iter().fold(value.to_owned(), |text, mark| text.replace(*mark, &format!("\\{mark}")));
@@ -80,7 +90,7 @@ mod tests {
     #[test]
     fn arguments_stay_text() {
         let words = ["--kubelet-arg=eviction-hard=memory.available<5%".to_owned(), r#"a "b" $HOME \ ; #c"#.to_owned()];
-        let unit = render(Role::Agent, Path::new("/opt/k 3/k3s"), Path::new("/e"), &words);
+        let unit = render(Role::Agent, Path::new("/opt/k 3/k3s"), Path::new("/e"), Path::new("/d"), &words);
         assert!(unit.contains(r#"<5%%""#) && unit.contains("$$HOME"), "{unit}");
         assert_eq!(command(&unit).unwrap(), ["/opt/k 3/k3s", "agent", &words[0], &words[1]]);
     }
@@ -98,5 +108,7 @@ mod tests {
         let text = format!("# X=1\n{}\nB='two words'\nC=bare words\n", environment_line("A", value));
         let pair = |name: &str, value: &str| (name.to_owned(), value.to_owned());
         assert_eq!(environment(&text), [pair("A", value), pair("B", "two words"), pair("C", "bare words")]);
+        let unit = "EnvironmentFile=/e\nEnvironment=A=1 \\\n \"B=two words\"\n";
+        assert_eq!(own_environment(unit), [pair("A", "1"), pair("B", "two words")]);
     }
 }

@@ -19,3 +19,4 @@ k3s_agent_serial: 25%
 k3s_wait_ready: true
 k3s_server_wait_etcd_voters: true
 k3s_gate_timeout: 300
+k3s_datastore_moved: false

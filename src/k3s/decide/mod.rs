@@ -72,6 +72,7 @@ pub struct Assignment {
     pub start: Start,
     /// The server that has the cluster's token, and through which a server joins.
     pub sponsor: Option<String>,
+    pub was_healthy: bool,
     pub last_ran: Option<Version>,
     pub checksum: Option<String>,
     /// For an agent, a digest of the settings that it will fetch from the servers.
@@ -110,6 +111,7 @@ pub fn decide(situation: &Situation) -> Result<Plan, Vec<String>> {
     let assign = |survey: &Survey| Assignment {
         start: start(survey),
         sponsor: sponsor.map(|node| node.host.to_owned()),
+        was_healthy: survey.found.condition == Condition::Healthy,
         last_ran: survey.found.last_ran.clone(),
         checksum: survey.wish.checksum.clone().unwrap_or_default(),
         fetched: (survey.wish.role == Role::Agent).then(|| settings.fetched.clone()),
@@ -175,16 +177,16 @@ impl Situation {
         kept.or(wished).cloned().unwrap_or_else(|| ClusterSettings::of(&Default::default()))
     }
 
+    /// Only before the first server moves: going back needs data that the new version has never written.
     fn snapshot_server(&self) -> Option<String> {
-        let is_upgraded =
-            |survey: &Survey| survey.found.last_ran.as_ref().is_some_and(|ran| *ran != survey.wish.version);
         let can_save = |survey: &&Survey| {
             survey.found.datastore == Some(Datastore::Etcd)
                 && survey.found.condition >= Condition::Ailing
                 && survey.found.members.is_some()
         };
         let server = self.in_run(Role::Server).find(can_save)?;
-        self.in_run(Role::Server).any(is_upgraded).then(|| server.host.clone())
+        let is_behind = |node: Node| node.found.last_ran.as_ref().is_some_and(|ran| *ran < server.wish.version);
+        self.survivors().all(is_behind).then(|| server.host.clone())
     }
 }
 

@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use super::{Node, Situation, hosts};
 use crate::k3s::name::NodeName;
 use crate::k3s::node::Datastore;
+use crate::k3s::quorum::Member;
 use crate::k3s::role::Role;
-use crate::k3s::version::BadStep;
+use crate::k3s::survey::{Condition, Survey};
+use crate::k3s::token::TokenMark;
+use crate::k3s::version::{BadStep, Version};
 
 /// How many minor releases a kubelet may be behind the API servers.
 const KUBELET_LAG: i64 = 3;
@@ -14,10 +17,13 @@ const KUBELET_LAG: i64 = 3;
 pub(super) fn all(situation: &Situation) -> Vec<String> {
     let checks = [
         split_cluster,
+        split_etcd,
+        foreign_agents,
         mixed_datastores,
         duplicate_names,
         remains,
         wrong_tokens,
+        unfinished_rotation,
         version_steps,
         version_skew,
         missing_release,
@@ -40,6 +46,39 @@ fn split_cluster(situation: &Situation) -> Vec<String> {
     vec![format!(
         "the servers have the certificates of different clusters: {}. Take the strangers out of the inventory, or wipe them",
         sides.join(" against ")
+    )]
+}
+
+/// A reset or a refounding keeps the certificates, but gives the members new names.
+fn split_etcd(situation: &Situation) -> Vec<String> {
+    let lists: Vec<_> =
+        situation.survivors().filter_map(|node| Some((node.host, node.found.members.as_ref()?))).collect();
+    let Some((first, members)) = lists.first() else { return Vec::new() };
+    let is_shared = |member: &Member| !member.name.is_empty() && members.iter().any(|known| known.name == member.name);
+    let strays = lists.iter().filter(|(_, others)| !others.iter().any(is_shared));
+    strays
+        .map(|(host, _)| {
+            format!(
+                "{first} and {host} are members of different etcd clusters; wipe the one whose data you do not want"
+            )
+        })
+        .collect()
+}
+
+/// An agent that is Ready proves that its own cluster is alive.
+fn foreign_agents(situation: &Situation) -> Vec<String> {
+    let servers: Vec<Node> = situation.nodes(Role::Server).collect();
+    let is_ours = |agent: &Node| servers.iter().any(|server| server.found.cluster == agent.found.cluster);
+    let agents =
+        situation.nodes(Role::Agent).filter(|node| node.survey.is_some() && node.found.condition == Condition::Healthy);
+    let foreign: Vec<Node> = agents.filter(|agent| !is_ours(agent)).collect();
+    if foreign.is_empty() || servers.is_empty() {
+        return Vec::new();
+    }
+    vec![format!(
+        "none of the servers has the certificates of the cluster in which {} is Ready. Mend the inventory; if the \
+         cluster's certificate authority was rotated, restart k3s-agent there",
+        hosts(foreign)
     )]
 }
 
@@ -75,7 +114,7 @@ fn duplicate_names(situation: &Situation) -> Vec<String> {
 /// k3s would try for ever to take the place of a machine that the cluster still remembers.
 fn remains(situation: &Situation) -> Vec<String> {
     let blank = situation.surveys.iter().filter(|survey| survey.found.is_blank());
-    let refusal = |survey: &crate::k3s::survey::Survey| {
+    let refusal = |survey: &Survey| {
         let name = survey.wish.name.as_ref().unwrap_or(&survey.wish.base_name);
         let is_member =
             situation.members().iter().any(|member| NodeName::of_member(&member.name) == survey.wish.base_name);
@@ -92,9 +131,27 @@ fn remains(situation: &Situation) -> Vec<String> {
     blank.filter_map(refusal).collect()
 }
 
+/// `k3s token rotate` rewrites the token file of one server only.
+fn cluster_token(situation: &Situation) -> Option<&TokenMark> {
+    let holders = situation.survivors().filter(|node| node.found.server_token.is_some());
+    holders.max_by_key(|node| node.found.token_written)?.found.server_token.as_ref()
+}
+
+/// Such a server runs on, and then fails at its next start.
+fn unfinished_rotation(situation: &Situation) -> Vec<String> {
+    let keeps_the_old = |node: &Node| {
+        let is_old = node.found.server_token.as_ref().is_some_and(|own| Some(own) != cluster_token(situation));
+        is_old && node.survey.is_some_and(|survey| survey.wish.token.is_none())
+    };
+    let behind: Vec<Node> = situation.survivors().filter(keeps_the_old).collect();
+    if behind.is_empty() {
+        return Vec::new();
+    }
+    vec![format!("the cluster's token was rotated, but not yet on {}; give the new one as `token`", hosts(behind))]
+}
+
 fn wrong_tokens(situation: &Situation) -> Vec<String> {
-    let mut for_servers: HashSet<_> =
-        situation.survivors().filter_map(|node| node.found.server_token.as_ref()).collect();
+    let mut for_servers: HashSet<_> = cluster_token(situation).into_iter().collect();
     let has_cluster = !for_servers.is_empty();
     if !has_cluster {
         let Some(first) = situation.in_run(Role::Server).next() else { return Vec::new() };
@@ -147,11 +204,16 @@ fn version_steps(situation: &Situation) -> Vec<String> {
 /// not add to is left alone, or the run that mends it could be refused.
 fn version_skew(situation: &Situation) -> Vec<String> {
     let moves = |node: &Node| node.version() != node.found.last_ran.as_ref();
+    let oldest = situation.survivors().filter_map(|node| node.version().cloned()).min();
+    let is_behind_all = |version: &Version| oldest.as_ref().is_some_and(|oldest| version.minors_ahead_of(oldest) < 0);
     let conflict = |node: &Node, server: &Node| {
         let (version, server_version) = (node.version()?, server.version()?);
         let ahead = version.minors_ahead_of(server_version);
         let rule = match node.role {
             Role::Server if ahead.abs() > 1 && moves(node) => "servers stay within one minor release of each other",
+            Role::Server if ahead < 0 && node.found.is_blank() && is_behind_all(version) => {
+                "a new server is not older than all the others"
+            }
             Role::Agent if ahead > 0 && moves(node) => {
                 "an agent is never newer than a server, so upgrade the servers first"
             }

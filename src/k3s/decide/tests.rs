@@ -24,8 +24,9 @@ fn situation(servers: &[Condition], agents: &[Condition]) -> Situation {
             condition,
             datastore: has_data.then_some(Datastore::Etcd),
             would_found: false,
-            cluster: has_data.then(|| "ours".into()),
+            cluster: (condition != Blank).then(|| "ours".into()),
             server_token: token.clone(),
+            token_written: None,
             agent_token: token,
             has_node_password: condition != Blank,
             last_ran: (condition != Blank).then(|| OLD.parse().unwrap()),
@@ -172,6 +173,31 @@ fn what_would_damage_the_cluster_is_refused() {
 }
 
 #[test]
+fn strangers_are_refused_even_with_the_same_certificates() {
+    let cluster = || situation(&[Healthy; 3], &[Healthy]);
+    let alone = vec![Member { name: "s3-ffffffff".into(), learner: false, peer_urls: Vec::new() }];
+    cluster()
+        .edit("s3", |survey| survey.found.members = Some(alone.clone()))
+        .is_refused("s1 and s3 are members of different");
+    cluster().edit("a1", |survey| survey.found.cluster = Some("other".into())).is_refused("in which a1 is Ready");
+    situation(&[Blank; 3], &[Healthy]).is_refused("in which a1 is Ready");
+    assert_eq!(situation(&[Blank], &[Ailing]).order(), "s1|a1");
+}
+
+#[test]
+fn after_a_rotation_only_the_new_token_is_taken() {
+    let rotated = |given: Option<&str>| {
+        let rotate = |survey: &mut Survey| {
+            (survey.found.server_token, survey.found.token_written) = (Some(mark("new")), Some(1))
+        };
+        situation(&[Healthy; 3], &[]).edit("s2", rotate).edit("s", |survey| survey.wish.token = given.map(mark))
+    };
+    rotated(None).is_refused("not yet on s1, s3");
+    rotated(Some("secret")).is_refused("is not the cluster's");
+    assert_eq!(rotated(Some("new")).order(), "s1|s2|s3");
+}
+
+#[test]
 fn versions_are_judged_per_node() {
     let cluster = || situation(&[Healthy; 3], &[Healthy]);
     assert_eq!(decide(&cluster().version("", NEW)).unwrap().snapshot_on.as_deref(), Some("s1"));
@@ -182,6 +208,9 @@ fn versions_are_judged_per_node() {
     let halfway =
         || situation(&[Healthy, Down, Healthy], &[]).edit("s1", |survey| survey.found.last_ran = NEW.parse().ok());
     halfway().is_refused("s1 last ran v1.34.3+k3s1, so v1.33.4+k3s1 would be a downgrade");
+    assert_eq!(decide(&halfway().version("", NEW)).unwrap().snapshot_on, None);
+    let upgraded = situation(&[Healthy, Blank], &[]).edit("s1", |survey| survey.found.last_ran = NEW.parse().ok());
+    upgraded.leave_out("s1", true).is_refused("a new server is not older");
     assert_eq!(halfway().leave_out("s1", true).order(), "s2|s3");
 }
 

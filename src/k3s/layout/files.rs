@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::{Layout, own_port};
+use crate::host::{Attributes, Content, Write};
 use crate::k3s::flags::{self, Flags, MASK};
 use crate::k3s::node::{CONFIG_FILE, REGISTRIES_FILE};
 use crate::k3s::role::Role;
 use crate::k3s::token::Token;
 use crate::k3s::unit_file::{self, HEADER};
-use crate::modules::Diff;
+use crate::modules::{Change, Diff};
 
 /// How the node first came into the cluster. It is written once, and is no reason to restart.
 pub const JOIN_FILE: &str = "/etc/rancher/k3s/config.yaml.d/zz-quorate-join.yaml";
@@ -41,7 +42,22 @@ impl ManagedFile {
         }
     }
 
-    pub fn diff(&self, found: Option<&str>) -> Diff {
+    pub fn change_from(&self, found: Option<&str>) -> Change {
+        let writes = match (&self.text, self.path.parent()) {
+            (Some(text), Some(folder)) => vec![
+                Write::Directory { path: folder.into(), attributes: Attributes::mode(0o755) },
+                Write::File {
+                    path: self.path.clone(),
+                    content: Content::Bytes(text.clone().into()),
+                    attributes: Attributes::mode(self.mode),
+                },
+            ],
+            _ => vec![Write::Remove { path: self.path.clone() }],
+        };
+        Change { writes, diff: Some(self.diff(found)) }
+    }
+
+    fn diff(&self, found: Option<&str>) -> Diff {
         let [before, after] = [found, self.text.as_deref()].map(|text| text.map(self.show).unwrap_or_default());
         let header = self.path.display().to_string();
         if before == after {
@@ -62,7 +78,13 @@ impl Layout {
         let wanted = &self.wanted;
         let public = wanted.arguments.iter().filter(|argument| !flags::is_secret(&argument.name));
         let words: Vec<String> = public.flat_map(|argument| argument.words.clone()).collect();
-        let unit = unit_file::render(wanted.role, &wanted.installer.binary(), &wanted.environment_file(), &words);
+        let unit = unit_file::render(
+            wanted.role,
+            &wanted.installer.binary(),
+            &wanted.environment_file(),
+            &self.data_dir(),
+            &words,
+        );
         let environment: String = wanted.environment_lines.iter().map(|line| format!("{line}\n")).collect();
         let settings = self.own_settings(token, join).to_config();
         vec![
@@ -93,13 +115,13 @@ impl Layout {
                 // A founding server cannot take the long form, whose authority does not exist yet.
                 settings.set("token", token.password());
                 let is_covered = endpoint.address != wanted.address || join.all("tls-san+").contains(&endpoint.address);
-                if !(endpoint.is_a_server && is_covered) {
+                if !(endpoint.is_a_server() && is_covered) {
                     settings.add("tls-san+", &endpoint.address);
                 }
             }
             Role::Agent => {
                 settings.set("token", token.whole());
-                if self.flags.text("server").is_none() && !(endpoint.is_a_server && join.text("server").is_some()) {
+                if self.flags.text("server").is_none() && !(endpoint.is_a_server() && join.text("server").is_some()) {
                     settings.set("server", endpoint.url());
                 }
             }
@@ -107,9 +129,12 @@ impl Layout {
         settings
     }
 
+    pub fn found_join_text(&self) -> Option<&str> {
+        self.found.config_files.iter().find(|file| file.path == Path::new(JOIN_FILE)).map(|file| file.text.as_str())
+    }
+
     pub fn found_join(&self) -> Option<Flags> {
-        let file = self.found.config_files.iter().find(|file| file.path == Path::new(JOIN_FILE))?;
-        Flags::from_config(&file.text).ok()
+        Flags::from_config(self.found_join_text()?).ok()
     }
 }
 

@@ -9,7 +9,7 @@ pub use files::{JOIN_FILE, ManagedFile};
 
 use super::flags::Flags;
 use super::name::NodeName;
-use super::node::{CONFIG_FILE, Datastore, Installation, TextFile};
+use super::node::{CONFIG_FILE, Datastore, Installation, TextFile, environment_of};
 use super::role::Role;
 use super::token::Token;
 use super::unit_file;
@@ -32,7 +32,7 @@ impl Layout {
         let found = Installation::find(call.host().await?).await?;
 
         let kept = found.environment_files.iter().filter(|file| !is_unit_environment(file, wanted.role));
-        let mut environment: Vec<_> = kept.flat_map(|file| unit_file::environment(&file.text)).collect();
+        let mut environment: Vec<_> = environment_of(found.unit_files.iter().skip(1), kept);
         environment.extend(wanted.environment_lines.iter().filter_map(|line| unit_file::assignment(line)));
         let mut files = vec![wanted.config.clone()];
         for file in found.config_files.iter().filter(|file| is_foreign_drop_in(&file.path)) {
@@ -106,7 +106,7 @@ impl Layout {
 /// A load balancer's port says nothing of the port that servers listen on.
 fn own_port(wanted: &Wanted) -> Option<String> {
     let endpoint = &wanted.endpoint;
-    (wanted.role == Role::Server && endpoint.is_a_server && endpoint.port != 6443).then(|| endpoint.port.to_string())
+    (wanted.role == Role::Server && endpoint.is_a_server() && endpoint.port != 6443).then(|| endpoint.port.to_string())
 }
 
 fn is_unit_environment(file: &TextFile, role: Role) -> bool {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Layout, is_unit_environment};
 use crate::host::FileKind;
+use crate::k3s::datastore_url::is_same_datastore;
 use crate::k3s::flags::{self, Flags};
 use crate::k3s::name::NodeName;
 use crate::k3s::node::{self, CONFIG_FILE, DATA_DIR, Datastore};
@@ -76,8 +77,20 @@ impl Layout {
                 "use_external_database is set, but no datastore-endpoint is; add it to extra_server_args".into(),
             );
         }
+        if self.found.is_blank() && self.found.is_active() {
+            return Some(format!(
+                "k3s runs there, but its data is not in {}, where its unit and settings point",
+                self.found.data_dir.display()
+            ));
+        }
+        let endpoints = self.found.flags.text("datastore-endpoint").zip(self.flags.text("datastore-endpoint"));
+        let moves = endpoints.is_some_and(|(now, next)| !is_same_datastore(now, next));
         match (self.found.datastore?, wanted) {
-            (Datastore::External, Datastore::External) => None,
+            (Datastore::External, Datastore::External) => (moves && !self.wanted.datastore_moved).then(|| {
+                "its datastore-endpoint now names another host or database, where k3s would start an empty cluster. \
+                 If the data has been moved there, run once with -e k3s_datastore_moved=true"
+                    .into()
+            }),
             (Datastore::External, _) => Some(
                 "its data is in an external datastore, but the inventory has no datastore-endpoint; put it back".into(),
             ),
@@ -114,6 +127,14 @@ impl Layout {
     /// The inventory is the truth, so whatever is set only on the host would be lost.
     fn takeover_objection(&self) -> Option<String> {
         let (role, endpoint) = (self.wanted.role, &self.wanted.endpoint);
+        for file in &self.found.config_files {
+            if let Err(error) = Flags::from_config(&file.text) {
+                return Some(format!(
+                    "its settings cannot be compared with the inventory. {}: {error}",
+                    file.path.display()
+                ));
+            }
+        }
         let mut lost = Flags::default();
         for (name, values) in self.found.flags.masked().iter() {
             let is_wanted = |value: &&String| name == "tls-san" && **value == endpoint.address;
@@ -124,7 +145,7 @@ impl Layout {
         let wanted: Vec<_> =
             self.wanted.environment_lines.iter().filter_map(|line| unit_file::assignment(line)).collect();
         let files = self.found.environment_files.iter().filter(|file| is_unit_environment(file, role));
-        let variables = files.flat_map(|file| unit_file::environment(&file.text)).map(|(name, _)| name);
+        let variables = node::environment_of(self.found.unit_files.first(), files).into_iter().map(|(name, _)| name);
         let is_lost = |name: &String| flags::setting_of(name).is_none() && !wanted.iter().any(|(kept, _)| kept == name);
 
         let mut lines: Vec<String> =

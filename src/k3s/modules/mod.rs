@@ -4,6 +4,7 @@ mod decide;
 mod download;
 mod etcd_voters;
 mod firewall;
+mod join_address;
 mod kubeconfig;
 mod node_ready;
 mod record_version;
@@ -32,6 +33,7 @@ pub static MODULES: &[&Module] = &[
     &node_ready::MODULE,
     &etcd_voters::MODULE,
     &record_version::MODULE,
+    &join_address::MODULE,
 ];
 
 const ASSIGNMENT: &[Parameter] =

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::Installation;
 use crate::host::{HostError, HttpRequest, HttpResponse, Trust};
-use crate::k3s::address::in_url;
+use crate::k3s::address::{in_url, of_url};
 use crate::k3s::quorum::{Member, Standing};
 use crate::modules::Failure;
 
@@ -56,6 +56,16 @@ impl Installation {
         Ok(response
             .and_then(|response| serde_json::from_slice(&response.body).ok())
             .map(|list: MemberList| list.members))
+    }
+
+    /// Where to join through the first voter that `chooses` takes, given its name and this server's.
+    /// A member's etcd address is one that servers can reach and that its certificate names, which need
+    /// not be true of `api_endpoint` or of its address in the inventory.
+    pub async fn join_url(&self, chooses: fn(&str, &str) -> bool) -> Result<Option<String>, Failure> {
+        let (Some(own), Some(members)) = tokio::try_join!(self.standing(), self.members())? else { return Ok(None) };
+        let member = members.iter().find(|member| !member.learner && chooses(&member.name, &own.member));
+        let host = member.and_then(|member| of_url(member.peer_urls.first()?));
+        Ok(host.map(|host| format!("https://{}:{}", in_url(host), self.supervisor_port())))
     }
 
     /// The inner error is the endpoint's silence; the outer one is the loss of the host.

@@ -74,8 +74,7 @@ impl Installation {
         let command = unit_files.iter().rev().find_map(|file| unit_file::command(&file.text)).unwrap_or_default();
         let arguments = parse_arguments(command.get(2..).unwrap_or_default())
             .map_err(|word| Failure::invalid(format!("argument {word} of k3s in its unit belongs to no flag")))?;
-        let environment: Vec<_> =
-            environment_files.iter().flat_map(|file| unit_file::environment(&file.text)).collect();
+        let environment = environment_of(&unit_files, &environment_files);
         let outer = Flags::gather(&environment, &[], &arguments);
         let config_files = config_files(&host, Path::new(outer.text("config").unwrap_or(CONFIG_FILE))).await?;
         // k3s cannot start from a file that does not parse, and Quorate must still be able to mend it.
@@ -142,13 +141,30 @@ impl Installation {
         }
     }
 
+    /// Whether that file is the unit that systemd has loaded.
+    pub async fn runs_from(&self, unit_file: &Path) -> Result<bool, HostError> {
+        let Some(loaded) = self.unit_files.first() else { return Ok(false) };
+        let (loaded, wanted) = try_join!(self.host.resolve(&loaded.path), self.host.resolve(unit_file))?;
+        Ok(loaded == wanted)
+    }
+
     pub fn authority_file(&self) -> PathBuf {
-        self.data_dir.join("server/tls/server-ca.crt")
+        let is_agent = self.role() == Some(Role::Agent);
+        self.data_dir.join(if is_agent { "agent/server-ca.crt" } else { "server/tls/server-ca.crt" })
     }
 
     pub fn supervisor_port(&self) -> &str {
         self.flags.text("supervisor-port").or(self.flags.text("https-listen-port")).unwrap_or("6443")
     }
+}
+
+/// Later entries win, as in systemd.
+pub fn environment_of<'a>(
+    unit_files: impl IntoIterator<Item = &'a TextFile>,
+    environment_files: impl IntoIterator<Item = &'a TextFile>,
+) -> Vec<(String, String)> {
+    let in_units = unit_files.into_iter().flat_map(|file| unit_file::own_environment(&file.text));
+    in_units.chain(environment_files.into_iter().flat_map(|file| unit_file::environment(&file.text))).collect()
 }
 
 /// The version of a k3s binary, if there is one at that path that runs.

@@ -7,7 +7,7 @@ mod installation;
 mod record;
 mod unit;
 
-pub use installation::{Datastore, Installation, TextFile, checksum_of, datastore, installed_version};
+pub use installation::{Datastore, Installation, TextFile, checksum_of, datastore, environment_of, installed_version};
 pub use record::{Fingerprint, Record};
 pub use unit::Unit;
 

@@ -40,6 +40,7 @@ pub struct Wanted {
     pub location: PathBuf,
     pub systemd_dir: PathBuf,
     pub external_datastore: bool,
+    pub datastore_moved: bool,
     pub serial: Value,
     pub timeout: Duration,
 }
@@ -47,8 +48,8 @@ pub struct Wanted {
 pub struct Endpoint {
     pub address: String,
     pub port: u16,
-    /// It is one server's own address, and so only a way in, not a setting of the cluster.
-    pub is_a_server: bool,
+    /// The servers' own addresses in the inventory.
+    servers: Vec<String>,
 }
 
 impl Wanted {
@@ -99,13 +100,14 @@ impl Wanted {
                 .optional_text("ansible_host")?
                 .map_or_else(|| variables.text("inventory_hostname"), Ok)?,
             endpoint: Endpoint {
-                is_a_server: variables.texts("k3s_settings_server_addresses")?.contains(&endpoint),
+                servers: variables.texts("k3s_settings_server_addresses")?,
                 address: endpoint,
                 port: variables.number("api_port")?,
             },
             location: absolute(&variables, "k3s_server_location")?,
             systemd_dir: absolute(&variables, "systemd_dir")?,
             external_datastore: variables.flag("use_external_database")?,
+            datastore_moved: variables.flag("k3s_datastore_moved")?,
             serial: variables.required(&format!("k3s_{role}_serial"), Type::Any)?,
             timeout: Duration::from_secs(variables.number::<u32>("k3s_gate_timeout")?.into()),
         })
@@ -122,7 +124,20 @@ impl Wanted {
 
 impl Endpoint {
     pub fn url(&self) -> String {
-        format!("https://{}:{}", super::address::in_url(&self.address), self.port)
+        self.url_of(&self.address)
+    }
+
+    /// One server's own address is only a way in, and not a setting of the cluster.
+    pub fn is_a_server(&self) -> bool {
+        self.servers.contains(&self.address)
+    }
+
+    pub fn is_a_server_url(&self, url: &str) -> bool {
+        self.servers.iter().any(|address| self.url_of(address) == url)
+    }
+
+    fn url_of(&self, address: &str) -> String {
+        format!("https://{}:{}", super::address::in_url(address), self.port)
     }
 }
 

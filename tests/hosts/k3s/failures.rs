@@ -11,6 +11,7 @@ pub const SUITE: Suite = Suite {
         a_crash_on_the_second_server_stops_the_upgrade_and_can_be_backed_out,
         no_server_stops_while_another_is_down,
         stopped_servers_start_together,
+        a_first_server_without_its_data_joins_and_never_founds,
     ],
 };
 
@@ -64,5 +65,22 @@ fn stopped_servers_start_together(lab: &Lab) {
     HOSTS[..3].iter().for_each(|host| drop(lab.shell(host, "systemctl stop k3s")));
     // One fork, so that a start which waited for its own server would deadlock.
     lab.watch(&["k3s.site", "--forks", "1"]).exits(0).shows("starts", per_host([1, 1, 1, 0, 0]));
+    assert_is_one_ready_cluster(lab, 3);
+}
+
+fn a_first_server_without_its_data_joins_and_never_founds(lab: &Lab) {
+    install(lab);
+    lab.shell("server1", "systemctl stop k3s; rm -r /var/lib/rancher/k3s; systemctl start --no-block k3s");
+    let refusal = "journalctl -u k3s | grep -q 'duplicate node name'";
+    lab.shell("server1", &format!("timeout 90 sh -c \"until {refusal}; do sleep 1; done\""));
+
+    lab.control(&["wipe", "server1"]);
+    lab.run(&["k3s.site"]).exits(2).says("kubectl delete node cp-10");
+    lab.shell("server2", "kubectl delete node cp-10");
+    lab.shell(
+        "server2",
+        "timeout 60 sh -c 'while curl -sk https://127.0.0.1:6443/db/info | grep -q cp-10; do sleep 1; done'",
+    );
+    lab.watch(&["k3s.site"]).exits(0).kept_quorum().shows("starts", per_host([1, 0, 0, 0, 0]));
     assert_is_one_ready_cluster(lab, 3);
 }

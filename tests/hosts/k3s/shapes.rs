@@ -11,6 +11,7 @@ pub const SINGLE: Suite = Suite {
         one_server_installs_with_its_own_names_and_a_generated_token,
         a_change_that_was_written_but_not_started_is_still_pending,
         a_setting_that_agents_fetch_restarts_them_too,
+        a_changed_api_port_reaches_the_agents,
         a_second_server_moves_the_cluster_to_etcd,
     ],
 };
@@ -100,6 +101,13 @@ fn a_setting_that_agents_fetch_restarts_them_too(lab: &Lab) {
     assert_eq!(column(lab, "cluster_dns"), json!(["10.43.0.53", "10.43.0.53"]));
 }
 
+fn a_changed_api_port_reaches_the_agents(lab: &Lab) {
+    customize(lab);
+    install(lab);
+    lab.run(&["k3s.site", "-e", "api_port=7443"]).exits(0);
+    lab.shell("agent1", "grep -q ':7443' /etc/rancher/k3s/config.yaml.d/*; ss -tn state all | grep -q ':7443'");
+}
+
 fn a_second_server_moves_the_cluster_to_etcd(lab: &Lab) {
     customize(lab);
     install(lab);
@@ -117,6 +125,13 @@ fn an_external_datastore_installs_with_its_first_server_alone(lab: &Lab) {
     assert_eq!(lab.run(&["k3s.site"]).exits(0).total("changed"), 0);
     let forgotten = r#"{"extra_server_args": "", "use_external_database": false}"#;
     lab.run(&["k3s.site", "-e", forgotten]).exits(2).says("its data is in an external datastore");
+    let elsewhere = r#"{"extra_server_args": "--datastore-endpoint=http://127.0.0.1:1"}"#;
+    lab.run(&["k3s.site", "-e", elsewhere]).exits(2).says("names another host or database");
+
+    lab.shell("server2", "systemctl stop k3s");
+    let change = r#"{"extra_service_envs": ["GOGC=90"], "k3s_gate_timeout": 2}"#;
+    let run = lab.watch(&["k3s.site", "--limit", "server1", "-e", change]).exits(2).says("none among server2");
+    run.shows("starts", json!({"server1": 0, "server2": 0, "agent1": 0}));
 }
 
 fn a_server_from_the_install_script_keeps_its_data_and_settings(lab: &Lab) {
@@ -134,10 +149,13 @@ fn a_server_from_the_install_script_keeps_its_data_and_settings(lab: &Lab) {
         .says("server_config_yaml: disable:")
         .says("extra_service_envs: CONTAINERD_LOG_LEVEL");
 
-    let settings = json!({"token": null, "extra_server_args": "--disable=traefik", "extra_service_envs": ["CONTAINERD_LOG_LEVEL=warn"]});
+    let settings = json!({"token": null, "extra_server_args": "--disable=traefik", 
+        "extra_service_envs": ["CONTAINERD_LOG_LEVEL=warn"], "systemd_dir": "/opt/units"});
     set(lab, "group_vars/server", settings);
     let run = lab.watch(&["k3s.site", "--diff"]).exits(0).says("takes over").never_says("old-secret");
     run.shows("canary_survived", true).shows("restarts", json!({"server1": 1}));
     assert_eq!((token_of(lab).as_str(), column(lab, "node_name")), ("old-secret", json!(["kept"])));
     assert_is_kept_secret(lab, "server1", "old-secret");
+    assert_eq!(lab.shell("server1", "realpath /etc/systemd/system/k3s.service*"), "/opt/units/k3s.service\n");
+    assert_eq!(lab.run(&["k3s.site"]).exits(0).total("changed"), 0);
 }

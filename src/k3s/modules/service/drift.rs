@@ -9,7 +9,8 @@ use super::entry::Entry;
 use crate::host::HostError;
 use crate::k3s::decide::{Assignment, Start};
 use crate::k3s::layout::{JOIN_FILE, Layout, ManagedFile};
-use crate::k3s::node::{Fingerprint, Installation, REGISTRIES_FILE, Record, checksum_of};
+use crate::k3s::node::{Fingerprint, Installation, REGISTRIES_FILE, Record, TextFile, checksum_of};
+use crate::k3s::unit_file::HEADER;
 use crate::modules::Failure;
 
 const FETCHED: &str = "the settings that it fetches from the servers";
@@ -19,6 +20,8 @@ pub struct Drift {
     pub files: Vec<(ManagedFile, Option<String>)>,
     /// Files that are right but for their permissions.
     pub modes: Vec<(PathBuf, u32)>,
+    /// A unit in another folder than `systemd_dir`, with its environment file.
+    pub displaced: Vec<PathBuf>,
     pub replaces_binary: bool,
     /// Why k3s must restart; none if it need not.
     pub reasons: Vec<String>,
@@ -41,6 +44,7 @@ impl Drift {
         let mut drift = Self {
             files: Vec::new(),
             modes: Vec::new(),
+            displaced: displaced(layout).await?,
             replaces_binary: installed != assignment.checksum,
             reasons: Vec::new(),
         };
@@ -58,8 +62,9 @@ impl Drift {
     fn reasons(&self, layout: &Layout, assignment: &Assignment, record: &Record, now: &Fingerprint) -> Vec<String> {
         let (version, binary) = (&layout.wanted.version, layout.wanted.installer.binary().display().to_string());
         let written = self.files.iter().map(|(file, _)| file.path.display().to_string());
-        let mut changed: BTreeSet<String> =
-            written.filter(|path| path != JOIN_FILE || assignment.start != Start::Resume).collect();
+        let is_in_the_cluster = assignment.start == Start::Resume && assignment.was_healthy;
+        let mut changed: BTreeSet<String> = written.filter(|path| path != JOIN_FILE || !is_in_the_cluster).collect();
+        changed.extend(self.displaced.iter().map(|path| path.display().to_string()));
         changed.extend(self.replaces_binary.then(|| binary.clone()));
         let names = now.keys().chain(record.started_from.keys());
         changed.extend(names.filter(|name| now.get(*name) != record.started_from.get(*name)).cloned());
@@ -84,6 +89,18 @@ impl Drift {
         let earlier: Vec<String> = record.pending.iter().filter(|reason| !reasons.contains(reason)).cloned().collect();
         [reasons, earlier].concat()
     }
+}
+
+/// Only what Quorate or the install script wrote. A package's unit is not ours to remove.
+async fn displaced(layout: &Layout) -> Result<Vec<PathBuf>, HostError> {
+    let node = &layout.found;
+    let is_ours = |file: &&TextFile| file.text.starts_with(HEADER) || file.path.starts_with("/etc/systemd/system");
+    let Some(unit) = node.unit_files.first().filter(is_ours) else { return Ok(Vec::new()) };
+    if node.runs_from(&layout.wanted.unit_file()).await? {
+        return Ok(Vec::new());
+    }
+    let file = node.host.resolve(&unit.path).await?;
+    Ok(vec![file.with_added_extension("env"), file])
 }
 
 /// Covers whatever k3s would read if it started now, whoever wrote it.

@@ -1,6 +1,5 @@
 //! How a node comes into the cluster: with which token, and through which server.
 
-use crate::k3s::address;
 use crate::k3s::decide::{Assignment, Start};
 use crate::k3s::flags::Flags;
 use crate::k3s::layout::{Layout, ManagedFile};
@@ -31,7 +30,11 @@ pub async fn of(call: &Call<'_>, layout: &Layout, assignment: &Assignment) -> Re
     let token = token(call, layout, assignment, sponsor.as_ref()).await?;
     call.conceal(token.password());
 
-    if let Some(join) = layout.found_join().filter(|_| assignment.start == Start::Resume) {
+    let leads_nowhere = |join: &Flags| {
+        layout.wanted.role == Role::Agent
+            && join.text("server").is_some_and(|url| !layout.wanted.endpoint.is_a_server_url(url))
+    };
+    if let Some(join) = layout.found_join().filter(|join| assignment.start == Start::Resume && !leads_nowhere(join)) {
         return Ok(Entry { token, join, join_file: None });
     }
     let join = choose(call, layout, assignment, sponsor.as_ref()).await?;
@@ -69,7 +72,7 @@ async fn choose(
     let (wanted, mut join) = (&layout.wanted, Flags::default());
     let has_own_server = layout.flags.text("server").is_some();
     if wanted.role == Role::Agent {
-        if wanted.endpoint.is_a_server && !has_own_server {
+        if wanted.endpoint.is_a_server() && !has_own_server {
             join.set("server", wanted.endpoint.url());
         }
         return Ok(join);
@@ -81,7 +84,11 @@ async fn choose(
     }
     match (assignment.start, layout.found.flags.text("server")) {
         (Start::Join, _) => {
-            let url = join_url(sponsor).await?.or_else(|| call.check_mode().then(|| NOT_YET_KNOWN.into()));
+            let url = match sponsor {
+                Some(sponsor) => sponsor.join_url(|member, own| member == own).await?,
+                None => None,
+            };
+            let url = url.or_else(|| call.check_mode().then(|| NOT_YET_KNOWN.into()));
             let host = assignment.sponsor.as_deref().unwrap_or_default();
             join.set(
                 "server",
@@ -94,18 +101,4 @@ async fn choose(
         _ => join.set("cluster-init", "true"),
     }
     Ok(join)
-}
-
-/// The sponsor's etcd address is one that servers can reach and that its certificate names, which
-/// need not be true of `api_endpoint` or of its address in the inventory.
-async fn join_url(sponsor: Option<&Installation>) -> Result<Option<String>, Failure> {
-    let Some(sponsor) = sponsor else { return Ok(None) };
-    let (Some(standing), Some(members)) = tokio::try_join!(sponsor.standing(), sponsor.members())? else {
-        return Ok(None);
-    };
-    let peer_url =
-        members.iter().find(|member| member.name == standing.member).and_then(|member| member.peer_urls.first());
-    Ok(peer_url
-        .and_then(|url| address::of_url(url))
-        .map(|host| format!("https://{}:{}", address::in_url(host), sponsor.supervisor_port())))
 }

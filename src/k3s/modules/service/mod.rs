@@ -11,9 +11,9 @@ use drift::Drift;
 use super::{ASSIGNMENT, POLL, typed};
 use crate::host::{Attributes, Process, Write};
 use crate::k3s::decide::Assignment;
-use crate::k3s::layout::{Layout, ManagedFile};
+use crate::k3s::layout::Layout;
 use crate::k3s::node::{CONFIG_FILE, Installation, Record, Unit};
-use crate::modules::{Call, Change, Failure, Module, Report};
+use crate::modules::{Call, Failure, Module, Report};
 
 pub static MODULE: Module = Module::new(
     "quorate.k3s.service",
@@ -51,14 +51,19 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         call.apply(record.saving()?).await?;
     }
     write_files(call, &layout, &drift).await?;
-    if found.unit.as_ref().is_none_or(|unit| !unit.enabled || !unit.files.contains(&layout.wanted.unit_file())) {
+    if !found.unit.as_ref().is_some_and(|unit| unit.enabled) || !found.runs_from(&layout.wanted.unit_file()).await? {
         // By path, which also links a unit from a folder that systemd does not search.
         systemctl(call, &["enable", "--force", &layout.wanted.unit_file().to_string_lossy()]).await?;
     }
 
     if must_restart {
         systemctl(call, &["daemon-reload"]).await?;
-        record.started_from = drift::fingerprint(&Installation::find(found.host.clone()).await?, &assignment).await?;
+        let (written, unit_file) = (Installation::find(found.host.clone()).await?, layout.wanted.unit_file());
+        if !call.check_mode() && !written.runs_from(&unit_file).await? {
+            let problem = format!("another {unit_name} hides {}", unit_file.display());
+            return Err(Failure::new(format!("{problem}; `systemctl cat {unit_name}` shows the one to remove")));
+        }
+        record.started_from = drift::fingerprint(&written, &assignment).await?;
         // A start has no time limit of its own, so it is never waited for here.
         systemctl(call, &["restart", "--no-block", unit_name]).await?;
         record.pending.clear();
@@ -75,7 +80,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 
 async fn write_files(call: &Call<'_>, layout: &Layout, drift: &Drift) -> Result<(), Failure> {
     for (file, before) in &drift.files {
-        call.apply(writing(file).showing(file.diff(before.as_deref()))).await?;
+        call.apply(file.change_from(before.as_deref())).await?;
+    }
+    for path in &drift.displaced {
+        call.apply(Write::Remove { path: path.clone() }).await?;
     }
     for (path, mode) in &drift.modes {
         call.apply(Write::Attributes { path: path.clone(), follow: true, attributes: Attributes::mode(*mode) }).await?;
@@ -89,15 +97,6 @@ async fn write_files(call: &Call<'_>, layout: &Layout, drift: &Drift) -> Result<
         }
     }
     Ok(())
-}
-
-fn writing(file: &ManagedFile) -> Change {
-    let Some(text) = &file.text else { return Write::Remove { path: file.path.clone() }.into() };
-    let mut change = Change::file(&file.path, text.as_str(), Attributes::mode(file.mode));
-    let folder =
-        file.path.parent().map(|path| Write::Directory { path: path.into(), attributes: Attributes::mode(0o755) });
-    change.writes.splice(0..0, folder);
-    change
 }
 
 async fn systemctl(call: &Call<'_>, arguments: &[&str]) -> Result<(), Failure> {

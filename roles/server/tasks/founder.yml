@@ -1,0 +1,3 @@
+---
+- name: Give it another server to join through
+  quorate.k3s.join_address:
