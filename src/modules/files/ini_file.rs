@@ -40,7 +40,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let edit = Edit::of(&call.args)?;
     let disk = Disk::of(call).await?;
     let path = disk.path("path").await?;
-    let mut file = TextFile::open(&disk, &path).await?;
+    let mut file = TextFile::open(&disk, &path).await?.with_plain_line_ends();
     if file.stat.is_none() && !call.args.flag("create") {
         return Err(file.missing("Destination"));
     }

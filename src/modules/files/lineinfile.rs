@@ -31,7 +31,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         call.warn("an empty regexp or search_string matches every line");
     }
     let disk = Disk::of(call).await?;
-    let file = TextFile::open(&disk, &disk.path("path").await?).await?;
+    let file = TextFile::open(&disk, &disk.path("path").await?).await?.with_plain_line_ends();
     let mut report = Report::default();
     let (text, message) = if args.text("state") == Some("absent") {
         let (text, found) = without_line(&file.text, args)?;

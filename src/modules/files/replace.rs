@@ -21,7 +21,7 @@ pub static MODULE: Module = Module::new(
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let disk = Disk::of(call).await?;
-    let file = TextFile::open(&disk, &disk.path("path").await?).await?;
+    let file = TextFile::open(&disk, &disk.path("path").await?).await?.with_plain_line_ends();
     if file.stat.is_none() {
         return Err(file.missing("Path"));
     }

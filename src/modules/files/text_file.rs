@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use futures_util::future::join;
-use similar::{ChangeTag, TextDiff};
 
 use super::paths::folder_of;
 use super::{BACKUP, Disk, Permissions, VALIDATE};
@@ -24,10 +23,8 @@ pub struct TextFile {
     /// With links resolved.
     pub path: PathBuf,
     pub stat: Option<Stat>,
-    /// With every line ending in a bare newline. Bytes that are not UTF-8 survive in it.
+    /// Bytes that are not UTF-8 survive in it.
     pub text: String,
-    /// The text as it is on disk, if any of its lines end in CRLF.
-    with_returns: Option<String>,
 }
 
 pub struct Saved {
@@ -43,10 +40,15 @@ impl TextFile {
         if stat.as_ref().is_some_and(|stat| stat.kind == FileKind::Directory) {
             return Err(Failure::new(format!("Path {} is a directory !", path.display())).with("rc", 256));
         }
-        let text = text_from_bytes(&bytes?.unwrap_or_default());
-        let (text, with_returns) =
-            if text.contains("\r\n") { (text.replace("\r\n", "\n"), Some(text)) } else { (text, None) };
-        Ok(Self { path, stat, text, with_returns })
+        Ok(Self { path, stat, text: text_from_bytes(&bytes?.unwrap_or_default()) })
+    }
+
+    /// Reads CRLF and a lone CR as LF, as most of Ansible's editors do. The file keeps them until an edit changes it.
+    pub fn with_plain_line_ends(self) -> Self {
+        if !self.text.contains('\r') {
+            return self;
+        }
+        Self { text: self.text.replace("\r\n", "\n").replace('\r', "\n"), ..self }
     }
 
     pub fn missing(&self, noun: &str) -> Failure {
@@ -76,30 +78,8 @@ impl TextFile {
                 crate::host::Write::Directory { path: folder_of(&self.path).into(), attributes: Default::default() };
             disk.call.apply(write).await?;
         }
-        let bytes = match &self.with_returns {
-            Some(original) => bytes_from_text(&restore_line_ends(original, text)),
-            None => bytes_from_text(text),
-        };
-        disk.replace(&self.path, self.stat.as_ref(), &bytes.into(), permissions).await
+        disk.replace(&self.path, self.stat.as_ref(), &bytes_from_text(text).into(), permissions).await
     }
-}
-
-/// Lines that were not edited keep their ends, and new ones end as most of the file's do.
-fn restore_line_ends(original: &str, edited: &str) -> String {
-    let (returns, newlines) = (original.matches("\r\n").count(), original.matches('\n').count());
-    let usual_end = if returns * 2 >= newlines { "\r\n" } else { "\n" };
-    let with_usual_end = |text: &str| text.replace("\r\n", "\n").replace('\n', usual_end);
-    if returns == newlines {
-        return with_usual_end(edited);
-    }
-    let plain = original.replace("\r\n", "\n");
-    let (old_lines, plain_lines, new_lines) = (lines_of(original), lines_of(&plain), lines_of(edited));
-    let diff = TextDiff::from_slices(&plain_lines, &new_lines);
-    let kept = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Delete);
-    kept.map(|change| {
-        change.old_index().map_or_else(|| with_usual_end(change.value()), |index| old_lines[index].into())
-    })
-    .collect()
 }
 
 /// With their newlines.
@@ -140,21 +120,4 @@ pub fn find_line(
         }
     }
     Ok(None)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn line_ends_survive_an_edit() {
-        for (original, edited, expected) in [
-            ("a\r\nb\r\n", "a\nc\nd\n", "a\r\nc\r\nd\r\n"),
-            ("a\r\nb\nc\n", "a\nb\nx\nc\n", "a\r\nb\nx\nc\n"),
-            ("a\r\nb\nc\r\nd", "b\nx\nd", "b\nx\r\nd"),
-            ("a\r\n", "a\nb\r\n", "a\r\nb\r\n"),
-        ] {
-            assert_eq!(restore_line_ends(original, edited), expected);
-        }
-    }
 }
