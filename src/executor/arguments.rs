@@ -64,7 +64,7 @@ pub fn mapping(value: &Value, templar: &Templar) -> Result<Option<Map>, Diagnost
 }
 
 /// An inner entry of one name replaces an outer one whole. A module's own entry lies over those of its groups.
-fn defaults(assignment: &Assignment, module: &Module, templar: &Templar) -> Result<Map, Diagnostic> {
+pub fn defaults(assignment: &Assignment, module: &Module, templar: &Templar) -> Result<Map, Diagnostic> {
     let is_gathering =
         |named: &Module| named.short_name() == "gather_facts" && assignment.task.action_name == "gather_facts";
     let (mut of_groups, mut own) = (IndexMap::new(), None);

@@ -9,7 +9,7 @@ use super::errand::{Errand, Turn};
 use super::task::Assignment;
 use crate::host::{Host, Target, Transport};
 use crate::inventory::HostName;
-use crate::modules::{Failure, Surroundings};
+use crate::modules::{Failure, Module, Surroundings};
 use crate::report::News;
 use crate::source::Diagnostic;
 use crate::template::Templar;
@@ -152,6 +152,10 @@ impl Surroundings for Site {
 
     fn ask<'a>(&'a self, question: &'a str, echo: bool) -> BoxFuture<'a, Option<String>> {
         Box::pin(self.assignment.context.ask(question, echo))
+    }
+
+    fn defaults_of(&self, module: &Module) -> Result<Map, Failure> {
+        Ok(super::arguments::defaults(&self.assignment, module, &self.turn.templar)?)
     }
 
     fn templar(&self) -> &Templar {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use super::{Arguments, Change, Diff, Failure, Module, Outcome};
+use super::{Arguments, Change, Diff, Failure, Module, Outcome, Parameter};
 use crate::expect_reply;
 use crate::host::{Host, Observer, Output, Process, Reply, Write};
 use crate::template::Templar;
@@ -40,6 +40,9 @@ pub trait Surroundings: Send + Sync {
         Box::pin(async { None })
     }
 
+    /// The task's `module_defaults` for a module.
+    fn defaults_of(&self, module: &Module) -> Result<Map, Failure>;
+
     fn templar(&self) -> &Templar;
     fn check_mode(&self) -> bool;
     fn diff_mode(&self) -> bool;
@@ -48,6 +51,7 @@ pub trait Surroundings: Send + Sync {
 
 pub struct Call<'a> {
     pub args: Arguments,
+    given: &'a Map,
     surroundings: &'a dyn Surroundings,
     record: Mutex<Record>,
 }
@@ -67,7 +71,7 @@ impl Module {
             Ok(args) => args,
             Err(error) => return Record::default().finish(Err(error.into())),
         };
-        let call = Call { args, surroundings, record: Mutex::default() };
+        let call = Call { args, given, surroundings, record: Mutex::default() };
         for parameter in self.parameters().filter(|parameter| parameter.secret) {
             call.args.text(parameter.name).into_iter().for_each(|secret| call.conceal(secret));
         }
@@ -153,9 +157,13 @@ impl Call<'_> {
         Ok(self.prepare(Write::Run(process)).await?.map(|reply| expect_reply!(reply, Output)).transpose()?)
     }
 
-    /// Hands the work to another module, whose changes count as this call's.
-    pub async fn forward(&self, module: &Module, given: &Map) -> Result<super::Report, Failure> {
-        let outcome = module.call(given, self.surroundings).await;
+    /// Hands the work to another module, with that module's `module_defaults` and all arguments but
+    /// those in `own`. Its changes count as this call's.
+    pub async fn forward(&self, module: &Module, own: &[Parameter]) -> Result<super::Report, Failure> {
+        let mut given = self.surroundings.defaults_of(module)?;
+        let is_own = |name: &Value| own.iter().any(|parameter| parameter.answers_to(&name.to_string()));
+        given.update(&self.given.iter().filter(|(name, _)| !is_own(name)).collect());
+        let outcome = module.call(&given, self.surroundings).await;
         let mut record = self.record.lock();
         record.changed |= outcome.changed;
         record.diffs.extend(outcome.diffs);

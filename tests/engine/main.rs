@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod concurrency;
+mod defaults;
 mod errors;
 mod gates;
 mod graph;

@@ -43,7 +43,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     {
         call.warn(format!("Ignoring \"{}\" as it is not used in \"systemd\"", parameter.name));
     }
-    systemd::run(call).await
+    call.forward(&systemd::SYSTEMD_SERVICE, PARAMETERS).await
 }
 
 async fn detect(call: &Call<'_>) -> Result<String, Failure> {

@@ -19,7 +19,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter::new("no_block", Type::Bool, "Does not wait for the job."),
 ];
 
-pub(super) async fn run(call: &Call<'_>) -> Result<Report, Failure> {
+async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (args, name) = (&call.args, super::name(&call.args)?);
     let systemctl = Systemctl::new(call).await?;
     for verb in ["daemon-reload", "daemon-reexec"].into_iter().filter(|verb| args.flag(&verb.replace('-', "_"))) {

@@ -6,10 +6,12 @@ use crate::modules::facts::{Survey, package_manager};
 use crate::modules::{Call, Failure, Form, Module, Parameter, Report, Type};
 use crate::value::Value;
 
+const USE: Parameter =
+    Parameter::new("use", Type::Text, "The package manager. By default, the host's own.").default("auto");
 const PARAMETERS: &[Parameter] = &[
     Parameter::new("name", Type::List, "The packages, as this distribution names them."),
     Parameter::new("state", Type::Text, "`present` or `absent`; with apt and dnf, their other states too."),
-    Parameter::new("use", Type::Text, "The package manager. By default, the host's own.").default("auto"),
+    USE,
 ];
 
 pub static MODULE: Module = Module::new(
@@ -51,12 +53,10 @@ const SIMPLE: &[Simple] = &[
 ];
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
-    let mut given = call.args.all().clone();
-    given.remove("use");
     let manager = manager(call).await?;
     match manager.rsplit('.').next().unwrap_or_default() {
-        "apt" => call.forward(&apt::MODULE, &given).await,
-        "dnf" | "dnf4" | "dnf5" | "yum" => call.forward(&dnf::MODULE, &given).await,
+        "apt" => call.forward(&apt::MODULE, &[USE]).await,
+        "dnf" | "dnf4" | "dnf5" | "yum" => call.forward(&dnf::MODULE, &[USE]).await,
         name => match SIMPLE.iter().find(|simple| simple.name == name) {
             Some(simple) => simple.run(call).await,
             None => Err(Failure::new(format!(
