@@ -47,6 +47,7 @@
       quorate.k3s.record_version:
       deadline: "{{ k3s_gate_timeout }}"
 
+# The founder had nobody to join through when its own batch ran.
 - name: Keep the founder from founding again
   hosts: "{{ groups.k3s_server_roll | default('!all') }}"
   gather_facts: false

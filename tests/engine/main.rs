@@ -5,6 +5,7 @@
 
 mod concurrency;
 mod defaults;
+mod demo;
 mod errors;
 mod gates;
 mod graph;

@@ -7,7 +7,7 @@
 - name: Decide who founds, joins and rolls, and in which order
   quorate.k3s.decide:
     surveys: >-
-      {{ ansible_play_hosts | map('extract', hostvars, 'k3s_answer')
+      {{ ansible_play_batch | map('extract', hostvars, 'k3s_answer')
          | selectattr('survey', 'defined') | map(attribute='survey') }}
   run_once: true
   register: k3s_decision

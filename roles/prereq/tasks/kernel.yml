@@ -9,7 +9,7 @@
   # IPv6 forwarding turns router advertisements off, so only a cluster with IPv6 ranges gets it.
   loop: >-
     {{ ['net.ipv4.ip_forward']
-       + (['net.ipv6.conf.all.forwarding'] if ':' in k3s_decision.plan.network.settings.ranges | join else []) }}
+       + (['net.ipv6.conf.all.forwarding'] if ':' in k3s_settings_plan.network.settings.ranges | join else []) }}
 
 # A system container has none, and uses those that its host has loaded.
 - name: Look for the kernel's modules

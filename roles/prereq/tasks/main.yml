@@ -19,7 +19,7 @@
 - name: Open the cluster's ports in ufw or firewalld
   quorate.k3s.firewall:
     role: "{{ k3s_answer.survey.wish.role }}"
-    network: "{{ k3s_decision.plan.network }}"
+    network: "{{ k3s_settings_plan.network }}"
   when: manage_firewall | bool
 
 - name: Keep the data in k3s_server_location

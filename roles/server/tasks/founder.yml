@@ -1,3 +1,3 @@
 ---
-- name: Give it another server to join through
+- name: See that the founder would join, not found again, if it lost its data
   quorate.k3s.join_address:

@@ -21,6 +21,8 @@
 - name: Wait for the server to come up
   quorate.k3s.started:
 
+- ansible.builtin.import_tasks: founder.yml
+
 - name: Give the controller access to the cluster
   quorate.k3s.kubeconfig:
     # In k3s-ansible's inventories, this name asks for the merge into the usual file.
@@ -28,7 +30,7 @@
     context: "{{ cluster_context }}"
     address: "{{ api_endpoint }}"
     port: "{{ api_port }}"
-  when: inventory_hostname == k3s_decision.plan.kubeconfig_from
+  when: inventory_hostname == k3s_settings_plan.kubeconfig_from
   tags: kubeconfig
 
 - ansible.builtin.import_tasks: kubectl.yml

@@ -25,7 +25,7 @@ pub const DATASTORE: Suite = Suite {
 pub const TAKEOVER: Suite = Suite {
     name: "takeover",
     lab: &["--servers", "1", "--agents", "0"],
-    cases: cases![a_server_from_the_install_script_keeps_its_data_and_settings],
+    cases: cases![a_server_from_the_install_script_keeps_its_data_and_settings, the_roles_work_in_the_manuals_own_play],
 };
 
 fn customize(lab: &Lab) {
@@ -158,4 +158,14 @@ fn a_server_from_the_install_script_keeps_its_data_and_settings(lab: &Lab) {
     assert_is_kept_secret(lab, "server1", "old-secret");
     assert_eq!(lab.shell("server1", "realpath /etc/systemd/system/k3s.service*"), "/opt/units/k3s.service\n");
     assert_eq!(lab.run(&["k3s.site"]).exits(0).total("changed"), 0);
+}
+
+fn the_roles_work_in_the_manuals_own_play(lab: &Lab) {
+    lab.control(&["wipe", "server1"]);
+    set(lab, "group_vars/server", json!({}));
+    let (_, example) = include_str!("../../../docs/k3s.md").split_once("```yaml\n").unwrap();
+    let (play, _) = example.split_once("```").unwrap();
+    lab.play(&play.replace("quorate.k3s.discover, ", ""), &["--check"]).exits(2).says("discover must run before");
+    lab.play(play, &[]).exits(0);
+    assert_is_one_ready_cluster(lab, 0);
 }
