@@ -113,6 +113,7 @@ fn check(module: &Module, parameter: &Parameter, value: &Value) -> Result<Value,
     };
     match parameter.choices.iter().find(|choice| is_chosen(choice)) {
         Some(choice) => Ok(Value::from(*choice)),
-        None => Err(problem(format!("must be one of {}, not {shown}", parameter.choices.join(", ")))),
+        None => Err(problem(format!("must be one of {}, not {shown}", parameter.choices.join(", ")))
+            .suggest(&converted.to_string(), parameter.choices.iter().copied())),
     }
 }

@@ -31,6 +31,8 @@ pub struct Fault {
     pub cause: Cause,
     /// The variable that does not exist.
     pub missing: Option<Arc<str>>,
+    /// A mapping and the key that it lacks. A near miss is looked for only if the fault is shown.
+    pub missing_key: Option<Arc<[Value; 2]>>,
     /// The variables that led here, outermost first.
     pub trail: Vec<Arc<str>>,
     is_attributed: bool,
@@ -136,7 +138,14 @@ impl Object for Fault {
 
 impl From<Diagnostic> for Fault {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self { diagnostic, cause: Cause::Failure, missing: None, trail: Vec::new(), is_attributed: false }
+        Self {
+            diagnostic,
+            cause: Cause::Failure,
+            missing: None,
+            missing_key: None,
+            trail: Vec::new(),
+            is_attributed: false,
+        }
     }
 }
 

@@ -25,11 +25,13 @@ mod tests;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use lookups::is_lookup;
 use parking_lot::Mutex;
 pub use python::regex::{Captures, PythonRegex, RegexFlags, python_regex};
 pub use templar::Templar;
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::settings::Settings;
 use crate::source::Diagnostic;
@@ -89,6 +91,7 @@ pub struct Engine {
     programs: compile::Programs,
     /// By ciphertext.
     decrypted: Mutex<HashMap<String, Arc<str>>>,
+    has_waited: AtomicBool,
 }
 
 impl Engine {
@@ -97,7 +100,22 @@ impl Engine {
     }
 
     pub fn with_settings(keyring: Arc<Keyring>, settings: Arc<Settings>) -> Arc<Self> {
-        Arc::new(Self { keyring, settings, programs: compile::Programs::new(), decrypted: Mutex::default() })
+        let programs = compile::Programs::new();
+        Arc::new(Self { keyring, settings, programs, decrypted: Mutex::default(), has_waited: false.into() })
+    }
+
+    /// Whether a lookup has waited for a command or a server, so that rendering may take any time.
+    pub fn has_waited(&self) -> bool {
+        self.has_waited.load(Ordering::Relaxed)
+    }
+
+    /// Blocks this thread, and lets the runtime move its other work elsewhere.
+    fn wait_for<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.has_waited.store(true, Ordering::Relaxed);
+        match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+            Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+            _ => work(),
+        }
     }
 
     fn decrypt(&self, vaulted: &Authored) -> fault::Result<Arc<str>> {

@@ -125,6 +125,11 @@ impl Templar {
         if let Some(name) = &fault.missing {
             diagnostic = diagnostic.suggest(name, self.variables.names().iter().map(AsRef::as_ref));
         }
+        if let Some([mapping, key]) = fault.missing_key.as_deref()
+            && let (View::Dict(mapping), Some(key)) = (mapping.view(), key.as_str())
+        {
+            diagnostic = diagnostic.suggest(key, mapping.keys().iter().filter_map(|known| known.as_str()));
+        }
         // A cycle is shown once around.
         let distinct = fault.trail.iter().collect::<IndexSet<_>>().len();
         if let Some(trail) = fault.trail.get(..fault.trail.len().min(distinct + 1)).filter(|trail| !trail.is_empty()) {

@@ -43,6 +43,12 @@ fn an_undefined_variable_is_named_with_its_chain_and_position() {
 }
 
 #[test]
+fn a_missing_key_gets_a_near_miss() {
+    let message = failure("user: {name: a}", "{{ user.nmae | upper }}");
+    assert!(message.ends_with("did you mean 'name'?"), "{message}");
+}
+
+#[test]
 fn a_mistake_in_an_included_file_points_into_that_file() {
     let folder = tempfile::tempdir().unwrap();
     let write = |name: &str, text: &str| {
@@ -72,6 +78,8 @@ fn runaway_templates_end_in_an_error_that_names_the_limit() {
         ("{{ '%9999999999s' % 1 }}", "the limit is 10000000"),
         ("{{ 2 ** 200 }}", "128 bits"),
         (&format!("{{{{ {}1{} }}}}", "(".repeat(5000), ")".repeat(5000)), "recursion limit"),
+        (&format!("{{{{ {}1 }}}}", "not ".repeat(90_000)), "more than 10000 operators"),
+        (&format!("{{{{ 1{} }}}}", " + [1, 2] | max".repeat(90_000)), "more than 10000 operators"),
         (&format!("{{{{ 1 | json_query('{}@') }}}}", "!".repeat(5000)), "200 levels"),
     ];
     for (template, expected) in table {

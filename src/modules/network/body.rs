@@ -2,11 +2,11 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::url::last_name;
 use super::web::default_header;
 use crate::host::HttpRequest;
 use crate::modules::files::{Disk, find_file};
 use crate::modules::{Call, Failure};
+use crate::url::last_name;
 use crate::value::{JsonStyle, Map, Value};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b' ');

@@ -4,9 +4,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 
-use super::url::Url;
 use crate::host::{Observer, RefusalKind};
 use crate::modules::{Call, Failure};
+use crate::url::Url;
 
 pub struct Credentials {
     /// The value of the `Authorization` header.
@@ -43,37 +43,6 @@ pub async fn find(call: &Call<'_>, host: &Observer, url: &Url<'_>) -> Result<Opt
     };
     Ok(netrc
         .as_deref()
-        .and_then(|text| netrc_entry(text, url.host()))
+        .and_then(|text| crate::netrc::login(text, url.host()))
         .map(|(user, password)| basic(user, password, true)))
-}
-
-fn netrc_entry<'t>(netrc: &'t str, host: &str) -> Option<(&'t str, &'t str)> {
-    let lines = netrc.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let mut words = lines.flat_map(str::split_whitespace).map(|word| word.trim_matches('"'));
-    let (mut applies, mut user, mut password) = (false, None, None);
-    while let Some(word) = words.next() {
-        match word {
-            "machine" | "default" if applies => break,
-            "machine" => (applies, user, password) = (words.next() == Some(host), None, None),
-            "default" => (applies, user, password) = (true, None, None),
-            "login" => user = words.next(),
-            "password" => password = words.next(),
-            _ => {}
-        }
-    }
-    user.zip(password).filter(|_| applies)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_host_gets_only_its_own_entry_or_the_default() {
-        let netrc = "# machine b\nmachine a login ann password default\nmachine b\n  login bo\n  password two\n";
-        assert_eq!(netrc_entry(netrc, "a"), Some(("ann", "default")));
-        assert_eq!(netrc_entry(netrc, "b"), Some(("bo", "two")));
-        assert_eq!(netrc_entry(netrc, "c"), None);
-        assert_eq!(netrc_entry(&format!("{netrc}default login any password x"), "c"), Some(("any", "x")));
-    }
 }

@@ -3,12 +3,12 @@ use std::time::Instant;
 
 use percent_encoding::percent_decode_str;
 
-use super::url::{Url, last_name};
 use super::web;
 use crate::host::{Algorithm, FileKind, HttpRequest, HttpResponse, Stat};
 use crate::map;
 use crate::modules::files::{BACKUP, Disk, PERMISSIONS, Payload, Scratch, folder_of};
 use crate::modules::{Call, Change, Failure, FailureKind, Module, Parameter, Report, Type};
+use crate::url::{Url, last_name};
 use crate::value::{Map, Value};
 
 pub static GET_URL: Module = Module::new(

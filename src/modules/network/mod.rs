@@ -5,6 +5,5 @@ mod credentials;
 pub mod get_url;
 mod sockets;
 pub mod uri;
-mod url;
 pub mod wait_for;
 mod web;

@@ -7,11 +7,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::credentials;
-use super::url::{Url, last_name};
 use crate::expect_reply;
 use crate::host::{FileTime, HttpRequest, HttpResponse, Trust, Write};
 use crate::modules::files::Disk;
 use crate::modules::{Failure, Parameter, Type};
+use crate::url::{Url, last_name};
 
 pub const PARAMETERS: &[Parameter] = &[
     Parameter::new("url", Type::Text, "The address, as the host reaches it.").required(),

@@ -24,7 +24,7 @@ use super::machine;
 use crate::source::{Origin, Source};
 
 /// A chain such as `a + b + c + ...` is a tree as deep as it is long.
-const STACK_PER_BYTE: usize = 256;
+const STACK_PER_BYTE: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Mode {
@@ -130,7 +130,7 @@ impl Programs {
     }
 
     fn compile(&self, text: &str, syntax: Syntax, mode: Mode, source: Option<Arc<Source>>) -> Result<Arc<Program>> {
-        with_stack(text.len().min(1 << 20) * STACK_PER_BYTE, || {
+        with_stack(text.len().min(1 << 18) * STACK_PER_BYTE, || {
             let mut program = translate(text, syntax, mode, source)?;
             let mut all = self.all.write();
             program.name = all.len().to_string();
@@ -161,7 +161,7 @@ fn translate(text: &str, mut syntax: Syntax, mode: Mode, source: Option<Arc<Sour
     let body = if is_expression { format!("{{{{ {body} }}}}") } else { body.replace("\r\n", "\n").replace('\r', "\n") };
 
     let config = syntax.config()?;
-    let body = repair::repair(&body, &config, mode == Mode::Template);
+    let body = repair::repair(&body, &config, mode == Mode::Template).map_err(|fault| at_line(fault, 1))?;
     let tree = parse(&body, "", config).map_err(|error| {
         let line = error.line().unwrap_or(1);
         let mut fault = Fault::new(format!("syntax error in template: {}", Fault::from(error).diagnostic.message));

@@ -7,23 +7,30 @@ use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 
 use super::quote;
+use crate::template::fault::{Result, fail};
 use crate::template::python::cursor::Cursor;
 use crate::template::python::regex_syntax::control_character;
+
+/// The parser recurses along a chain such as `not not ...`, and has no limit of its own for that.
+const MAX_CHAIN: usize = 10_000;
 
 type Edit = (Range<usize>, String);
 type Tokens<'a> = [(Token<'a>, Range<usize>)];
 
 /// With `literal_backslashes`, strings inside `{{ }}` have no escapes. Mistakes are left for the parser.
-pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) -> String {
+pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) -> Result<String> {
     let masked = mask_escapes(source);
     let tokens: Vec<_> = tokenize(&masked, false, config.clone())
-        .map_while(Result::ok)
+        .map_while(|token| token.ok())
         .map(|(token, span)| (token, span.start_offset as usize..span.end_offset as usize))
         .collect();
     let mut edits = Vec::new();
     for tag in tokens.split_inclusive(|(token, _)| matches!(token, Token::VariableEnd | Token::BlockEnd)) {
         let start = tag.iter().position(|(token, _)| matches!(token, Token::VariableStart | Token::BlockStart));
         let tag = &tag[start.unwrap_or(tag.len())..];
+        if longest_chain(tag) > MAX_CHAIN {
+            fail!("an expression chains more than {MAX_CHAIN} operators and operands");
+        }
         let is_literal = literal_backslashes && matches!(tag.first(), Some((Token::VariableStart, _)));
         respell_tokens(source, tag, is_literal, &mut edits);
         edits.extend(bare_tuple(tag).into_iter().flatten());
@@ -35,7 +42,23 @@ pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) ->
         repaired.extend([&source[copied..range.start], &replacement]);
         copied = range.end;
     }
-    repaired + &source[copied..]
+    Ok(repaired + &source[copied..])
+}
+
+/// A bound on the depth of a tag's tree. Items that a comma divides lie side by side.
+fn longest_chain(tag: &Tokens) -> usize {
+    let (mut length, mut longest, mut outer) = (0, 0, Vec::new());
+    for (token, _) in tag {
+        length += 1;
+        match token {
+            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => outer.push(length),
+            Token::Comma => length = outer.last().copied().unwrap_or(0),
+            Token::ParenClose | Token::BracketClose | Token::BraceClose => length = outer.pop().unwrap_or(length),
+            _ => {}
+        }
+        longest = longest.max(length);
+    }
+    longest
 }
 
 /// Hides escapes that the tokenizer would refuse, such as the one in `'C:\users'`. No offset moves.

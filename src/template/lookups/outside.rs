@@ -15,7 +15,11 @@ use crate::template::file::playbook_dir;
 use crate::template::object::{Data, Python, Value};
 use crate::template::python::strings;
 use crate::template::scope::Scope;
+use crate::url::Url;
 use crate::value::text_from_bytes;
+use crate::{files, netrc};
+
+const AUTHORIZATION: &str = "Authorization";
 
 pub fn environment(mut args: Args) -> Result<Vec<Value>> {
     let default = args.take("default").or("");
@@ -27,7 +31,8 @@ pub fn environment(mut args: Args) -> Result<Vec<Value>> {
 
 fn output_of(scope: &Scope, command: &str) -> Result<String> {
     let mut shell = Command::new("/bin/sh");
-    let output = shell.args(["-c", command]).current_dir(playbook_dir(scope)).stderr(Stdio::inherit()).output()?;
+    shell.args(["-c", command]).current_dir(playbook_dir(scope)).stderr(Stdio::inherit());
+    let output = scope.engine().wait_for(|| shell.output())?;
     if !output.status.success() {
         fail!("'{command}' ended with {}", output.status);
     }
@@ -46,11 +51,17 @@ pub fn lines(args: Args) -> Result<Vec<Value>> {
 
 pub fn url(mut args: Args) -> Result<Vec<Value>> {
     let (split_lines, request) = (flag(&mut args, "split_lines", true)?, request_from(&mut args)?);
-    let args = Args::new(args.scope, args.rest()?);
-    let machine = Machine::new(playbook_dir(args.scope));
+    let has_login = request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(AUTHORIZATION));
+    let netrc = if flag(&mut args, "use_netrc", true)? && !has_login { read_netrc()? } else { String::new() };
+    let (scope, args) = (args.scope, Args::new(args.scope, args.rest()?));
+    let machine = Machine::new(playbook_dir(scope));
     for_each_term(args, |url| {
-        let request = Request::Read(Read::Http(HttpRequest { url: url.into(), ..request.clone() }));
-        let reply = machine.serve(request, &Cancel::default()).map_err(|refusal| Fault::new(refusal.message))?;
+        let mut request = HttpRequest { url: url.into(), ..request.clone() };
+        let login =
+            Url::parse(url).filter(|url| url.user_info.is_none()).and_then(|url| netrc::login(&netrc, url.host()));
+        request.headers.extend(login.map(|(user, password)| basic_login(user, password)));
+        let reply = scope.engine().wait_for(|| machine.serve(Request::Read(Read::Http(request)), &Cancel::default()));
+        let reply = reply.map_err(|refusal| Fault::new(refusal.message))?;
         let Reply::Http(response) = reply else { fail!("the request got no HTTP response") };
         if !(200..300).contains(&response.status) {
             fail!("the server answered with status {}", response.status);
@@ -61,6 +72,15 @@ pub fn url(mut args: Args) -> Result<Vec<Value>> {
             .map(Value::from)
             .collect())
     })
+}
+
+fn read_netrc() -> Result<String> {
+    let path = std::env::var_os("NETRC").map_or_else(|| files::expand_home("~/.netrc"), Into::into);
+    Ok(if path.is_file() { text_from_bytes(&fs_err::read(path)?) } else { String::new() })
+}
+
+fn basic_login(user: &str, password: &str) -> (String, String) {
+    (AUTHORIZATION.into(), format!("Basic {}", STANDARD.encode(format!("{user}:{password}"))))
 }
 
 fn request_from(args: &mut Args) -> Result<HttpRequest> {
@@ -81,9 +101,7 @@ fn request_from(args: &mut Args) -> Result<HttpRequest> {
     // Credentials always go with the first request.
     let (password, _) = (args.take("password").string_or("")?, args.take("force_basic_auth"));
     if let Some(user) = args.take("username").optional_string()? {
-        request
-            .headers
-            .push(("Authorization".into(), format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))));
+        request.headers.push(basic_login(&user, &password));
     }
     if let Some(headers) = args.take("headers").given() {
         for (name, value) in headers.mapping()?.entries()? {

@@ -73,12 +73,14 @@ fn entry(value: &Value, key: &Value) -> Result<Option<Value>> {
 }
 
 pub fn absent(value: &Value, key: &Value) -> Result<Value> {
+    let missing_key = Some([value.clone(), key.clone()].into());
     let (kind, key) = (value.type_name(), key.quoted()?);
-    Fault::undefined(match kind {
+    let mut fault = Fault::undefined(match kind {
         "HostVars" => format!("hostvars[{key}] is undefined: there is no such host"),
         _ => format!("object of type '{kind}' has no attribute {key}"),
-    })
-    .defer()
+    });
+    fault.missing_key = missing_key;
+    fault.defer()
 }
 
 pub fn slice(value: &Value, bounds: [&Value; 3]) -> Result<Value> {

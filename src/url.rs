@@ -1,4 +1,4 @@
-//! The little that modules must know about URLs.
+//! The little that modules and lookups must know about URLs.
 
 pub struct Url<'t> {
     pub scheme: &'t str,
