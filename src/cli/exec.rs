@@ -50,8 +50,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     let only_lists = arguments.tasks.list_hosts;
-    let mut session = Session::open(arguments.inputs)?;
+    let mut session = Session::open()?;
     session.apply(arguments.tasks, !only_lists)?;
+    session.read_inputs(arguments.inputs)?;
     if only_lists {
         return list_hosts(&session, &arguments.pattern);
     }

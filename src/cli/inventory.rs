@@ -51,7 +51,8 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     if !arguments.list && !arguments.graph && arguments.host.is_none() {
         return Err(Failure::options(Diagnostic::new("nothing to show").help("give --list, --host or --graph")));
     }
-    let mut session = Session::open(arguments.inputs)?;
+    let mut session = Session::open()?;
+    session.read_inputs(arguments.inputs)?;
     if !arguments.list && session.settings.limit.take().is_some() {
         crate::warn_user!("--limit has an effect on --list only");
     }

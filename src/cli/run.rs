@@ -50,8 +50,9 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     let listing = Listing { hosts: arguments.tasks.list_hosts, tasks: arguments.list_tasks, tags: arguments.list_tags };
     let only_lists = arguments.syntax_check || listing.hosts || listing.tasks || listing.tags;
-    let mut session = Session::open(arguments.inputs)?;
+    let mut session = Session::open()?;
     session.apply(arguments.tasks, !only_lists)?;
+    session.read_inputs(arguments.inputs)?;
 
     let Session { mut settings, keyring, .. } = session;
     settings.tags.extend(arguments.tags.iter().map(|tag| tag.trim().to_owned()));

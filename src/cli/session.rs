@@ -29,15 +29,20 @@ impl Session {
         Ok(Self { config, defaults, settings, keyring: Arc::default() })
     }
 
-    pub fn open(flags: InputFlags) -> Result<Self, Failure> {
-        let mut session = Self::configured()?;
+    /// As [`Self::configured`], with a report of the settings that are not obeyed.
+    pub fn open() -> Result<Self, Failure> {
+        let session = Self::configured()?;
         let review = Review::of(&session.config);
         review.warnings.iter().for_each(|warning| warn_user!("{warning}"));
-        review.refusal.map_or(Ok(()), |refusal| Err(Failure::options(refusal)))?;
-        let identities = passwords::vault_identities(&session, &flags.vault, false)?;
-        session.keyring = Arc::new(Keyring::new(identities, session.defaults.vault_id_match));
+        review.refusal.map_or(Ok(session), |refusal| Err(Failure::options(refusal)))
+    }
 
-        let Self { settings, config, keyring, .. } = &mut session;
+    /// Comes after [`Self::apply`], since Ansible asks for vault passwords last.
+    pub fn read_inputs(&mut self, flags: InputFlags) -> Result<(), Failure> {
+        let identities = passwords::vault_identities(self, &flags.vault, false)?;
+        self.keyring = Arc::new(Keyring::new(identities, self.defaults.vault_id_match));
+
+        let Self { settings, config, keyring, .. } = self;
         if !flags.inventory.is_empty() {
             let sources = flags.inventory.iter().filter(|source| !source.is_empty());
             settings.inventory = sources.map(|source| inventory_source(config, source)).collect::<Result<_, _>>()?;
@@ -48,7 +53,7 @@ impl Session {
         }
         settings.facts.flush_cache = flags.flush_cache;
         settings.verbosity = settings.verbosity.saturating_add(flags.verbose);
-        Ok(session)
+        Ok(())
     }
 
     /// Passwords are asked for only if the command `connects`.

@@ -79,3 +79,32 @@ fn exec_runs_one_module() {
     assert_eq!(project.run("quorate exec a -i hosts -a false").code, 2);
     project.run("quorate exec site.yml").assert_fails(5, "quorate run");
 }
+
+#[test]
+fn passwords_are_asked_for_in_ansibles_order() {
+    let line = "ansible localhost -m ping -k -K --ask-vault-pass";
+    let asked = Project::new(&[]).run_with_input(line, "a\nb\nc\n").stderr;
+    let places = ["SSH password", "BECOME password", "Vault password"].map(|question| asked.find(question).unwrap());
+    assert!(places.is_sorted(), "{asked}");
+}
+
+#[test]
+fn the_url_lookup_logs_in_from_netrc_unless_told_not_to() {
+    use std::io::{BufRead, BufReader, Write};
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map(Result::unwrap) {
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+            let logins = lines.filter(|line| line.ends_with("Basic dTpw")).count();
+            write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: 8\r\nConnection: close\r\n\r\nlogins={logins}").unwrap();
+        }
+    });
+    let project = Project::new(&[(".netrc", "machine 127.0.0.1 login u password p\n")]);
+    for (option, expected) in [("", "logins=1"), (", use_netrc=false", "logins=0")] {
+        let line =
+            format!(r#"ansible localhost -m debug -a "msg={{{{ lookup('url', 'http://{address}/'{option}) }}}}""#);
+        assert!(project.run(&line).text().contains(expected), "{option}");
+    }
+}
