@@ -18,6 +18,17 @@ pub struct Bootstrap<'a> {
     escalation: Option<&'a Escalation>,
 }
 
+/// What waits for requests at the other end.
+pub enum Ready {
+    Agent,
+    Shell,
+}
+
+/// Whether the user wants no agent anywhere, not even in process.
+pub fn is_shell_forced() -> bool {
+    std::env::var_os("QUORATE_NO_AGENT").is_some_and(|value| !value.is_empty())
+}
+
 pub enum Setback {
     /// The channel closed before the agent was ready. Holds what was said on it.
     Closed(String),
@@ -46,13 +57,13 @@ impl<'a> Bootstrap<'a> {
     fn script(&self) -> String {
         let (marker, size) = (&self.marker, BINARY.len());
         let code = SCRIPT.lines().map(str::trim).filter(|line| !line.starts_with('#'));
-        let settings =
-            format!("q_marker={marker} q_name=agent-{BINARY_SHA256} q_size={size} q_platform='{}'", platform());
+        let platform = if is_shell_forced() { "none".into() } else { platform() };
+        let settings = format!("q_marker={marker} q_name=agent-{BINARY_SHA256} q_size={size} q_platform='{platform}'");
         code.fold(settings, |script, line| script + "\n" + line) + "\n"
     }
 
-    /// Returns once the agent waits for requests. `patience` bounds each wait for the other side.
-    pub async fn run(&self, channel: &mut Channel, patience: Duration) -> Result<(), Setback> {
+    /// Returns once the other side waits for requests. `patience` bounds each wait for the other side.
+    pub async fn run(&self, channel: &mut Channel, patience: Duration) -> Result<Ready, Setback> {
         let unusable = |message: String| Err(Setback::Failed(HostError::Unusable(message)));
         let mut dialogue = Dialogue { channel, out: Remarks::default(), errors: Remarks::default(), patience };
         let mut password = self.password();
@@ -71,25 +82,20 @@ impl<'a> Bootstrap<'a> {
             match line.split_once(' ').unwrap_or((&line, "")) {
                 ("shell", _) => dialogue.send(self.script().as_bytes()).await,
                 ("upload", _) => dialogue.send(BINARY).await,
-                ("ready", version) if version.parse() == Ok(wire::VERSION) => return Ok(()),
+                ("ready", version) if version.parse() == Ok(wire::VERSION) => return Ok(Ready::Agent),
                 ("ready", version) => {
                     let ours = wire::VERSION;
                     return unusable(format!(
                         "the embedded agent speaks protocol {version}, not {ours}; rebuild Quorate"
                     ));
                 }
-                ("platform", found) => {
+                ("agentless", "") => return Ok(Ready::Shell),
+                (_, missing) => {
                     return unusable(format!(
-                        "the host is {found}, and this Quorate carries an agent for {}; use a build for the host's CPU",
+                        "the agent, which is for {}, cannot run on this host, and a shell needs these to stand in \
+                         for it: {missing}",
                         platform()
                     ));
-                }
-                _ => {
-                    return unusable(
-                        "the agent has no place to run from: make one of ~/.cache, /var/tmp and /tmp writable \
-                         and not noexec, and keep Quorate's folder in it at mode 0700"
-                            .into(),
-                    );
                 }
             }
         }

@@ -1,7 +1,8 @@
 # shellcheck shell=sh disable=SC2154
 # Starts the agent from a cache that only this account can write, asking for it first if it is not there.
-# The controller sets q_marker, q_name, q_size and q_platform. This arrives on standard input, as the
-# agent and then the protocol will: the braces make the shell read all of it before it runs any.
+# Where it cannot run, this shell stays to serve in its place.
+# The controller sets q_marker, q_name, q_size and q_platform. This arrives on standard input,
+# as the agent and then the protocol will: the braces make the shell read all of it before it runs any.
 {
   q_start=$PWD
 
@@ -15,37 +16,46 @@
   }
 
   q_receive() {
-    q_found=$(uname -sm)
-    [ "$q_found" = "$q_platform" ] || { echo "$q_marker platform $q_found"; exit 1; }
     q_part=part-$q_marker
-    # A file system mounted noexec answers no to -x.
-    if ! { touch "$q_part" && chmod 700 "$q_part" && [ -x "$q_part" ]; } 2>/dev/null; then
-      rm -f "$q_part"
-      return 1
-    fi
     trap 'rm -f "$q_part"' EXIT
     trap 'exit 1' HUP PIPE TERM
-    echo "$q_marker upload"
-    head -c "$q_size" >"$q_part" && [ "$(($(wc -c <"$q_part")))" = "$q_size" ] && mv -f "$q_part" "$q_name" || exit 1
+    # A script of the agent's size shows, before the upload, whether there is room and whether anything may run here.
+    { echo 'exit 0' && head -c "$q_size" /dev/zero | tr '\0' ' '; } 2>/dev/null >"$q_part" &&
+      chmod 700 "$q_part" && "./$q_part" 2>/dev/null && echo "$q_marker upload" &&
+      head -c "$q_size" | { cat >"$q_part" || cat >/dev/null; } &&
+      [ "$(($(wc -c <"$q_part")))" = "$q_size" ] && mv -f "$q_part" "$q_name"
+    q_received=$?
+    rm -f "$q_part"
     find agent-* part-quorate-* -prune -type f -mtime +7 ! -name "$q_name" -exec rm -f {} + 2>/dev/null
     trap - EXIT HUP PIPE TERM
+    return "$q_received"
   }
 
   q_try() {
     q_enter "$1" || return
     case $q_listing in
-      *-rwx------*" $q_size "*) [ -x "$q_name" ] ;;
+      *-rwx------*" $q_size "*) ;;
       *) q_receive ;;
     esac || return
+    # Without arguments the agent exits with 1. A failed exec would end this shell.
+    "./$q_name" </dev/null 2>/dev/null
+    [ $? = 1 ] || return
     PWD=$q_start
     unset OLDPWD
     exec "./$q_name" "$q_marker" "$q_start"
   }
 
-  # shellcheck disable=SC3067
-  [ -O "$HOME" ] && q_try "$HOME/.cache/quorate"
-  q_try "/var/tmp/quorate-$(id -u)"
-  q_try "/tmp/quorate-$(id -u)"
-  echo "$q_marker homeless"
-  exit 1
+  if [ "$(uname -sm)" = "$q_platform" ]; then
+    # shellcheck disable=SC3067
+    [ -O "$HOME" ] && q_try "$HOME/.cache/quorate"
+    q_try "/var/tmp/quorate-$(id -u)"
+    q_try "/tmp/quorate-$(id -u)"
+  fi
+
+  { cd -P "$q_start" || cd -P "$HOME" || cd /; } 2>/dev/null
+  unset OLDPWD
+  q_missing=
+  for q_each in awk base64 cat setsid stat; do command -v "$q_each" >/dev/null || q_missing="$q_missing $q_each"; done
+  [ -r /proc/self/stat ] || q_missing="$q_missing /proc"
+  echo "$q_marker agentless$q_missing"
 }

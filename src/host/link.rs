@@ -9,8 +9,9 @@ use futures_util::future::BoxFuture;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use super::bootstrap::{Bootstrap, Setback};
+use super::bootstrap::{Bootstrap, Ready, Setback};
 use super::channel::Channel;
+use super::shell::Shell;
 use super::sockets::Sockets;
 use super::ssh::{self, Login};
 use super::stream::AgentStream;
@@ -26,9 +27,39 @@ pub enum Route {
     Ssh(Box<SshTarget>, Arc<Sockets>),
 }
 
+/// What serves one account.
+pub enum Server {
+    Agent(AgentStream),
+    Shell(Box<Shell>),
+}
+
+impl Server {
+    fn is_open(&self) -> bool {
+        match self {
+            Self::Agent(agent) => agent.is_open(),
+            Self::Shell(shell) => shell.is_open(),
+        }
+    }
+
+    fn close(&self) {
+        match self {
+            Self::Agent(agent) => agent.close(),
+            Self::Shell(shell) => shell.close(),
+        }
+    }
+
+    async fn request(&self, request: Request) -> Result<Reply, HostError> {
+        match self {
+            Self::Agent(agent) => agent.request(request).await,
+            // Boxed, or every request to an agent would carry the room for it.
+            Self::Shell(shell) => Box::pin(shell.request(request)).await,
+        }
+    }
+}
+
 pub struct Link {
     route: Route,
-    agents: parking_lot::Mutex<HashMap<Account, Arc<AgentStream>>>,
+    agents: parking_lot::Mutex<HashMap<Account, Arc<Server>>>,
     /// Held while an agent starts, so that callers who come together share one login.
     opening: Mutex<Opening>,
 }
@@ -44,7 +75,7 @@ impl Link {
         Self { route, agents: Default::default(), opening: Mutex::default() }
     }
 
-    pub async fn agent(&self, account: &Account) -> Result<Arc<AgentStream>, HostError> {
+    pub async fn agent(&self, account: &Account) -> Result<Arc<Server>, HostError> {
         let running = || self.agents.lock().get(account).filter(|agent| agent.is_open()).cloned();
         if let Some(agent) = running() {
             return Ok(agent);
@@ -63,10 +94,17 @@ impl Link {
             Route::Local(directory) => open_local(&bootstrap, directory).await,
             Route::Ssh(target, sockets) => open_remote(&bootstrap, target, sockets, &mut opening.login).await,
         };
-        let channel = opened.inspect_err(|error| {
+        let server = match opened {
+            Ok((Ready::Agent, channel)) => Ok(Server::Agent(AgentStream::new(channel))),
+            Ok((Ready::Shell, channel)) => {
+                tracing::info!("no agent runs on this host, so a shell serves it");
+                Shell::start(channel).await.map(|shell| Server::Shell(Box::new(shell)))
+            }
+            Err(error) => Err(error),
+        };
+        let agent = Arc::new(server.inspect_err(|error| {
             opening.failures.insert(account.clone(), (Instant::now(), error.clone()));
-        })?;
-        let agent = Arc::new(AgentStream::new(channel));
+        })?);
         self.agents.lock().insert(account.clone(), agent.clone());
         Ok(agent)
     }
@@ -80,14 +118,14 @@ impl Link {
     }
 }
 
-async fn open_local(bootstrap: &Bootstrap<'_>, directory: &Path) -> Result<Channel, HostError> {
+async fn open_local(bootstrap: &Bootstrap<'_>, directory: &Path) -> Result<(Ready, Channel), HostError> {
     let words = bootstrap.command();
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).current_dir(directory.join(".")).process_group(0);
     let (child, mut channel) = Channel::spawn(&mut command)
         .map_err(|error| HostError::Unusable(format!("cannot run {}: {error}", words[0])))?;
     match bootstrap.run(&mut channel, LOCAL_PATIENCE).await {
-        Ok(()) => Ok(Channel { anchor: Box::new(child), ..channel }),
+        Ok(ready) => Ok((ready, Channel { anchor: Box::new(child), ..channel })),
         Err(Setback::Closed(said)) => Err(bootstrap.explain(&said)),
         Err(Setback::Failed(error)) => Err(error),
     }
@@ -98,7 +136,7 @@ async fn open_remote(
     target: &SshTarget,
     sockets: &Sockets,
     kept: &mut Option<Login>,
-) -> Result<Channel, HostError> {
+) -> Result<(Ready, Channel), HostError> {
     let words = bootstrap.command();
     let command = shlex::try_join(words.iter().map(String::as_str))
         .map_err(|error| HostError::Unusable(format!("the become settings make no command: {error}")))?;
@@ -108,7 +146,7 @@ async fn open_remote(
         let opened = tokio::time::timeout(patience, login.channel(&command)).await;
         match opened.unwrap_or_else(|elapsed| Err(elapsed.into())) {
             Ok(mut channel) => match bootstrap.run(&mut channel, patience).await {
-                Ok(()) => return Ok(channel),
+                Ok(ready) => return Ok((ready, channel)),
                 Err(Setback::Failed(error)) => return Err(error),
                 Err(Setback::Closed(said)) if !said.is_empty() => return Err(bootstrap.explain(&said)),
                 Err(Setback::Closed(_)) => {}
@@ -118,12 +156,12 @@ async fn open_remote(
     }
 
     // There is no login, or it has died or is at the server's `MaxSessions`. No request was sent yet.
-    let (login, channel) = log_in(bootstrap, target, sockets, &command).await?;
+    let (login, ready, channel) = log_in(bootstrap, target, sockets, &command).await?;
     if kept.as_mut().is_some_and(Login::is_alive) {
-        return Ok(Channel { anchor: Box::new(login), ..channel });
+        return Ok((ready, Channel { anchor: Box::new(login), ..channel }));
     }
     *kept = Some(login);
-    Ok(channel)
+    Ok((ready, channel))
 }
 
 async fn log_in(
@@ -131,13 +169,13 @@ async fn log_in(
     target: &SshTarget,
     sockets: &Sockets,
     command: &str,
-) -> Result<(Login, Channel), HostError> {
+) -> Result<(Login, Ready, Channel), HostError> {
     let started = Instant::now();
     loop {
         let (mut login, mut channel) =
             Login::start(target, sockets, command).map_err(|error| HostError::Unreachable(error.to_string()))?;
         let said = match bootstrap.run(&mut channel, ssh::patience(target)).await {
-            Ok(()) => return Ok((login, channel)),
+            Ok(ready) => return Ok((login, ready, channel)),
             Err(Setback::Closed(said)) if login.failed_to_connect().await => said,
             Err(Setback::Closed(said)) => return Err(bootstrap.explain(&said)),
             Err(Setback::Failed(error)) => return Err(error),

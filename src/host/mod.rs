@@ -8,6 +8,7 @@ mod local;
 mod observer;
 mod orphans;
 mod pool;
+mod shell;
 mod sockets;
 mod ssh;
 mod stream;
@@ -45,7 +46,7 @@ pub enum HostError {
     /// No connection, or it broke. A request that was under way may or may not have run.
     #[error("{0}")]
     Unreachable(String),
-    /// The machine answered, but cannot be used as asked: `sudo` refused, or the agent cannot run.
+    /// The machine answered, but cannot be used as asked: `sudo` refused, or a tool is missing.
     #[error("{0}")]
     Unusable(String),
     #[error("{}", .0.message)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
+use super::bootstrap::is_shell_forced;
 use super::link::{Link, LinkCarrier, Route};
 use super::local::LocalCarrier;
 use super::sockets::Sockets;
@@ -26,7 +27,9 @@ struct Open {
 impl Pool {
     /// Connects on first use, and again after a connection has broken.
     pub async fn host(&self, target: &Target) -> Result<Host, HostError> {
-        if let (Transport::Local { directory }, None) = (&target.transport, &target.escalation) {
+        if let (Transport::Local { directory }, None) = (&target.transport, &target.escalation)
+            && !is_shell_forced()
+        {
             let create = || Arc::new(LocalCarrier::new(directory.clone()));
             return Ok(Host::new(self.open.lock().local.entry(directory.clone()).or_insert_with(create).clone()));
         }

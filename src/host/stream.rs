@@ -39,9 +39,12 @@ impl Ledger {
     }
 
     fn error(&self) -> HostError {
-        let reason = self.broken.as_deref().unwrap_or_default();
-        HostError::Unreachable(format!("the connection broke, so the task may or may not have run: {reason}"))
+        broken_connection(self.broken.as_deref().unwrap_or_default())
     }
+}
+
+pub fn broken_connection(reason: &str) -> HostError {
+    HostError::Unreachable(format!("the connection broke, so the task may or may not have run: {reason}"))
 }
 
 impl AgentStream {
@@ -108,6 +111,21 @@ impl Drop for Ticket<'_> {
 }
 
 async fn pump(channel: Channel, queue: mpsc::UnboundedReceiver<Vec<u8>>, ledger: Arc<Mutex<Ledger>>) {
+    // From the break on, new requests go to a new connection.
+    let on_break = |reason: &str| ledger.lock().broken = Some(reason.into());
+    let reason = converse(channel, queue, |output| take_answers(output, &ledger), on_break).await;
+    let mut ledger = ledger.lock();
+    ledger.broken = None;
+    ledger.break_off(reason);
+}
+
+/// Sends what is queued and lets `listen` read, until the channel breaks. Returns the best reason that is known.
+pub async fn converse<F: Future<Output = io::Result<()>>>(
+    channel: Channel,
+    queue: mpsc::UnboundedReceiver<Vec<u8>>,
+    listen: impl FnOnce(Box<dyn AsyncRead + Send + Unpin>) -> F,
+    on_break: impl FnOnce(&str),
+) -> String {
     let Channel { input, output, mut errors, anchor: _anchor } = channel;
     let mut remarks = Remarks::default();
     let overhear = async {
@@ -116,19 +134,16 @@ async fn pump(channel: Channel, queue: mpsc::UnboundedReceiver<Vec<u8>>, ledger:
     };
     let ending = tokio::select! {
         ending = send_frames(input, queue) => ending,
-        ending = take_answers(output, &ledger) => ending,
+        ending = listen(output) => ending,
         ending = overhear => ending,
     };
     let reason = match ending {
         Err(error) if error.kind() == io::ErrorKind::Other => error.to_string(),
         _ => "the other side closed it".to_owned(),
     };
-    // From here on, new requests go to a new connection.
-    ledger.lock().broken = Some(reason.clone());
+    on_break(&reason);
     let _ = tokio::time::timeout(LAST_WORDS, remarks.read_from(&mut errors)).await;
-    let mut ledger = ledger.lock();
-    ledger.broken = Some(remarks.last_lines()).filter(|said| !said.is_empty());
-    ledger.break_off(reason);
+    Some(remarks.last_lines()).filter(|said| !said.is_empty()).unwrap_or(reason)
 }
 
 async fn send_frames(input: impl AsyncWrite + Unpin, mut queue: mpsc::UnboundedReceiver<Vec<u8>>) -> io::Result<()> {

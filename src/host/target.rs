@@ -34,7 +34,7 @@ pub struct SshTarget {
 }
 
 /// `become`, by `sudo`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Escalation {
     pub user: String,
     pub password: Option<Secret>,

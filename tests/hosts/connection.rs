@@ -1,11 +1,10 @@
 //! SSH, `sudo` and the agent's cache, on one host.
 
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
-use crate::lab::{Lab, Run};
+use crate::lab::{Lab, Run, eventually};
 use crate::process_modules::*;
-use crate::{Suite, cases};
+use crate::{Suite, cases, debian};
 
 pub const HOST: &str = "server1";
 
@@ -16,7 +15,8 @@ pub const SUITE: Suite = Suite {
         a_check_run_writes_only_the_agent_and_needs_no_python,
         one_login_serves_every_account,
         a_cache_that_others_could_change_is_not_used,
-        another_cpu_is_named,
+        a_shell_serves_where_the_agent_cannot_run,
+        busybox_alone_is_enough,
         unknown_and_changed_host_keys_are_refused,
         a_closed_port_is_unreachable,
         passwords_work_and_wrong_ones_fail_with_the_cause,
@@ -39,15 +39,6 @@ pub fn tasks(lab: &Lab, tasks: &str, arguments: &[&str]) -> Run {
 
 fn logins(lab: &Lab) -> usize {
     lab.shell(HOST, "journalctl --sync; journalctl -u ssh -o cat").matches("Accepted ").count()
-}
-
-#[track_caller]
-fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds() {
-        assert!(Instant::now() < deadline, "it never happened that {what}");
-        std::thread::sleep(Duration::from_millis(100));
-    }
 }
 
 fn a_check_run_writes_only_the_agent_and_needs_no_python(lab: &Lab) {
@@ -95,12 +86,44 @@ fn a_cache_that_others_could_change_is_not_used(lab: &Lab) {
     }
 }
 
-fn another_cpu_is_named(lab: &Lab) {
-    let fake = "/usr/local/bin/uname";
-    lab.shell(HOST, &format!("rm -r /root/.cache/quorate; echo 'echo Linux riscv64' > {fake}; chmod +x {fake}"));
-    let run = tasks(lab, "- ping:", &["--become"]);
-    lab.shell(HOST, &format!("rm {fake}"));
-    run.exits(2).says("the host is Linux riscv64");
+fn a_shell_serves_where_the_agent_cannot_run(lab: &Lab) {
+    const PLACES: &str = "for place in /root /var/tmp /tmp; do";
+    let mounted = |options| {
+        (format!("{PLACES} mount -t tmpfs -o {options} none $place; done"), format!("{PLACES} umount -l $place; done"))
+    };
+    let other_cpu = "echo 'echo Linux riscv64' > /usr/local/bin/uname; chmod +x /usr/local/bin/uname";
+    let play = "- copy: {dest: /etc/served, content: '{{ 99999999 | random }}'}\n- shell: 'readlink /proc/$PPID/exe'";
+    for (spoil, mend) in
+        [(other_cpu.into(), "rm /usr/local/bin/uname".into()), mounted("noexec"), mounted("ro"), mounted("size=64k")]
+    {
+        lab.shell(HOST, &spoil);
+        let run = tasks(lab, play, &["--become", "-v"]);
+        let litter = lab.shell(HOST, "find /root /var/tmp /tmp -name 'part-*'");
+        lab.shell(HOST, &mend);
+        assert_eq!((run.exits(0).says("/usr/bin/dash").total("changed"), litter.as_str()), (2, ""));
+    }
+}
+
+fn busybox_alone_is_enough(lab: &Lab) {
+    lab.copy_in(HOST, &debian::program("busybox", "busybox"), "/usr/local/bin/busybox");
+    let prepare = r#"mkdir /box; /usr/local/bin/busybox --install -s /box; ln -s /usr/local/bin/busybox /box/busybox
+        echo 'exec sudo env PATH=/box HOME=/box/home sh' > /box/enter
+        for place in /var/tmp /tmp; do mount -t tmpfs -o noexec none $place; done"#;
+    let play = r#"
+- setup:
+- file: {path: /srv/box, state: directory, group: debian, mode: '2750'}
+- copy: {dest: /srv/box/a b, content: "one\n", owner: nobody, group: debian, mode: '640', force: false}
+- lineinfile: {path: /srv/box/a b, line: two}
+- wait_for: {port: 22, search_regex: SSH, timeout: 20}
+- {shell: 'readlink /proc/$PPID/exe; stat -c %U:%G:%a /srv/box/a*', changed_when: false}
+- {uri: {url: 'http://localhost:22'}, ignore_errors: true}"#;
+    lab.shell(HOST, prepare);
+    let runs = [3, 0].map(|changes| (tasks(lab, play, &["-bv", "-e", "ansible_become_exe='sh /box/enter'"]), changes));
+    lab.shell(HOST, "umount -l /var/tmp /tmp");
+    for (run, changes) in runs {
+        let run = run.exits(0).says("bin/busybox").says("nobody:debian:640").says("needs curl or GNU wget");
+        assert_eq!(run.total("changed"), changes);
+    }
 }
 
 fn unknown_and_changed_host_keys_are_refused(lab: &Lab) {

@@ -1,6 +1,6 @@
 //! Drives `tests/lab`, and the real binary against it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -64,6 +64,10 @@ impl Lab {
     /// Runs a script as root inside a host, bypassing Quorate. It must succeed.
     pub fn shell(&self, host: &str, script: &str) -> String {
         succeed(Command::new("docker").args(["exec", &self.container(host), "sh", "-ec", script]))
+    }
+
+    pub fn copy_in(&self, host: &str, from: &Path, to: &str) {
+        succeed(Command::new("docker").arg("cp").arg(from).arg(format!("{}:{to}", self.container(host))));
     }
 
     /// `quorate run -i inventory.yml ARGUMENTS`.
@@ -147,7 +151,16 @@ impl Run {
 }
 
 #[track_caller]
-fn succeed(command: &mut Command) -> String {
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()

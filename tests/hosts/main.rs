@@ -1,9 +1,12 @@
 //! Tests on containers, over real SSH. A suite's cases run in order and share one lab.
+//! The cases of `primitives` need no container.
 #![allow(clippy::unwrap_used)]
 
 mod connection;
+mod debian;
 mod k3s;
 mod lab;
+mod primitives;
 mod process_modules;
 mod system_modules;
 
@@ -54,7 +57,7 @@ fn main() -> ExitCode {
     }
 
     let current: Arc<Mutex<Option<Arc<Lab>>>> = Arc::default();
-    let mut trials = Vec::new();
+    let mut trials = primitives::trials();
     for suite in SUITES {
         for (name, case) in suite.cases {
             let current = current.clone();

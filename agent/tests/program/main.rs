@@ -1,36 +1,24 @@
-//! The primitives, on this machine and inside a folder of their own.
+//! The agent's program, inside a folder of its own. Quorate's tests hold the cases that all carriers share.
 #![allow(clippy::unwrap_used)]
 
-mod files;
-mod http;
-mod processes;
 mod stream;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use quorate_agent::protocol::{Read, Refusal, Reply, Request, Write};
-use quorate_agent::{Cancel, Machine};
 use tempfile::TempDir;
 
 struct Place {
     folder: TempDir,
-    machine: Machine,
 }
 
 impl Place {
     fn new() -> Self {
-        let folder = TempDir::new().unwrap();
-        Self { machine: Machine::new(folder.path().into()), folder }
+        Self { folder: TempDir::new().unwrap() }
     }
 
     fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
-    }
-
-    fn put(&self, name: &str, text: &str) {
-        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        std::fs::write(self.path(name), text).unwrap();
     }
 
     fn text(&self, name: &str) -> String {
@@ -42,14 +30,6 @@ impl Place {
         let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
-    }
-
-    fn read(&self, read: Read) -> Result<Reply, Refusal> {
-        self.machine.serve(Request::Read(read), &Cancel::default())
-    }
-
-    fn write(&self, write: Write) -> Result<Reply, Refusal> {
-        self.machine.serve(Request::Write(write), &Cancel::default())
     }
 
     /// The process id that a script has written, or will write, to this file.

@@ -5,13 +5,16 @@ use std::io::{BufRead, BufReader, Write as _};
 use std::os::unix::ffi::OsStrExt;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use quorate_agent::protocol::{Read, Reply, Request, Write};
+use quorate_agent::protocol::{Process, Read, Reply, Request, Write};
 use quorate_agent::wire::{self, Answer, Question};
 
-use crate::processes::shell;
 use crate::{Place, eventually, is_running};
 
 const WAITS: &str = "sleep 600 & echo $! > pid; wait";
+
+fn shell(script: &str) -> Process {
+    Process::new(["sh", "-c", script])
+}
 
 struct Agent {
     process: Child,

@@ -1,0 +1,109 @@
+//! Changes to the file system.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rand::distr::{Alphanumeric, SampleString};
+
+use super::Shell;
+use super::job::{Fault, Job, quote};
+use crate::host::{Attributes, Content, FileTime, HostError};
+
+impl Shell {
+    pub(super) async fn replace(&self, path: &Path, content: Content, wanted: &Attributes) -> Result<(), HostError> {
+        let (how, source, bytes) = match content {
+            Content::Bytes(bytes) => ("bytes", PathBuf::new(), bytes),
+            Content::CopyOf(source) => ("copy", self.locate(&source), Vec::new()),
+            Content::Staged(source) => ("staged", self.locate(&source), Vec::new()),
+            Content::Download { request, checksum } => {
+                let staged = beside(path);
+                if let Err(error) = self.download(*request, checksum, &staged).await {
+                    return self.remove(&staged).await.and(Err(error));
+                }
+                ("staged", staged, Vec::new())
+            }
+        };
+        let job = Job::tool("q_replace").word(path).word(beside(path)).word(how).word(source).words(words(wanted));
+        self.call_at("write", path, job.given(&bytes)).await.map(drop)
+    }
+
+    pub(super) async fn append(&self, path: &Path, bytes: &[u8]) -> Result<(), HostError> {
+        let staging = quote(path.as_os_str())
+            .and_then(|once| Ok([&b"q_stage "[..], &once[..], b" ", &quote(OsStr::from_bytes(&once))?].concat()));
+        self.session.send(staging.map_err(|fault| fault.doing("write", path.display()))?);
+        self.call_at("write", path, Job::tool("q_append").word(path).given(bytes)).await.map(drop)
+    }
+
+    pub(super) async fn overwrite(&self, path: &Path, bytes: &[u8]) -> Result<(), HostError> {
+        self.call_at("write", path, Job::tool("q_overwrite").word(path).given(bytes)).await.map(drop)
+    }
+
+    pub(super) async fn directory(&self, path: &Path, wanted: &Attributes) -> Result<(), HostError> {
+        let path: PathBuf = path.components().collect();
+        let folders: Vec<&Path> = path.ancestors().collect();
+        let job = Job::tool("q_directory").words(words(wanted)).words(folders.iter().rev());
+        self.call_at("create the folder", &path, job).await.map(drop)
+    }
+
+    pub(super) async fn temporary(
+        &self,
+        parent: Option<PathBuf>,
+        prefix: &str,
+        suffix: &str,
+        directory: bool,
+    ) -> Result<PathBuf, HostError> {
+        let parent = self.locate(&parent.unwrap_or_else(|| self.variable(&[], "TMPDIR").unwrap_or("/tmp").into()));
+        let path = self.locate(&parent.join(format!("{prefix}{}{suffix}", random_name())));
+        self.call_at("write in", &parent, Job::tool("q_temporary").word(&path).flag(directory)).await.map(|_| path)
+    }
+
+    pub(super) async fn attributes(&self, path: &Path, follow: bool, wanted: &Attributes) -> Result<(), HostError> {
+        let job = Job::tool("q_attributes").word(path).flag(follow).words(words(wanted));
+        self.call_at("change the attributes of", path, job).await.map(drop)
+    }
+
+    pub(super) async fn link(&self, path: &Path, target: PathBuf, hard: bool) -> Result<(), HostError> {
+        let target = if hard { self.locate(&target) } else { target };
+        let job = Job::tool("q_make_link").word(path).word(beside(path)).word(target).flag(hard);
+        self.call_at("create the link", path, job).await.map(drop)
+    }
+
+    pub(super) async fn rename(&self, from: &Path, to: &Path) -> Result<(), HostError> {
+        let moved = self.call(Job::tool("q_rename").words([from, to].map(tidy))).await;
+        moved.map(drop).map_err(|fault| fault.doing("move", format_args!("{} to {}", from.display(), to.display())))
+    }
+
+    pub(super) async fn remove(&self, path: &Path) -> Result<(), HostError> {
+        let failed = self.call(Job::tool("q_remove").word(tidy(path))).await.err();
+        failed
+            .filter(|fault| !Fault::is_absence(fault))
+            .map_or(Ok(()), |fault| Err(fault.doing("remove", path.display())))
+    }
+}
+
+/// With a trailing slash, a link to a folder would be followed.
+fn tidy(path: &Path) -> PathBuf {
+    path.components().collect()
+}
+
+fn random_name() -> String {
+    Alphanumeric.sample_string(&mut rand::rng(), 8)
+}
+
+fn beside(path: &Path) -> PathBuf {
+    path.parent().map(|parent| parent.join(format!(".quorate-{}", random_name()))).unwrap_or_default()
+}
+
+/// The owner, the mode and the two times, as `chown`, `chmod` and `touch` take them.
+fn words(wanted: &Attributes) -> [String; 4] {
+    let time = |time: FileTime| match time.seconds {
+        ..0 => time.seconds.to_string(),
+        seconds => format!("{seconds}.{:09}", time.nanoseconds),
+    };
+    let owner = [wanted.uid.map(|uid| uid.to_string()), wanted.gid.map(|gid| format!(":{gid}"))];
+    // With fewer than five digits, GNU's chmod keeps a folder's set-group-ID bit.
+    let mode = wanted.mode.map(|mode| format!("{:05o}", mode & 0o7777));
+    [Some(owner.into_iter().flatten().collect()), mode, wanted.accessed.map(time), wanted.modified.map(time)]
+        .map(Option::unwrap_or_default)
+}

@@ -1,0 +1,64 @@
+# shellcheck shell=sh disable=SC2154,SC2086
+# Runs the controller's jobs side by side, without touching the disk. Each reports on descriptor 9, in
+# lines of "ID WHAT DETAIL" that are short enough to be written whole.
+exec 9>&1
+q_staged=
+
+q_tell() { echo "$q_id $*" >&9; }
+
+# $$ is the main shell's in a subshell too.
+q_find_self() { read -r q_self q_rest </proc/self/stat; }
+
+q_encode() { base64 -w 760 | awk -v tag="$q_id $1 " '{ print tag $0; fflush() }' >&9; }
+
+# A daemon may keep the output open for ever. The controller then kills the cat, which flushes the encoder.
+q_relay() { { q_find_self; q_tell relay "$q_self"; exec cat; } | q_encode "$1"; }
+
+# Only a shell's remark tells death by a signal from an exit code above 128.
+q_supervise() {
+  q_said=$({ (exec >&8 2>&7 7>&- 8>&-; q_body); echo ":$?"; } 2>&1)
+  printf %s "$q_seal" >&7
+  printf %s "$q_seal" >&8
+  case $q_said in :*) q_tell exit "${q_said#:}" ;; *) q_tell killed "${q_said##*:}" ;; esac
+}
+
+q_job() {
+  q_id=$1
+  { q_supervise 7>&1 | "$2" err 8>&-; } 8>&1 | "$2" out
+  q_tell end
+}
+
+# The processes below $1, and $1 itself if it is a job.
+q_family() {
+  q_find_self
+  cat /proc/[0-9]*/status | awk -v top="$1" -v main=$$ -v self="$q_self" '
+    $1 == "Pid:" { pid = $2 }
+    $1 == "PPid:" && pid != self { parent[++count] = $2; id[count] = pid; above[pid] = $2 }
+    END {
+      if (top != main && above[top] != main) exit
+      for (n = 1; n <= count; n++) {
+        up = id[n]
+        for (steps = 0; up != top && up in above && steps < count; steps++) up = above[up]
+        if (up == top && id[n] != main) print id[n]
+      }
+    }'
+}
+
+# Freezes first, so that nothing escapes by forking. Programs die with their groups; our own scripts get to tidy up.
+q_stop() {
+  q_frozen=
+  for q_each in 1 2 3 4 5 6 7 8; do
+    q_found=$(q_family "$1")
+    [ "$q_found" != "$q_frozen" ] || break
+    kill -STOP $q_found
+    q_frozen=$q_found
+  done
+  for q_each in $q_frozen; do kill -9 "-$q_each"; done
+  [ -z "$q_frozen" ] || { kill -TERM $q_frozen; kill -CONT $q_frozen; }
+} 2>/dev/null
+
+# A file that held something before is not ours to discard. $2 is $1, quoted.
+q_stage() { [ -s "$1" ] || q_staged="$q_staged rm -f $2;"; }
+
+trap 'q_stop $$; eval "$q_staged"' EXIT
+trap 'exit 1' HUP PIPE TERM
