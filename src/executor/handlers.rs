@@ -16,13 +16,26 @@ use crate::source::Diagnostic;
 
 impl Batch<'_> {
     pub fn notify(&self, assignment: &Assignment, results: &[(Seat, TaskResult)]) -> Result<(), Diagnostic> {
-        let mut found: HashMap<&str, Vec<usize>> = HashMap::new();
+        let mut checked = HashSet::new();
         for (seat, result) in results.iter().filter(|(_, result)| result.verdict == Verdict::Ok && result.changed) {
-            for topic in &result.notify {
-                if !found.contains_key(topic.as_str()) {
-                    found.insert(topic, self.handlers_for(topic).map_err(|error| error.at(&assignment.task.origin))?);
+            for topic in result.notify.iter().filter(|topic| checked.insert(*topic)) {
+                self.handlers_for(topic).map_err(|error| error.at(&assignment.task.origin))?;
+            }
+            self.update(&[*seat], |host| host.topics.extend(result.notify.iter().cloned()));
+        }
+        Ok(())
+    }
+
+    /// Not before the flush, since a role that is included meanwhile may bring a handler of the same name.
+    fn resolve_topics(&self, seats: &[Seat]) -> Result<(), Diagnostic> {
+        let mut found: HashMap<String, Vec<usize>> = HashMap::new();
+        for seat in seats {
+            let topics = std::mem::take(&mut self.state.lock().hosts[*seat].topics);
+            for topic in topics {
+                if !found.contains_key(&topic) {
+                    found.insert(topic.clone(), self.handlers_for(&topic)?);
                 }
-                self.update(&[*seat], |host| host.notified.extend(&found[topic.as_str()]));
+                self.update(&[*seat], |host| host.notified.extend(&found[&topic]));
             }
         }
         Ok(())
@@ -75,6 +88,7 @@ impl Batch<'_> {
     }
 
     pub async fn flush(&self, id: NodeId, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
+        self.resolve_topics(seats)?;
         if !self.those(seats, |host| !host.notified.is_empty()).is_empty() {
             self.expand_handlers(id);
             self.sequence(self.follow(id, Edge::Body), seats, cover).await?;
@@ -113,6 +127,7 @@ impl Batch<'_> {
             host.notified.remove(&index);
             host.next_handler = index + 1;
         });
-        self.task(id, task, &due, cover).await
+        self.task(id, task, &due, cover).await?;
+        Ok(self.resolve_topics(&due)?)
     }
 }

@@ -68,7 +68,9 @@ pub struct Progress {
     pub seeking: bool,
     /// `meta: clear_host_errors` came after its last failure.
     pub cleared: bool,
-    /// By their place among the play's handlers.
+    /// What its tasks have notified since the last flush.
+    pub topics: BTreeSet<String>,
+    /// The handlers that are due, by their place among the play's.
     pub notified: BTreeSet<usize>,
     /// A flush that a failure broke off goes on from here.
     pub next_handler: usize,
