@@ -1,5 +1,6 @@
 //! One play: who is in it, and its batches one after the other.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::batch::Batch;
@@ -36,6 +37,7 @@ pub struct Stop {
     play: String,
     /// The hosts of the batches that were not started.
     untouched: Vec<HostName>,
+    reached: HashSet<HostName>,
 }
 
 pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Option<Stop>, Fatal> {
@@ -69,7 +71,10 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
         match batch.run(&mut tail, &cast.title).await? {
             Ending::Next => {}
             Ending::EndPlay => break,
-            Ending::Stop(cause) => return Ok(Some(Stop { cause, play: cast.title, untouched: waiting.to_vec() })),
+            Ending::Stop(cause) => {
+                let reached = cast.hosts[..cast.hosts.len() - waiting.len()].iter().cloned().collect();
+                return Ok(Some(Stop { cause, untouched: waiting.to_vec(), reached, play: cast.title }));
+            }
         }
     }
     Ok(None)
@@ -125,12 +130,16 @@ impl Stop {
         let later =
             later.filter_map(|play| Cast::of(context, play, &play.stage).ok()).map(|cast| (cast.title, cast.hosts));
         let mut untouched: Vec<_> = std::iter::once((self.play.clone(), self.untouched.clone())).chain(later).collect();
+        let stops_anything = untouched.iter().any(|(_, hosts)| !hosts.is_empty());
+        // Each host is named once, under the first play that would have touched it.
+        let mut named = self.reached.clone();
+        untouched.iter_mut().for_each(|(_, hosts)| hosts.retain(|host| named.insert(host.clone())));
         untouched.retain(|(_, hosts)| !hosts.is_empty());
         let reason = match &self.cause {
             Cause::Gate(title, hosts) => format!("the gate '{title}' failed for {}", hosts.join(", ")),
             Cause::AnyErrorsFatal => "a host failed, and any_errors_fatal is set".to_owned(),
             Cause::MaxFailPercentage => "more hosts failed than max_fail_percentage allows".to_owned(),
-            Cause::WholeBatchFailed if untouched.is_empty() => return,
+            Cause::WholeBatchFailed if !stops_anything => return,
             Cause::WholeBatchFailed => "every host of the batch failed".to_owned(),
         };
         context.emit(Event::Stopped { reason: &reason, untouched: &untouched });

@@ -74,7 +74,7 @@ fn a_failed_gate_stops_everything_and_says_where() {
         .says("refused")
         .says("site.yml:15:7")
         .says("Not touched by the play 'roll': c\n")
-        .says("Not touched by the play 'later': a\n");
+        .never_says("Not touched by the play 'later'");
     assert_eq!(project.lines("log"), ["change a", "restart a", "change b", "restart b"]);
 }
 
@@ -195,6 +195,13 @@ fn what_would_open_a_gate_is_refused_at_load() {
     for (gate, message) in table {
         roll("", "", gate).run(&[]).exits(4).says(message).never_says("TASK");
     }
+}
+
+#[test]
+fn hosts_of_later_plays_are_named_once_each() {
+    let playbook =
+        "- {hosts: a, gates: [{fail: {}, deadline: 0}]}\n- {hosts: 'a,b', name: second}\n- {hosts: all, name: third}";
+    Project::new("a,b,c", playbook).run(&[]).exits(2).says("the play 'second': b\n").says("the play 'third': c\n");
 }
 
 #[test]
