@@ -14,7 +14,7 @@ use std::process::{Command, ExitCode};
 use std::sync::{Arc, Mutex};
 
 use lab::Lab;
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 
 pub struct Suite {
     pub name: &'static str,
@@ -52,23 +52,22 @@ fn main() -> ExitCode {
     arguments.test_threads = Some(1);
     let has_docker = Command::new("docker").arg("info").output().is_ok_and(|output| output.status.success());
     let must_run = std::env::var("CI").is_ok_and(|value| value == "true");
-    if !has_docker {
-        eprintln!("Docker is not available, so the container tests {}.", if must_run { "fail" } else { "are skipped" });
-    }
 
     let current: Arc<Mutex<Option<Arc<Lab>>>> = Arc::default();
     let mut trials = primitives::trials();
     for suite in SUITES {
         for (name, case) in suite.cases {
             let current = current.clone();
-            let trial = Trial::test(format!("{}::{name}", suite.name), move || {
-                if !has_docker {
-                    return Err("skipped for want of Docker, which is a failure under CI=true".into());
+            trials.push(Trial::ignorable_test(format!("{}::{name}", suite.name), move || {
+                match (has_docker, must_run) {
+                    (false, true) => Err("skipped for want of Docker, which is a failure under CI=true".into()),
+                    (false, false) => Ok(Completion::ignored_with("skipped for want of Docker")),
+                    (true, _) => {
+                        case(&lab_for(suite, &current));
+                        Ok(Completion::Completed)
+                    }
                 }
-                case(&lab_for(suite, &current));
-                Ok(())
-            });
-            trials.push(trial.with_ignored_flag(!has_docker && !must_run));
+            }));
         }
     }
     libtest_mimic::run(&arguments, trials).exit_code()
