@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::task::Assignment;
 use crate::files;
-use crate::host::{Escalation, Secret, SshTarget, Target, Transport};
+use crate::host::{Escalation, Method, Secret, SshTarget, Target, Transport};
 use crate::playbook::Scope;
 use crate::settings::{ConnectionDefaults, Settings};
 use crate::source::Diagnostic;
@@ -89,23 +89,28 @@ impl Login<'_> {
             return Ok(None);
         }
         let method = self.text(&["ansible_become_method"], Some("become_method"), &defaults.become_method)?;
-        if let Some(method) = method.filter(|method| short(method) != "sudo") {
-            return Err(Diagnostic::new(format!("Quorate has no become method '{method}'")).help("use sudo"));
-        }
-        let user =
-            self.text(&["ansible_sudo_user", "ansible_become_user"], Some("become_user"), &defaults.become_user)?;
-        let passwords = ["ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"];
-        let flags =
-            self.text(&["ansible_sudo_flags", "ansible_become_flags"], Some("become_flags"), &defaults.become_flags)?;
+        let method = match method.as_deref().map_or("sudo", short) {
+            "sudo" => Method::Sudo,
+            "su" => Method::Su,
+            "doas" | "community.general.doas" => Method::Doas,
+            other => {
+                return Err(
+                    Diagnostic::new(format!("Quorate has no become method '{other}'")).help("use sudo, su or doas")
+                );
+            }
+        };
+        // Such as `ansible_su_user`, which wins over `ansible_become_user`.
+        let setting = |ending: &str, default| {
+            let (own, keyword) = (format!("ansible_{}_{ending}", method.name()), format!("become_{ending}"));
+            self.text(&[&own, &format!("ansible_{keyword}")], Some(&keyword), default)
+        };
+        let passwords = [&format!("ansible_{}_pass", method.name()), "ansible_become_pass", "ansible_become_password"];
         Ok(Some(Escalation {
-            user: user.unwrap_or("root".into()),
+            method,
+            user: setting("user", &defaults.become_user)?.unwrap_or("root".into()),
             password: self.text(&passwords, None, &defaults.become_password)?.map(Secret::new),
-            executable: self.text(
-                &["ansible_sudo_exe", "ansible_become_exe"],
-                Some("become_exe"),
-                &defaults.become_exe,
-            )?,
-            flags: words("become_flags", flags)?,
+            executable: setting("exe", &defaults.become_exe)?,
+            flags: words("become_flags", setting("flags", &defaults.become_flags)?)?,
         }))
     }
 

@@ -1,4 +1,4 @@
-//! Turns a channel to a shell into one to the agent: answers `sudo`, and uploads the agent if asked.
+//! Turns a channel to a shell into one to the agent: gives the password, and uploads the agent if asked.
 
 use std::time::Duration;
 
@@ -6,7 +6,8 @@ use quorate_agent::{BINARY, BINARY_SHA256, wire};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::channel::{Channel, Remarks};
-use super::{Escalation, HostError, Secret, sudo};
+use super::escalation::{self, Attempt};
+use super::{Escalation, HostError, Method};
 
 const SCRIPT: &str = include_str!("bootstrap.sh");
 /// How long the last words on standard error may take to follow the end of standard output.
@@ -16,6 +17,7 @@ pub struct Bootstrap<'a> {
     /// Sets our lines apart from banners and from what start-up files print.
     marker: String,
     escalation: Option<&'a Escalation>,
+    on_terminal: bool,
 }
 
 /// What waits for requests at the other end.
@@ -37,21 +39,21 @@ pub enum Setback {
 
 impl<'a> Bootstrap<'a> {
     pub fn new(escalation: Option<&'a Escalation>) -> Self {
-        Self { marker: format!("quorate-{:016x}", rand::random::<u64>()), escalation }
+        let on_terminal = escalation.is_some_and(Escalation::needs_terminal);
+        Self { marker: format!("quorate-{:016x}", rand::random::<u64>()), escalation, on_terminal }
+    }
+
+    pub fn on_terminal(self) -> Self {
+        Self { on_terminal: true, ..self }
     }
 
     /// What the channel must run. The script itself is no argument, so no login shell has to parse it.
-    pub fn command(&self) -> Vec<String> {
-        let mut words = self.escalation.map(|escalation| sudo::command(escalation, &self.marker)).unwrap_or_default();
-        words.push("/bin/sh".into());
-        if self.password().is_some() {
-            words.extend(["-c".into(), format!("echo {} shell; exec /bin/sh", self.marker)]);
-        }
-        words
+    pub fn command(&self) -> Result<Vec<String>, HostError> {
+        self.attempt().map_or_else(|| Ok(vec!["/bin/sh".into()]), |attempt| attempt.command())
     }
 
-    fn password(&self) -> Option<&Secret> {
-        self.escalation?.password.as_ref()
+    fn attempt(&self) -> Option<Attempt<'_>> {
+        Some(Attempt { escalation: self.escalation?, marker: &self.marker, on_terminal: self.on_terminal })
     }
 
     fn script(&self) -> String {
@@ -65,22 +67,23 @@ impl<'a> Bootstrap<'a> {
     /// Returns once the other side waits for requests. `patience` bounds each wait for the other side.
     pub async fn run(&self, channel: &mut Channel, patience: Duration) -> Result<Ready, Setback> {
         let unusable = |message: String| Err(Setback::Failed(HostError::Unusable(message)));
-        let mut dialogue = Dialogue { channel, out: Remarks::default(), errors: Remarks::default(), patience };
-        let mut password = self.password();
-        // With a password the script must wait, or `sudo` would take it for one.
-        if password.is_none() {
+        let (out, errors, asker) = (Remarks::default(), Remarks::default(), self.escalation.map(|own| own.method));
+        let mut dialogue = Dialogue { channel, out, errors, patience, asker };
+        let mut password = self.escalation.and_then(|escalation| escalation.password.as_ref());
+        if !self.attempt().is_some_and(|attempt| attempt.is_guarded()) {
             dialogue.send(self.script().as_bytes()).await;
         }
         loop {
             let Heard::Line(line) = dialogue.listen(&self.marker).await? else {
                 match password.take() {
                     Some(password) => dialogue.send(format!("{}\n", password.expose()).as_bytes()).await,
-                    None => return unusable(sudo::WRONG_PASSWORD.into()),
+                    None => return unusable(self.escalation.map(Escalation::password_error).unwrap_or_default()),
                 }
                 continue;
             };
+            dialogue.asker = None;
             match line.split_once(' ').unwrap_or((&line, "")) {
-                ("shell", _) => dialogue.send(self.script().as_bytes()).await,
+                ("shell", _) => dialogue.send(format!("{}\n{}", self.marker, self.script()).as_bytes()).await,
                 ("upload", _) => dialogue.send(BINARY).await,
                 ("ready", version) if version.parse() == Ok(wire::VERSION) => return Ok(Ready::Agent),
                 ("ready", version) => {
@@ -103,8 +106,8 @@ impl<'a> Bootstrap<'a> {
 
     /// The error for a channel that closed although the connection held.
     pub fn explain(&self, said: &str) -> HostError {
-        let by_sudo = self.escalation.and_then(|escalation| sudo::explain(escalation, said));
-        HostError::Unusable(by_sudo.unwrap_or_else(|| format!("the agent did not start: {said}")))
+        let refusal = self.escalation.and_then(|escalation| escalation.explain(said));
+        HostError::Unusable(refusal.unwrap_or_else(|| format!("the agent did not start: {said}")))
     }
 }
 
@@ -130,6 +133,8 @@ struct Dialogue<'a> {
     out: Remarks,
     errors: Remarks,
     patience: Duration,
+    /// The program that may yet ask for a password.
+    asker: Option<Method>,
 }
 
 impl Dialogue<'_> {
@@ -143,23 +148,24 @@ impl Dialogue<'_> {
             Ok(Some(heard)) => Ok(heard),
             Ok(None) => {
                 let _ = tokio::time::timeout(LAST_WORDS, self.errors.read_from(&mut self.channel.errors)).await;
-                Err(Setback::Closed(self.said()))
+                Err(Setback::Closed(self.said(marker)))
             }
             Err(_) => {
-                let message = format!("the login did not finish in {} s. {}", self.patience.as_secs(), self.said());
+                let message =
+                    format!("the login did not finish in {} s. {}", self.patience.as_secs(), self.said(marker));
                 Err(Setback::Failed(HostError::Unreachable(message.trim_end().into())))
             }
         }
     }
 
     async fn hear(&mut self, marker: &str) -> Option<Heard> {
-        let (prompt, start) = (sudo::prompt(marker), format!("{marker} "));
+        let (cue, start) = (escalation::cue(marker), format!("{marker} "));
         let (mut out, mut errors, mut errors_open) = ([0; 1024], [0; 1024], true);
         loop {
             if let Some(line) = self.out.take_between(&start, "\n") {
                 return Some(Heard::Line(line));
             }
-            if self.errors.take_between(&prompt, "").is_some() {
+            if self.is_asked(&cue) {
                 return Some(Heard::Prompt);
             }
             tokio::select! {
@@ -172,7 +178,19 @@ impl Dialogue<'_> {
         }
     }
 
-    fn said(&self) -> String {
-        format!("{}\n{}", self.out.last_lines(), self.errors.last_lines()).trim().to_owned()
+    fn is_asked(&mut self, cue: &str) -> bool {
+        match self.asker {
+            None => false,
+            Some(Method::Sudo) => self.errors.take_between(cue, "").is_some(),
+            // BusyBox's `su` asks on standard output.
+            Some(Method::Su | Method::Doas) => [&mut self.errors, &mut self.out]
+                .into_iter()
+                .any(|said| said.take_unfinished(cue, escalation::is_question)),
+        }
+    }
+
+    fn said(&self, marker: &str) -> String {
+        let said = format!("{}\n{}", self.out.last_lines(), self.errors.last_lines());
+        said.replace(&escalation::cue(marker), "").trim().to_owned()
     }
 }

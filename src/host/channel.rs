@@ -63,6 +63,13 @@ impl Remarks {
         Some(inner)
     }
 
+    /// Whether the unfinished line after `cue` is one that `wanted` accepts. If so, it is forgotten.
+    pub fn take_unfinished(&mut self, cue: &str, wanted: fn(&str) -> bool) -> bool {
+        let line = self.0.split_once(cue).and_then(|(_, rest)| rest.rsplit_once('\n'));
+        let length = line.map(|(_, line)| line).filter(|line| wanted(line)).map(str::len);
+        length.inspect(|length| self.0.truncate(self.0.len() - length)).is_some()
+    }
+
     /// A banner comes first and the reason last.
     pub fn last_lines(&self) -> String {
         let lines: Vec<&str> = self.0.lines().map(str::trim).filter(|line| !line.is_empty()).collect();

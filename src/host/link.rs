@@ -15,14 +15,14 @@ use super::shell::Shell;
 use super::sockets::Sockets;
 use super::ssh::{self, Login};
 use super::stream::AgentStream;
-use super::{Carrier, Escalation, HostError, Reply, Request, SshTarget};
+use super::{Carrier, Escalation, HostError, Reply, Request, SshTarget, escalation};
 
 const LOCAL_PATIENCE: Duration = Duration::from_secs(60);
 
 type Account = Option<Escalation>;
 
 pub enum Route {
-    /// The controller itself, which needs an agent only under `sudo`.
+    /// The controller itself, which needs an agent only under `become`.
     Local(PathBuf),
     Ssh(Box<SshTarget>, Arc<Sockets>),
 }
@@ -90,10 +90,10 @@ impl Link {
             return Err(error.clone());
         }
         let bootstrap = Bootstrap::new(account.as_ref());
-        let opened = match &self.route {
-            Route::Local(directory) => open_local(&bootstrap, directory).await,
-            Route::Ssh(target, sockets) => open_remote(&bootstrap, target, sockets, &mut opening.login).await,
-        };
+        let mut opened = self.open(&bootstrap, &mut opening.login).await;
+        if opened.as_ref().is_err_and(escalation::wants_terminal) {
+            opened = self.open(&bootstrap.on_terminal(), &mut opening.login).await;
+        }
         let server = match opened {
             Ok((Ready::Agent, channel)) => Ok(Server::Agent(AgentStream::new(channel))),
             Ok((Ready::Shell, channel)) => {
@@ -109,6 +109,13 @@ impl Link {
         Ok(agent)
     }
 
+    async fn open(&self, bootstrap: &Bootstrap<'_>, login: &mut Option<Login>) -> Result<(Ready, Channel), HostError> {
+        match &self.route {
+            Route::Local(directory) => open_local(bootstrap, directory).await,
+            Route::Ssh(target, sockets) => open_remote(bootstrap, target, sockets, login).await,
+        }
+    }
+
     pub async fn close(&self) {
         let mut opening = self.opening.lock().await;
         self.agents.lock().drain().for_each(|(_, agent)| agent.close());
@@ -119,7 +126,7 @@ impl Link {
 }
 
 async fn open_local(bootstrap: &Bootstrap<'_>, directory: &Path) -> Result<(Ready, Channel), HostError> {
-    let words = bootstrap.command();
+    let words = bootstrap.command()?;
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).current_dir(directory.join(".")).process_group(0);
     let (child, mut channel) = Channel::spawn(&mut command)
@@ -137,9 +144,7 @@ async fn open_remote(
     sockets: &Sockets,
     kept: &mut Option<Login>,
 ) -> Result<(Ready, Channel), HostError> {
-    let words = bootstrap.command();
-    let command = shlex::try_join(words.iter().map(String::as_str))
-        .map_err(|error| HostError::Unusable(format!("the become settings make no command: {error}")))?;
+    let command = escalation::join(&bootstrap.command()?)?;
     let patience = ssh::patience(target);
 
     if let Some(login) = kept {

@@ -94,7 +94,7 @@ mod tests {
     fn target(folder: &Path, password: Option<&str>) -> Target {
         std::fs::write(folder.join("sudo"), SUDO).unwrap();
         let (password, executable) = (password.map(Secret::new), Some("sh sudo".into()));
-        let escalation = Escalation { user: "root".into(), password, executable, flags: None };
+        let escalation = Escalation { user: "root".into(), password, executable, ..Escalation::default() };
         Target { transport: Transport::Local { directory: folder.into() }, escalation: Some(escalation) }
     }
 

@@ -33,9 +33,28 @@ pub struct SshTarget {
     pub connect_timeout: Duration,
 }
 
-/// `become`, by `sudo`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Method {
+    #[default]
+    Sudo,
+    Su,
+    Doas,
+}
+
+impl Method {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sudo => "sudo",
+            Self::Su => "su",
+            Self::Doas => "doas",
+        }
+    }
+}
+
+/// `become`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Escalation {
+    pub method: Method,
     pub user: String,
     pub password: Option<Secret>,
     pub executable: Option<String>,

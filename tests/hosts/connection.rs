@@ -1,4 +1,4 @@
-//! SSH, `sudo` and the agent's cache, on one host.
+//! SSH, `become` and the agent's cache, on one host.
 
 use std::process::{Command, Stdio};
 
@@ -20,6 +20,7 @@ pub const SUITE: Suite = Suite {
         unknown_and_changed_host_keys_are_refused,
         a_closed_port_is_unreachable,
         passwords_work_and_wrong_ones_fail_with_the_cause,
+        su_doas_and_requiretty_work_with_a_password_or_without,
         jump_hosts_banners_and_noisy_profiles_do_no_harm,
         a_broken_connection_is_reopened_but_no_command_is_repeated,
         a_frozen_host_is_given_up,
@@ -164,6 +165,54 @@ fn passwords_work_and_wrong_ones_fail_with_the_cause(lab: &Lab) {
     attempt("ann", PASSWORD, None).exits(2).says("Missing sudo password");
     attempt("ann", PASSWORD, Some("wrong")).exits(2).says("Incorrect sudo password");
     attempt("bo", PASSWORD, Some(PASSWORD)).exits(2).says("not in the sudoers file");
+}
+
+fn su_doas_and_requiretty_work_with_a_password_or_without(lab: &Lab) {
+    const PASSWORD: Option<&str> = Some("s3cret $x 'y\\");
+    lab.copy_in(HOST, &debian::program("opendoas", "doas"), "/usr/bin/doas");
+    let prepare = r#"chown root: /usr/bin/doas; chmod 4755 /usr/bin/doas; useradd -m cy; useradd -m di; passwd -d di
+        for user in debian cy; do printf '%s\n' "$user:s3cret \$x 'y\\" | chpasswd; done
+        printf '%s\n' 'permit debian as cy' 'permit nopass debian as nobody' > /etc/doas.conf
+        printf '%s\n' 'Defaults:debian requiretty' 'debian ALL=(cy) PASSWD: ALL' > /etc/sudoers.d/zz"#;
+    lab.shell(HOST, prepare);
+    // A terminal would change these bytes, or stop at them.
+    let play = r#"
+- {shell: 'id -un; od -An -tx1', args: {stdin: "\x03\x04\r"}, register: seen}
+- {raw: echo raw, register: raw}
+- debug: {msg: "{{ seen.stdout.split() | join('+') }}+{{ raw.stdout }}"}"#;
+    let runs = [
+        ("su", "cy", PASSWORD, None),
+        ("su", "di", None, None),
+        ("su", "di", PASSWORD, None),
+        ("su", "cy", None, Some("Missing su password")),
+        ("su", "cy", Some("wrong"), Some("Incorrect su password")),
+        ("su", "ghost", None, Some("user ghost does not exist")),
+        ("community.general.doas", "cy", PASSWORD, None),
+        ("doas", "nobody", None, None),
+        ("doas", "nobody", PASSWORD, None),
+        ("doas", "cy", None, Some("Missing doas password")),
+        ("doas", "cy", Some("wrong"), Some("Incorrect doas password")),
+        ("doas", "root", PASSWORD, Some("cannot become root: doas: Operation not permitted")),
+        ("sudo", "root", None, None),
+        ("sudo", "root", PASSWORD, None),
+        ("sudo", "cy", PASSWORD, None),
+        ("sudo", "cy", None, Some("Missing sudo password")),
+        ("sudo", "cy", Some("wrong"), Some("Incorrect sudo password")),
+    ]
+    .map(|(method, user, password, error)| {
+        let variables = serde_json::json!({"ansible_become_password": password}).to_string();
+        let run = tasks(lab, play, &["-bvvvv", "--become-method", method, "--become-user", user, "-e", &variables]);
+        (run, user, error)
+    });
+    lab.shell(HOST, "rm /etc/sudoers.d/zz");
+    for (run, user, error) in runs {
+        match error {
+            Some(cause) => run.exits(2).says(cause),
+            None => run.exits(0).says(&format!("{user}+03+04+0d+0a+raw")),
+        }
+        .never_says("s3cret");
+    }
+    eventually("no relay stays", || lab.shell(HOST, "pgrep -a '^(script|cat|agent-.*)$' || true").is_empty());
 }
 
 fn jump_hosts_banners_and_noisy_profiles_do_no_harm(lab: &Lab) {
