@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::task::Assignment;
 use crate::files;
-use crate::host::{Escalation, Method, Secret, SshTarget, Target, Transport};
+use crate::host::{DockerTarget, Escalation, Method, Secret, SshTarget, Target, Transport};
 use crate::playbook::Scope;
 use crate::settings::{ConnectionDefaults, Settings};
 use crate::source::Diagnostic;
@@ -28,6 +28,7 @@ impl Login<'_> {
         let transport = self.transport()?;
         let is_login_user = |wanted: &Escalation| match &transport {
             Transport::Ssh(ssh) => ssh.user.as_ref() == Some(&wanted.user),
+            Transport::Docker(docker) => docker.user.as_ref() == Some(&wanted.user),
             Transport::Local { .. } => wanted.user == "root" && rustix::process::geteuid().is_root(),
         };
         Ok(Target { escalation: self.escalation()?.filter(|wanted| !is_login_user(wanted)), transport })
@@ -37,8 +38,13 @@ impl Login<'_> {
         let name = self.text(&["ansible_connection"], Some("connection"), &self.defaults().transport)?;
         match name.as_deref().map_or("ssh", short) {
             "ssh" | "smart" => Ok(Transport::Ssh(Box::new(self.ssh()?))),
+            "docker" | "community.docker.docker" | "community.general.docker" => {
+                Ok(Transport::Docker(Box::new(self.docker()?)))
+            }
             "local" => Ok(Transport::Local { directory: self.assignment.folder.clone() }),
-            other => Err(Diagnostic::new(format!("Quorate has no connection '{other}'")).help("use ssh or local")),
+            other => {
+                Err(Diagnostic::new(format!("Quorate has no connection '{other}'")).help("use ssh, local or docker"))
+            }
         }
     }
 
@@ -80,6 +86,26 @@ impl Login<'_> {
                 .or(defaults.host_key_checking)
                 .unwrap_or(true),
             connect_timeout: timeout.or(defaults.timeout).unwrap_or(CONNECT_TIMEOUT),
+        })
+    }
+
+    fn docker(&self) -> Result<DockerTarget, Diagnostic> {
+        if self.variable(&["ansible_docker_extra_env"])?.is_some() {
+            return Err(
+                Diagnostic::new("Quorate does not obey ansible_docker_extra_env").help("use the keyword environment")
+            );
+        }
+        if self.typed(&["ansible_docker_privileged"], None, "a boolean", Value::to_bool)? == Some(true) {
+            return Err(Diagnostic::new("Quorate does not obey ansible_docker_privileged")
+                .help("give the container the rights that it needs"));
+        }
+        let container = self.text(&["ansible_docker_host", "ansible_host"], None, &None)?;
+        let arguments = self.text(&["ansible_docker_extra_args"], None, &None)?;
+        Ok(DockerTarget {
+            container: container.unwrap_or_else(|| self.host.to_owned()),
+            user: self.text(&["ansible_docker_user", "ansible_user"], Some("remote_user"), &self.defaults().user)?,
+            directory: self.text(&["ansible_docker_working_dir"], None, &None)?,
+            arguments: words("ansible_docker_extra_args", arguments)?.unwrap_or_default(),
         })
     }
 

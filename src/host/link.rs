@@ -15,7 +15,7 @@ use super::shell::Shell;
 use super::sockets::Sockets;
 use super::ssh::{self, Login};
 use super::stream::AgentStream;
-use super::{Carrier, Escalation, HostError, Reply, Request, SshTarget, escalation};
+use super::{Carrier, DockerTarget, Escalation, HostError, Reply, Request, SshTarget, docker, escalation};
 
 const LOCAL_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -25,6 +25,7 @@ pub enum Route {
     /// The controller itself, which needs an agent only under `become`.
     Local(PathBuf),
     Ssh(Box<SshTarget>, Arc<Sockets>),
+    Docker(Box<DockerTarget>),
 }
 
 /// What serves one account.
@@ -111,7 +112,10 @@ impl Link {
 
     async fn open(&self, bootstrap: &Bootstrap<'_>, login: &mut Option<Login>) -> Result<(Ready, Channel), HostError> {
         match &self.route {
-            Route::Local(directory) => open_local(bootstrap, directory).await,
+            Route::Local(directory) => open_process(bootstrap, Vec::new(), directory, |_| None).await,
+            Route::Docker(target) => {
+                open_process(bootstrap, docker::command(target), Path::new("."), docker::explain).await
+            }
             Route::Ssh(target, sockets) => open_remote(bootstrap, target, sockets, login).await,
         }
     }
@@ -125,15 +129,21 @@ impl Link {
     }
 }
 
-async fn open_local(bootstrap: &Bootstrap<'_>, directory: &Path) -> Result<(Ready, Channel), HostError> {
-    let words = bootstrap.command()?;
+/// `words` lead to the machine, and `explain` knows their complaints.
+async fn open_process(
+    bootstrap: &Bootstrap<'_>,
+    mut words: Vec<String>,
+    directory: &Path,
+    explain: fn(&str) -> Option<HostError>,
+) -> Result<(Ready, Channel), HostError> {
+    words.extend(bootstrap.command()?);
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).current_dir(directory.join(".")).process_group(0);
     let (child, mut channel) = Channel::spawn(&mut command)
         .map_err(|error| HostError::Unusable(format!("cannot run {}: {error}", words[0])))?;
     match bootstrap.run(&mut channel, LOCAL_PATIENCE).await {
         Ok(ready) => Ok((ready, Channel { anchor: Box::new(child), ..channel })),
-        Err(Setback::Closed(said)) => Err(bootstrap.explain(&said)),
+        Err(Setback::Closed(said)) => Err(explain(&said).unwrap_or_else(|| bootstrap.explain(&said))),
         Err(Setback::Failed(error)) => Err(error),
     }
 }

@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod channel;
+mod docker;
 mod escalation;
 mod expand;
 mod link;
@@ -25,7 +26,7 @@ pub use quorate_agent::protocol::{
     Algorithm, Attributes, Content, Entry, FileKind, FileTime, HttpRequest, HttpResponse, Identity, Output, Process,
     Read, Refusal, RefusalKind, Reply, Request, Space, Stat, Trust, Write,
 };
-pub use target::{Escalation, Method, Secret, SshTarget, Target, Transport};
+pub use target::{DockerTarget, Escalation, Method, Secret, SshTarget, Target, Transport};
 
 /// For one account. Each request takes a thread there, and a process also takes several files.
 const MAX_REQUESTS_UNDER_WAY: usize = 256;

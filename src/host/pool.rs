@@ -63,6 +63,7 @@ impl Open {
         }
         let route = match transport {
             Transport::Local { directory } => Route::Local(directory.clone()),
+            Transport::Docker(target) => Route::Docker(target.clone()),
             Transport::Ssh(target) => Route::Ssh(target.clone(), self.sockets()?),
         };
         Ok(self.links.entry(transport.clone()).or_insert(Arc::new(Link::new(route))).clone())

@@ -17,6 +17,16 @@ pub enum Transport {
         directory: PathBuf,
     },
     Ssh(Box<SshTarget>),
+    Docker(Box<DockerTarget>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct DockerTarget {
+    pub container: String,
+    pub user: Option<String>,
+    pub directory: Option<String>,
+    /// `docker_extra_args`, split into words. They come before `exec`.
+    pub arguments: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

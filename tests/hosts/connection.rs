@@ -21,6 +21,7 @@ pub const SUITE: Suite = Suite {
         a_closed_port_is_unreachable,
         passwords_work_and_wrong_ones_fail_with_the_cause,
         su_doas_and_requiretty_work_with_a_password_or_without,
+        docker_reaches_a_container_without_ssh,
         jump_hosts_banners_and_noisy_profiles_do_no_harm,
         a_broken_connection_is_reopened_but_no_command_is_repeated,
         a_frozen_host_is_given_up,
@@ -213,6 +214,25 @@ fn su_doas_and_requiretty_work_with_a_password_or_without(lab: &Lab) {
         .never_says("s3cret");
     }
     eventually("no relay stays", || lab.shell(HOST, "pgrep -a '^(script|cat|agent-.*)$' || true").is_empty());
+}
+
+fn docker_reaches_a_container_without_ssh(lab: &Lab) {
+    let play = r#"
+- {shell: 'echo $(id -un):$PWD', register: own}
+- meta: reset_connection
+- {command: id -un, register: other, become: true, become_user: nobody}
+- debug: {msg: "{{ own.stdout }}+{{ other.stdout }}"}"#;
+    let container = format!("ansible_host={}", lab.container(HOST));
+    let run =
+        |variables: &str| tasks(lab, play, &["-e", &container, "-e", "ansible_connection=docker", "-e", variables]);
+    let before = logins(lab);
+    run("ansible_docker_working_dir=/srv").exits(0).says("debian:/srv+nobody");
+    run("ansible_connection=community.docker.docker ansible_docker_user=root").exits(0).says("root:/+nobody");
+    run(&format!("{container}-absent")).exits(4).says("No such container");
+    run("ansible_user=ghost").exits(4).says("unable to find user ghost");
+    run("ansible_docker_extra_args=--no-such-flag").exits(2).says("docker");
+    assert_eq!(logins(lab), before);
+    eventually("the agents exit", || lab.shell(HOST, "pgrep -a '^agent-' || true").is_empty());
 }
 
 fn jump_hosts_banners_and_noisy_profiles_do_no_harm(lab: &Lab) {
