@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use quorate_agent::wire::MAX_PAYLOAD;
+use rustix::io::Errno;
 
 use super::Shell;
 use super::job::{Fault, Job};
@@ -76,7 +77,11 @@ impl Shell {
         follow: bool,
         checksum: Option<Algorithm>,
     ) -> Result<Vec<Entry>, HostError> {
-        let top = self.examine(&[root.to_owned()], true, None).await;
+        let top = self.examine(&[root.to_owned()], true, None).await.and_then(|top| match top.first() {
+            Some(top) if top.kind != FileKind::Directory => Err(Fault::Failed(Errno::NOTDIR.into())),
+            Some(top) if !top.readable || !top.executable => Err(Fault::Failed(Errno::ACCESS.into())),
+            _ => Ok(top),
+        });
         let top = top.map_err(|fault| fault.doing("list", root.display()))?;
         let mut folders: Vec<Descent> = vec![(root.into(), top.iter().map(|top| (top.device, top.inode)).collect())];
         let (mut entries, mut level) = (Vec::new(), 0);

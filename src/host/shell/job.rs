@@ -65,8 +65,7 @@ impl<'a> Job<'a> {
         Self { input, ..self }
     }
 
-    /// The braces make the shell read all of it before it runs any. `printf` is built in, so the input is on
-    /// no command line, and unlike a here-document it needs no temporary file.
+    /// `printf` is built in, so the input is on no command line, and unlike a here-document it needs no file.
     pub fn command(&self, id: u64) -> Result<Vec<u8>, Fault> {
         let data = match self.input {
             [] => ":".into(),

@@ -35,7 +35,6 @@ q_examine() {
 # The names in each folder, and then an empty one.
 q_list() {
   for q_folder; do
-    [ -r "$q_folder/." ] || ls "$q_folder/." >/dev/null || exit
     for q_each in "$q_folder"/* "$q_folder"/.[!.]* "$q_folder"/..?*; do
       if [ -h "$q_each" ] || [ -e "$q_each" ]; then printf '%s\0' "${q_each#"$q_folder"/}"; fi
     done
@@ -80,7 +79,7 @@ q_attributes() {
 # Enters a private folder beside the final place. What is made there has that place's label, group and default ACL.
 q_enter_workshop() {
   q_workshop=$1
-  trap 'cd /; rm -rf "$q_workshop" ${q_consumed:+"$q_consumed"}' EXIT
+  trap 'cd /; rm -rf "$q_workshop"; [ -z "$q_consumed" ] || rm -f "$q_consumed"' EXIT
   trap 'exit 1' HUP PIPE TERM
   (umask 077 && mkdir "$1") && cd -P "$1" || exit
   [ -O . ] && [ ! -h "$1" ] || q_fail "another user owns $1"
@@ -113,7 +112,7 @@ q_replace() {
     copy) cat "$4" >new ;;
     staged)
       [ ! -h "$4" ] || q_fail 'Too many levels of symbolic links'
-      if [ "${4%/*}" = "${1%/*}" ]; then mv "$4" new; else cat "$4" >new; fi
+      if [ "${4%/*}" = "${1%/*}" ] && [ -f "$4" ]; then mv "$4" new && q_consumed=; else cat "$4" >new; fi
       ;;
   esac && [ ! -h new ] && sync new || exit
   if [ -f "$1" ] && [ ! -h "$1" ]; then q_inherit "$1"; fi

@@ -76,8 +76,8 @@ impl Session {
 
     /// Gives the main shell a command that neither waits nor prints.
     pub fn send(&self, command: impl Into<Vec<u8>>) {
-        let mut line = command.into();
-        line.push(b'\n');
+        // The braces keep the shell from running the half of a command that a broken connection leaves.
+        let line = [b"{ ", command.into().as_slice(), b"\n}\n"].concat();
         // If the pump has stopped, the ledger tells everyone who waits.
         let _ = self.commands.send(line);
     }

@@ -122,6 +122,10 @@ fn a_walk_is_sorted_and_survives_loops_and_dangling_links(place: &Place) {
     assert_eq!(walk(place, Some(1), false), "a b d e");
     assert_eq!(walk(place, None, false), "a b b/c b/c/file b/up d e");
     assert_eq!(walk(place, None, true), "a b b/c b/c/file b/up d d/file e");
+    for path in ["a", "b/c/file"] {
+        let refused = place.read(Read::Walk { path: path.into(), depth: None, follow: false, checksum: None });
+        assert_eq!(refused.unwrap_err().kind, RefusalKind::NotFound);
+    }
 }
 
 fn links_resolve_as_far_as_they_exist(place: &Place) {

@@ -25,13 +25,15 @@ enum Carrier {
     Agent,
     /// The shell carrier, with dash, GNU's tools and curl.
     Dash,
+    /// The same with bash as `sh`, as on Red Hat.
+    Bash,
     /// The shell carrier, with BusyBox and GNU's wget.
     BusyBox,
 }
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
-    for carrier in [Carrier::Local, Carrier::Agent, Carrier::Dash, Carrier::BusyBox] {
+    for carrier in [Carrier::Local, Carrier::Agent, Carrier::Dash, Carrier::Bash, Carrier::BusyBox] {
         for (name, case) in [files::CASES, processes::CASES, http::CASES].into_iter().flatten() {
             trials.push(Trial::test(format!("primitives::{carrier:?}::{name}").to_lowercase(), move || {
                 case(&Place::new(carrier));
@@ -124,6 +126,9 @@ fn equip(carrier: Carrier, tools: &Path) -> String {
         }
         symlink(debian::program("wget", "wget"), tools.join("wget")).unwrap();
         path = tools.display().to_string();
+    }
+    if carrier == Carrier::Bash {
+        symlink("/bin/bash", tools.join("sh")).unwrap();
     }
     if carrier != Carrier::Agent {
         fs::write(tools.join("uname"), "#!/bin/sh\necho other\n").unwrap();
