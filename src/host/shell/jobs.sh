@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2086
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # Runs the controller's jobs side by side, without touching the disk. Each reports on descriptor 9, in
 # lines of "ID WHAT DETAIL" that are short enough to be written whole.
 exec 9>&1
@@ -14,7 +14,7 @@ q_encode() { base64 -w 760 | awk -v tag="$q_id $1 " '{ print tag $0; fflush() }'
 # A daemon may keep the output open for ever. The controller then kills the cat, which flushes the encoder.
 q_relay() { { q_find_self; q_tell relay "$q_self"; exec cat; } | q_encode "$1"; }
 
-# Only a shell's remark tells death by a signal from an exit code above 128.
+# Only a shell's remark tells death by a signal from an exit code above 128. Bash makes none.
 q_supervise() {
   q_said=$({ (exec >&8 2>&7 7>&- 8>&-; q_body); echo ":$?"; } 2>&1)
   printf %s "$q_seal" >&7

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC3013,SC3067
+# shellcheck shell=sh disable=SC2015,SC2154,SC3013,SC3067
 # What the jobs do. Each runs in a subshell of its own, and q_data prints its input. Paths are absolute, and
 # an attribute that is not wanted is empty. A job fails with the system's reason as its last line.
 

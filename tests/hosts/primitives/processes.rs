@@ -35,7 +35,8 @@ fn input_and_output_larger_than_a_pipe_do_not_deadlock(place: &Place) {
     let stdin = vec![0xff; 3 << 20];
     let output = run(place, Process { stdin: stdin.clone(), ..shell("tee /dev/stderr; kill -TERM $$") }).unwrap();
     assert!(output.stdout == stdin && output.stderr == stdin);
-    assert_eq!(output.status, -15);
+    // Bash does not let on that a signal was the cause.
+    assert_eq!(output.status, if place.carrier == Carrier::Bash { 143 } else { -15 });
 }
 
 fn a_timeout_kills_the_whole_group(place: &Place) {
