@@ -101,7 +101,9 @@ impl Login<'_> {
         }
         let container = self.text(&["ansible_docker_host", "ansible_host"], None, &None)?;
         let arguments = self.text(&["ansible_docker_extra_args"], None, &None)?;
+        let timeout = self.typed(&["ansible_docker_timeout"], None, "a number of seconds", Value::to_duration)?;
         Ok(DockerTarget {
+            connect_timeout: timeout.or(self.defaults().timeout).unwrap_or(CONNECT_TIMEOUT),
             container: container.unwrap_or_else(|| self.host.to_owned()),
             user: self.text(&["ansible_docker_user", "ansible_user"], Some("remote_user"), &self.defaults().user)?,
             directory: self.text(&["ansible_docker_working_dir"], None, &None)?,
@@ -125,6 +127,13 @@ impl Login<'_> {
                 );
             }
         };
+        let configured = match method {
+            Method::Sudo => &defaults.sudo,
+            Method::Su => &defaults.su,
+            Method::Doas => &defaults.doas,
+        };
+        let user = defaults.become_user.clone().or(configured.user.clone());
+        let password = defaults.become_password.clone().or(configured.password.clone());
         // Such as `ansible_su_user`, which wins over `ansible_become_user`.
         let setting = |ending: &str, default| {
             let (own, keyword) = (format!("ansible_{}_{ending}", method.name()), format!("become_{ending}"));
@@ -133,10 +142,10 @@ impl Login<'_> {
         let passwords = [&format!("ansible_{}_pass", method.name()), "ansible_become_pass", "ansible_become_password"];
         Ok(Some(Escalation {
             method,
-            user: setting("user", &defaults.become_user)?.unwrap_or("root".into()),
-            password: self.text(&passwords, None, &defaults.become_password)?.map(Secret::new),
-            executable: setting("exe", &defaults.become_exe)?,
-            flags: words("become_flags", setting("flags", &defaults.become_flags)?)?,
+            user: setting("user", &user)?.unwrap_or("root".into()),
+            password: self.text(&passwords, None, &password)?.map(Secret::new),
+            executable: setting("exe", &configured.executable)?,
+            flags: words("become_flags", setting("flags", &configured.flags)?)?,
         }))
     }
 

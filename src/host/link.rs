@@ -112,9 +112,10 @@ impl Link {
 
     async fn open(&self, bootstrap: &Bootstrap<'_>, login: &mut Option<Login>) -> Result<(Ready, Channel), HostError> {
         match &self.route {
-            Route::Local(directory) => open_process(bootstrap, Vec::new(), directory, |_| None).await,
+            Route::Local(directory) => open_process(bootstrap, Vec::new(), directory, LOCAL_PATIENCE, |_| None).await,
             Route::Docker(target) => {
-                open_process(bootstrap, docker::command(target), Path::new("."), docker::explain).await
+                let patience = target.connect_timeout.saturating_add(ssh::LOGIN_TIME);
+                open_process(bootstrap, docker::command(target), Path::new("."), patience, docker::explain).await
             }
             Route::Ssh(target, sockets) => open_remote(bootstrap, target, sockets, login).await,
         }
@@ -134,6 +135,7 @@ async fn open_process(
     bootstrap: &Bootstrap<'_>,
     mut words: Vec<String>,
     directory: &Path,
+    patience: Duration,
     explain: fn(&str) -> Option<HostError>,
 ) -> Result<(Ready, Channel), HostError> {
     words.extend(bootstrap.command()?);
@@ -141,7 +143,7 @@ async fn open_process(
     command.args(&words[1..]).current_dir(directory.join(".")).process_group(0);
     let (child, mut channel) = Channel::spawn(&mut command)
         .map_err(|error| HostError::Unusable(format!("cannot run {}: {error}", words[0])))?;
-    match bootstrap.run(&mut channel, LOCAL_PATIENCE).await {
+    match bootstrap.run(&mut channel, patience).await {
         Ok(ready) => Ok((ready, Channel { anchor: Box::new(child), ..channel })),
         Err(Setback::Closed(said)) => Err(explain(&said).unwrap_or_else(|| bootstrap.explain(&said))),
         Err(Setback::Failed(error)) => Err(error),

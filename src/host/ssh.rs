@@ -19,7 +19,7 @@ use super::sockets::{PASSWORD_VARIABLE, Sockets};
 const SSH_FAILED: i32 = 255;
 const EXIT_TIME: Duration = Duration::from_secs(2);
 /// For start-up files and `sudo`, after the connection itself.
-const LOGIN_TIME: Duration = Duration::from_secs(50);
+pub const LOGIN_TIME: Duration = Duration::from_secs(50);
 const TIME_TO_TYPE: Duration = Duration::from_secs(600);
 
 /// `ssh` takes the first value that it sees. These come before the user's arguments,

@@ -27,6 +27,7 @@ pub struct DockerTarget {
     pub directory: Option<String>,
     /// `docker_extra_args`, split into words. They come before `exec`.
     pub arguments: Vec<String>,
+    pub connect_timeout: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

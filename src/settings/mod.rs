@@ -161,10 +161,20 @@ pub struct ConnectionDefaults {
     pub ssh_extra_args: Option<String>,
     pub escalate: bool,
     pub become_method: Option<String>,
+    /// From the command line, as is the password. Both win over a method's own.
     pub become_user: Option<String>,
     pub become_password: Option<String>,
-    pub become_exe: Option<String>,
-    pub become_flags: Option<String>,
+    pub sudo: BecomeDefaults,
+    pub su: BecomeDefaults,
+    pub doas: BecomeDefaults,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct BecomeDefaults {
+    pub user: Option<String>,
+    pub password: Option<String>,
+    pub executable: Option<String>,
+    pub flags: Option<String>,
 }
 
 /// Defaults for the flags that only the commands themselves read.

@@ -71,6 +71,12 @@ pub fn seconds(count: Option<u64>) -> Option<Duration> {
 
 fn connection(config: &Config) -> Result<ConnectionDefaults, Diagnostic> {
     let even_if_empty = |names| config.find(names).map(|found| found.text.to_owned());
+    let escalation = |[user, password, executable, flags]: [&'static str; 4]| BecomeDefaults {
+        user: config.text(user),
+        password: config.text(password),
+        executable: config.text(executable),
+        flags: even_if_empty(flags),
+    };
     Ok(ConnectionDefaults {
         transport: config.text("defaults.transport ANSIBLE_TRANSPORT"),
         user: config.text("defaults.remote_user ANSIBLE_REMOTE_USER"),
@@ -88,14 +94,26 @@ fn connection(config: &Config) -> Result<ConnectionDefaults, Diagnostic> {
         ssh_extra_args: config.text("ssh_connection.ssh_extra_args ANSIBLE_SSH_EXTRA_ARGS"),
         escalate: config.is_on("privilege_escalation.become ANSIBLE_BECOME"),
         become_method: config.text("privilege_escalation.become_method ANSIBLE_BECOME_METHOD"),
-        become_user: config
-            .text("privilege_escalation.become_user sudo_become_plugin.user ANSIBLE_BECOME_USER ANSIBLE_SUDO_USER"),
-        become_password: config.text("sudo_become_plugin.password ANSIBLE_BECOME_PASS ANSIBLE_SUDO_PASS"),
-        become_exe: config
-            .text("privilege_escalation.become_exe sudo_become_plugin.executable ANSIBLE_BECOME_EXE ANSIBLE_SUDO_EXE"),
-        become_flags: even_if_empty(
+        become_user: None,
+        become_password: None,
+        sudo: escalation([
+            "privilege_escalation.become_user sudo_become_plugin.user ANSIBLE_BECOME_USER ANSIBLE_SUDO_USER",
+            "sudo_become_plugin.password ANSIBLE_BECOME_PASS ANSIBLE_SUDO_PASS",
+            "privilege_escalation.become_exe sudo_become_plugin.executable ANSIBLE_BECOME_EXE ANSIBLE_SUDO_EXE",
             "privilege_escalation.become_flags sudo_become_plugin.flags ANSIBLE_BECOME_FLAGS ANSIBLE_SUDO_FLAGS",
-        ),
+        ]),
+        su: escalation([
+            "privilege_escalation.become_user su_become_plugin.user ANSIBLE_BECOME_USER ANSIBLE_SU_USER",
+            "su_become_plugin.password ANSIBLE_BECOME_PASS ANSIBLE_SU_PASS",
+            "privilege_escalation.become_exe su_become_plugin.executable ANSIBLE_BECOME_EXE ANSIBLE_SU_EXE",
+            "privilege_escalation.become_flags su_become_plugin.flags ANSIBLE_BECOME_FLAGS ANSIBLE_SU_FLAGS",
+        ]),
+        doas: escalation([
+            "privilege_escalation.become_user doas_become_plugin.user ANSIBLE_BECOME_USER ANSIBLE_DOAS_USER",
+            "doas_become_plugin.password ANSIBLE_BECOME_PASS ANSIBLE_DOAS_PASS",
+            "privilege_escalation.become_exe doas_become_plugin.executable ANSIBLE_BECOME_EXE ANSIBLE_DOAS_EXE",
+            "privilege_escalation.become_flags doas_become_plugin.flags ANSIBLE_BECOME_FLAGS ANSIBLE_DOAS_FLAGS",
+        ]),
     })
 }
 

@@ -176,6 +176,7 @@ fn su_doas_and_requiretty_work_with_a_password_or_without(lab: &Lab) {
         printf '%s\n' 'permit debian as cy' 'permit nopass debian as nobody' > /etc/doas.conf
         printf '%s\n' 'Defaults:debian requiretty' 'debian ALL=(cy) PASSWD: ALL' > /etc/sudoers.d/zz"#;
     lab.shell(HOST, prepare);
+    lab.write("ansible.cfg", "[sudo_become_plugin]\nexecutable = /usr/bin/sudo\n");
     // A terminal would change these bytes, or stop at them.
     let play = r#"
 - {shell: 'id -un; od -An -tx1', args: {stdin: "\x03\x04\r"}, register: seen}
@@ -206,6 +207,7 @@ fn su_doas_and_requiretty_work_with_a_password_or_without(lab: &Lab) {
         (run, user, error)
     });
     lab.shell(HOST, "rm /etc/sudoers.d/zz");
+    std::fs::remove_file(lab.path("ansible.cfg")).unwrap();
     for (run, user, error) in runs {
         match error {
             Some(cause) => run.exits(2).says(cause),

@@ -72,7 +72,7 @@ fn setting(settings: &Settings, name: &str) -> Option<Data> {
         "HOST_KEY_CHECKING" => connection.host_key_checking.unwrap_or(true).into(),
         "DEFAULT_BECOME" => connection.escalate.into(),
         "DEFAULT_BECOME_METHOD" => or(&connection.become_method, "sudo"),
-        "DEFAULT_BECOME_USER" => or(&connection.become_user, "root"),
+        "DEFAULT_BECOME_USER" => or(&connection.become_user.clone().or(connection.sudo.user.clone()), "root"),
         _ => return None,
     })
 }
