@@ -32,6 +32,11 @@ pub struct Parameter {
 }
 
 impl Parameter {
+    /// The usual `state`.
+    pub const PRESENCE: Self = Self::new("state", Type::Text, "Whether it should be there.")
+        .choices(&["absent", "present"])
+        .default("present");
+
     pub const fn new(name: &'static str, kind: Type, summary: &'static str) -> Self {
         Self {
             name,

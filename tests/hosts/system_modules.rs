@@ -16,6 +16,11 @@ pub const SUITE: Suite = Suite {
         apt_installs_upgrades_and_removes,
         package_drives_other_managers,
         accounts_and_their_keys,
+        apt_sources_and_selections,
+        mounts_follow_the_table,
+        iptables_rules_are_added_once,
+        alternatives_zone_and_name,
+        firewalld_changes_only_what_differs,
     ],
 };
 
@@ -191,4 +196,74 @@ fn accounts_and_their_keys(lab: &Lab) {
     prints(lab, "cat /etc/cron.d/tidy", "#Ansible: tidy\n@daily ada true\n");
     converge(lab, &["user: {name: ada, state: absent, remove: true}", "group: {name: crew, state: absent}"]);
     lab.shell(HOST, "test ! -e /home/ada");
+}
+
+fn apt_sources_and_selections(lab: &Lab) {
+    lab.shell(
+        HOST,
+        "mkdir /srv/flat; : > /srv/flat/Packages; : > /etc/apt/sources.list; rm -f /etc/apt/sources.list.d/*",
+    );
+    lab.shell(HOST, &format!("cat > /srv/key <<'END'\n{}END", include_str!("signing-key.asc")));
+    converge(
+        lab,
+        &[
+            "apt_repository: {repo: 'deb [trusted=yes] file:/srv/flat ./'}",
+            "deb822_repository: {name: unused, enabled: false, uris: 'file:/srv', suites: ./, signed_by: 'file:///srv/key'}",
+            "dpkg_selections: {name: sed, selection: hold}",
+            "debconf: {name: demo, question: demo/kinds, vtype: multiselect, value: [b, a]}",
+        ],
+    );
+    play(lab, &["apt_repository: {repo: 'deb file:/srv/none ./', update_cache_retries: 1}"], &[]).exits(2);
+    prints(
+        lab,
+        "cmp /srv/key /etc/apt/keyrings/unused.asc; ls /etc/apt/sources.list.d; apt-mark showhold; debconf-show demo",
+        "file_srv_flat.list\nunused.sources\nsed\n* demo/kinds: b, a\n",
+    );
+}
+
+fn mounts_follow_the_table(lab: &Lab) {
+    let mounted =
+        |options| format!("mount: {{path: /srv/a b, src: tmpfs, fstype: tmpfs, opts: {options}, state: mounted}}");
+    let state = "grep -o 'size=.*' /etc/fstab || true; findmnt -no SIZE '/srv/a b' | tr -d ' '";
+    lab.shell(HOST, "mkdir '/srv/a b'; touch '/srv/a b/hidden'");
+    converge(lab, &[&mounted("size=1m")]);
+    converge(lab, &[&mounted("size=2m")]);
+    play(lab, &[&mounted("nonsense")], &[]).exits(2);
+    prints(lab, state, "size=2m 0 0\n2M\n");
+    play(lab, &["mount: {path: /srv/a b, state: absent}"], &[]).exits(2).says("not empty");
+    prints(lab, &format!("{state}; ls '/srv/a b'"), "hidden\n");
+}
+
+fn iptables_rules_are_added_once(lab: &Lab) {
+    let rule = "chain: DEMO, protocol: tcp, source: '!10.0.0.0/8', destination_port: 80, jump: DROP, comment: '! a b'";
+    converge(lab, &[&format!("iptables: {{{rule}, chain_management: true}}")]);
+    let listed = "-A DEMO ! -s 10.0.0.0/8 -p tcp -m tcp --dport 80 -m comment --comment \"! a b\" -j DROP";
+    prints(lab, "iptables -S DEMO", &format!("-N DEMO\n{listed}\n"));
+    play(lab, &[&format!("{{iptables: {{{rule}, state: absent}}, become: false}}")], &[]).exits(2);
+    converge(lab, &[&format!("iptables: {{{rule}, state: absent}}")]);
+    prints(lab, "iptables -S DEMO", "-N DEMO\n");
+}
+
+fn alternatives_zone_and_name(lab: &Lab) {
+    // systemd cannot replace the bind mount that a container has there.
+    lab.shell(HOST, "umount /etc/hostname; echo '127.0.0.1 renamed' >> /etc/hosts");
+    converge(
+        lab,
+        &[
+            "alternatives: {name: demo, link: /srv/demo, path: /usr/bin/ls}",
+            "timezone: {name: Asia/Tokyo}",
+            "hostname: {name: renamed}",
+        ],
+    );
+    prints(lab, "readlink -f /srv/demo; date +%Z; hostname; cat /etc/hostname", "/usr/bin/ls\nJST\nrenamed\nrenamed\n");
+}
+
+fn firewalld_changes_only_what_differs(lab: &Lab) {
+    let answers = r#"case "$*" in --permanent*query*) echo advice; echo yes;; *query*) echo no; exit 1;; esac"#;
+    mock(lab, "firewall-cmd", answers);
+    let task = ["firewalld: {port: 80/tcp, zone: dmz, permanent: true, immediate: true, state: enabled}"];
+    for arguments in [&["--check"][..], &[]] {
+        assert_eq!(play(lab, &task, arguments).exits(0).total("changed"), 1);
+    }
+    prints(lab, "grep add /tmp/firewall-cmd.log", "--zone=dmz --add-port=80/tcp\n");
 }

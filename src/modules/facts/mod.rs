@@ -8,7 +8,7 @@ mod local;
 mod managers;
 mod mounts;
 mod network;
-mod platform;
+pub mod platform;
 mod security;
 pub mod setup;
 mod subsets;

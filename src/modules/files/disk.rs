@@ -108,16 +108,34 @@ impl<'a> Disk<'a> {
         result.and_then(|value| removal.map(|_| Some(value)))
     }
 
-    /// Has the host fetch a file that the task needs for its work. Honours `validate_certs`.
+    /// Has the host fetch a file that the task needs for its work.
     pub async fn download(&self, url: &str, path: &Path) -> Result<(), Failure> {
-        const STALL: Duration = Duration::from_secs(30);
+        let content = Content::Download { request: Box::new(self.request_for(url)), checksum: None };
+        self.call.prepare(Write::File { path: path.into(), content, attributes: Default::default() }).await.map(drop)
+    }
+
+    /// Something small, such as a key, as the host gets it from an address. Works in check mode too.
+    pub async fn read_url(&self, url: &str) -> Result<Vec<u8>, Failure> {
+        if let Some(path) = url.strip_prefix("file://") {
+            return self.read_existing(Path::new(path)).await;
+        }
+        let response = self.host.http(self.request_for(url)).await?;
+        if response.status != 200 {
+            return Err(Failure::new(format!("cannot fetch {url}: status {}", response.status)));
+        }
+        Ok(response.body)
+    }
+
+    pub async fn read_existing(&self, path: &Path) -> Result<Vec<u8>, Failure> {
+        self.host.read(path).await?.ok_or_else(|| Failure::new(format!("there is no file {}", path.display())))
+    }
+
+    /// Honours the task's `validate_certs`.
+    fn request_for(&self, url: &str) -> HttpRequest {
+        const PATIENCE: Duration = Duration::from_secs(30);
         let trust =
             if self.call.args.optional_flag("validate_certs") == Some(false) { Trust::Anyone } else { Trust::System };
-        let content = Content::Download {
-            request: Box::new(HttpRequest { trust, ..HttpRequest::get(url, STALL) }),
-            checksum: None,
-        };
-        self.call.prepare(Write::File { path: path.into(), content, attributes: Default::default() }).await.map(drop)
+        HttpRequest { trust, ..HttpRequest::get(url, PATIENCE) }
     }
 
     /// Applies a change that `--diff` shows as properties of `path`, before and after.

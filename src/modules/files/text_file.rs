@@ -6,8 +6,8 @@ use futures_util::future::join;
 
 use super::paths::folder_of;
 use super::{BACKUP, Disk, Permissions, VALIDATE};
-use crate::host::{FileKind, Stat};
-use crate::modules::{Failure, Parameter, Type};
+use crate::host::{FileKind, Stat, Write};
+use crate::modules::{Change, Diff, Failure, Parameter, Type};
 use crate::template::{PythonRegex, RegexFlags, python_regex};
 use crate::value::{bytes_from_text, text_from_bytes};
 
@@ -66,6 +66,11 @@ impl TextFile {
         Ok(Saved { backup: self.write(disk, text, &permissions).await?, message: message.into() })
     }
 
+    pub async fn remove(&self, disk: &Disk<'_>) -> Result<(), Failure> {
+        let removal = Change::from(Write::Remove { path: self.path.clone() });
+        disk.call.apply(removal.showing(Diff::of_file(&self.path, self.text.as_bytes(), b""))).await.map(drop)
+    }
+
     /// Writes `text`, creating the file's folder if need be. Returns the backup's path.
     pub async fn write(
         &self,
@@ -74,8 +79,7 @@ impl TextFile {
         permissions: &Permissions,
     ) -> Result<Option<PathBuf>, Failure> {
         if self.stat.is_none() && !disk.is_directory(folder_of(&self.path)).await? {
-            let write =
-                crate::host::Write::Directory { path: folder_of(&self.path).into(), attributes: Default::default() };
+            let write = Write::Directory { path: folder_of(&self.path).into(), attributes: Default::default() };
             disk.call.apply(write).await?;
         }
         disk.replace(&self.path, self.stat.as_ref(), &bytes_from_text(text).into(), permissions).await

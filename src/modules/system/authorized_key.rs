@@ -1,10 +1,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Duration;
 
 use super::accounts::{Database, Record};
 use super::user_home::owned_by;
-use crate::host::{FileKind, HttpRequest, Trust, Write};
+use crate::host::{FileKind, Write};
 use crate::modules::files::{Disk, TextFile, folder_of};
 use crate::modules::{Arguments, Call, Change, Diff, Failure, Module, Parameter, Report, Type};
 use crate::value::bytes_from_text;
@@ -82,18 +81,10 @@ async fn folder_writes(disk: &Disk<'_>, folder: &Path, user: &Record) -> Result<
 
 async fn given_keys(disk: &Disk<'_>) -> Result<String, Failure> {
     let key = disk.call.args.required_text("key")?;
-    if let Some(path) = key.strip_prefix("file://") {
-        return disk.host.read_text(path).await?.ok_or_else(|| Failure::new(format!("there is no key file {path}")));
-    }
-    if !key.starts_with("http://") && !key.starts_with("https://") {
+    if !["file://", "http://", "https://"].iter().any(|scheme| key.starts_with(scheme)) {
         return Ok(key.into());
     }
-    let trust = if disk.call.args.flag("validate_certs") { Trust::System } else { Trust::Anyone };
-    let response = disk.host.http(HttpRequest { trust, ..HttpRequest::get(key, Duration::from_secs(10)) }).await?;
-    if response.status != 200 {
-        return Err(Failure::new(format!("Error getting key from {key}: status {}", response.status)));
-    }
-    Ok(String::from_utf8_lossy(&response.body).into_owned())
+    Ok(String::from_utf8_lossy(&disk.read_url(key).await?).into_owned())
 }
 
 #[derive(Debug, Clone, Copy)]

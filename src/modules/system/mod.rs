@@ -1,20 +1,39 @@
-//! Modules for packages, accounts and the kernel.
+//! Modules for packages, accounts, firewalls and the kernel.
 
 pub mod accounts;
+pub mod alternatives;
 pub mod apt;
+pub mod apt_key;
 mod apt_lists;
+pub mod apt_repository;
 pub mod authorized_key;
 pub mod cron;
+pub mod deb822_repository;
+pub mod debconf;
 pub mod dnf;
 mod dpkg;
+pub mod dpkg_selections;
+pub mod firewalld;
+mod fstab;
 pub mod getent;
 pub mod git;
 pub mod group;
+pub mod hostname;
+pub mod iptables;
+mod iptables_rule;
+pub mod known_hosts;
 pub mod modprobe;
+pub mod mount;
+mod openpgp;
 pub mod package;
 pub mod package_facts;
+pub mod pip;
 mod program;
+pub mod rpm_key;
 pub mod sysctl;
+pub mod timezone;
+pub mod ufw;
 pub mod user;
 mod user_home;
 mod user_password;
+pub mod yum_repository;

@@ -2,7 +2,7 @@
 
 use crate::host::{Observer, Output, Process};
 use crate::modules::process::streams;
-use crate::modules::{Arguments, Call, Change, Failure};
+use crate::modules::{Arguments, Call, Change, Diff, Failure};
 
 /// A command line that is put together from a task's arguments.
 #[derive(Clone)]
@@ -60,6 +60,13 @@ impl Program {
         call.apply(Change::default()).await.map(drop)
     }
 
+    /// As [`Self::apply`], for a change of one setting that `--diff` shows.
+    pub async fn apply_showing(&self, call: &Call<'_>, name: &str, before: &str, after: &str) -> Result<(), Failure> {
+        self.prepare(call).await?;
+        let diff = Diff::of_text(name, format!("{before}\n"), format!("{after}\n"));
+        call.apply(Change::default().showing(diff)).await.map(drop)
+    }
+
     /// Runs it for the sake of a change, except in check mode. It must succeed.
     pub async fn prepare(&self, call: &Call<'_>) -> Result<(), Failure> {
         call.run_unrecorded(self.0.clone()).await?.map(|output| self.checked(output)).transpose().map(drop)
@@ -87,4 +94,13 @@ pub fn comma_separated(args: &Arguments, name: &str) -> Vec<String> {
         .filter(|word| !word.is_empty())
         .map(String::from)
         .collect()
+}
+
+/// A text argument that goes into one line of a file, where a line break would start an entry of its own.
+pub fn one_line<'a>(args: &'a Arguments, name: &str) -> Result<&'a str, Failure> {
+    let text = args.required_text(name)?.trim();
+    if text.is_empty() || text.contains(['\n', '\r']) {
+        return Err(Failure::invalid(format!("{name} must be one line, and not blank")));
+    }
+    Ok(text)
 }
