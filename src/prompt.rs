@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 
+use rustix::process::{Signal, getpid, kill_process};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 
 pub fn ask(question: &str) -> io::Result<String> {
@@ -26,6 +27,11 @@ pub fn ask_secret(question: &str) -> io::Result<String> {
     tcsetattr(&input, OptionalActions::Now, &usual)?;
     writeln!(io::stderr())?;
     answer
+}
+
+/// Does what Ctrl-C does outside a question.
+pub fn interrupt() {
+    let _ = kill_process(getpid(), Signal::INT);
 }
 
 /// The terminal, even when standard input is a pipe; without a terminal, standard input.

@@ -65,6 +65,11 @@ impl Origin {
         self.source.text.lines().nth((self.line as usize).saturating_sub(1))
     }
 
+    /// The position and its line, as they stand under a message.
+    pub fn excerpt(&self) -> String {
+        self.error("").render().lines().skip(1).collect::<Vec<_>>().join("\n")
+    }
+
     pub fn error(&self, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(message).at(self)
     }
@@ -116,6 +121,13 @@ impl Diagnostic {
             Some(candidate) => self.help(format!("did you mean '{candidate}'?")),
             None => self,
         }
+    }
+
+    /// As [`Self::suggest`], among the files beside one that is missing.
+    pub fn suggest_file(self, missing: &Path) -> Self {
+        let entries = missing.parent().into_iter().flat_map(|folder| folder.join(".").read_dir()).flatten().flatten();
+        let nearby: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        self.suggest(&missing.file_name().unwrap_or_default().to_string_lossy(), nearby.iter().map(String::as_str))
     }
 
     /// The message above the line that it is about.

@@ -48,9 +48,6 @@ pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Mo
         all.insert(templar.render(name).map_err(|error| error.diagnostic)?, value);
     }
     all.update(&expressions);
-    if module.name == "ansible.builtin.shell" && all.get("executable").is_none_or(Value::is_null) {
-        all.insert("executable", templar.variable("ansible_shell_executable").map_err(|error| error.diagnostic)?);
-    }
     Ok((module, all))
 }
 

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::task::JoinSet;
+
 use super::result::TaskResult;
 use super::site::Site;
 use super::task::Assignment;
@@ -20,6 +22,7 @@ use crate::vars::View;
 const DEFAULT_RETRIES: i64 = 3;
 const DEFAULT_DELAY: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub struct Errand {
     pub assignment: Arc<Assignment>,
     pub host: HostName,
@@ -46,7 +49,22 @@ impl Errand {
         &self.assignment.task
     }
 
+    /// Hosts take turns on one thread, which keeps their order, until a lookup has made it wait.
     pub async fn run(&self) -> TaskResult {
+        // The order of `group_by` is the order of the group.
+        if !self.assignment.context.store.engine().has_waited() || self.assignment.heading.action == "group_by" {
+            return self.run_here().await;
+        }
+        // Dropping the set cancels the work, as a gate's deadline does.
+        let (errand, mut apart) = (self.clone(), JoinSet::new());
+        apart.spawn(async move { errand.run_here().await });
+        match apart.join_next().await {
+            Some(Ok(result)) => result,
+            _ => Failure::invalid("the task ended without a result").into(),
+        }
+    }
+
+    async fn run_here(&self) -> TaskResult {
         let turn = match self.assignment.context.store.view(&self.assignment.frame, Some(&self.host)) {
             Ok(view) => Turn::new(&self.assignment.heading.action, view, Map::new()),
             Err(error) => return error.into(),
@@ -77,6 +95,9 @@ impl Errand {
     /// Applies the keywords that hold however far the task got.
     pub fn conclude(&self, mut result: TaskResult, templar: &Templar) -> TaskResult {
         result.hidden |= self.no_log(templar).unwrap_or(true);
+        if result.invalid && !crate::files::is_built_in(&self.task().origin.source.path) {
+            result.mistake.get_or_insert_with(|| self.task().origin.clone());
+        }
         let tolerance = match result.verdict {
             Verdict::Failed => "ignore_errors",
             Verdict::Unreachable => "ignore_unreachable",
@@ -98,6 +119,9 @@ impl Errand {
         // Ansible renders the delegate before it looks at the condition.
         let delegate = match task.scope.rendered("delegate_to", templar)? {
             Some((Value::Null, _)) => Some(HostName::from("")),
+            Some((Value::List(_) | Value::Map(_), origin)) => {
+                return Err(origin.error("'delegate_to' must be one host"));
+            }
             other => other.map(|(name, _)| name.to_string().into()),
         };
         if let Some(condition) = first_false(&task.scope.when, templar)? {
@@ -115,14 +139,20 @@ impl Errand {
             let inclusion = Inclusion { source: include.source(templar, &self.assignment.folder)?, variables };
             return Ok(TaskResult { is_include: true, inclusions: vec![(inclusion, None)], ..TaskResult::default() });
         }
-        let (module, arguments) = arguments::render(&self.assignment, templar)?;
+        let (module, mut arguments) = arguments::render(&self.assignment, templar)?;
         let notify = task.scope.get("notify", templar, "a handler's name or a list of them", arguments::texts)?;
         let hands_over = task.scope.flag("delegate_facts", templar)?.unwrap_or(false);
         let facts_owner = delegate.clone().filter(|_| hands_over);
         let site = Arc::new(Site::new(self, turn, delegate.clone(), hidden)?);
+        if module.short_name() == "shell"
+            && arguments.get("executable").is_none_or(Value::is_null)
+            && let Some(shell) = site.shell()?
+        {
+            arguments.insert("executable", shell);
+        }
         let mut result = self.until_satisfied(module, &arguments, &site, turn).await?;
         result.lessons.iter_mut().for_each(|(owner, _)| owner.clone_from(&facts_owner));
-        Ok(TaskResult { delegate, notify: notify.unwrap_or_default(), ..result })
+        Ok(TaskResult { delegate, arguments, notify: notify.unwrap_or_default(), ..result })
     }
 
     /// Where the task's own host has no address, user or port, a template reads the delegate's.
@@ -179,7 +209,10 @@ impl Errand {
             };
             let Some(condition) = unmet else { return Ok(result) };
             if attempt > retries {
-                result.verdict = Verdict::Failed;
+                // As in Ansible, `failed_when` has the last word.
+                if is_gate || !result.values.contains("failed_when_result") {
+                    result.verdict = Verdict::Failed;
+                }
                 match condition {
                     Some(condition) if is_gate => result.values.insert("wanted", condition.written()),
                     _ if is_gate => {}

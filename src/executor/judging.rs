@@ -28,7 +28,7 @@ impl Errand {
                     // The module's own message is often why the condition could not be evaluated.
                     result.values.insert(name, error.to_string());
                     result.values.entries_mut().entry("msg".into()).or_insert_with(|| error.to_string().into());
-                    result.verdict = Verdict::Failed;
+                    (result.verdict, result.mistake) = (Verdict::Failed, error.origin);
                     return;
                 }
             };

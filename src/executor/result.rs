@@ -5,7 +5,7 @@ use crate::map;
 use crate::modules::{Diff, Effect, Failure, FailureKind, Outcome};
 use crate::playbook::{Condition, Inclusion};
 use crate::report::{Finished, Part, Verdict};
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
 use crate::vars::Lesson;
 
@@ -22,6 +22,9 @@ pub struct TaskResult {
     pub invalid: bool,
     /// There is no result for `failed_when` or `until` to judge.
     pub aborted: bool,
+    pub mistake: Option<Origin>,
+    /// The module's, rendered.
+    pub arguments: Map,
     pub ignored: bool,
     /// By `no_log`.
     pub hidden: bool,
@@ -48,6 +51,7 @@ impl TaskResult {
 
     pub fn fail_with(&mut self, error: &Diagnostic) {
         (self.verdict, self.invalid) = (Verdict::Failed, true);
+        self.mistake.clone_from(&error.origin);
         self.values.insert("msg", error.to_string());
     }
 
@@ -61,6 +65,9 @@ impl TaskResult {
         }
         for (name, value) in self.values.iter() {
             map.entries_mut().entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        if self.verdict >= Verdict::Failed && self.part != Part::Summary {
+            map.insert("exception", "(traceback unavailable)");
         }
         if !self.warnings.is_empty() {
             map.insert("warnings", self.warnings.clone());
@@ -84,6 +91,7 @@ impl TaskResult {
             ignored: self.ignored,
             delegate: self.delegate.clone(),
             values: if self.hidden { censored() } else { self.as_map() },
+            mistake: self.mistake.clone().filter(|_| !self.hidden),
             always_shown: self.always_shown && !self.hidden,
             diffs: if self.hidden { Vec::new() } else { self.diffs.clone() },
         }
@@ -91,12 +99,12 @@ impl TaskResult {
 }
 
 impl From<Failure> for TaskResult {
-    fn from(Failure { message, kind, aborted, mut values }: Failure) -> Self {
+    fn from(Failure { message, kind, aborted, origin, mut values }: Failure) -> Self {
         if values.get("msg").is_none_or(|own| own.as_str().is_some()) {
             values.insert("msg", message);
         }
         let verdict = if kind == FailureKind::Unreachable { Verdict::Unreachable } else { Verdict::Failed };
-        Self { verdict, values, aborted, invalid: kind == FailureKind::Invalid, ..Self::default() }
+        Self { verdict, values, aborted, mistake: origin, invalid: kind == FailureKind::Invalid, ..Self::default() }
     }
 }
 

@@ -10,6 +10,7 @@ use super::walk::Cover;
 use crate::inventory::HostName;
 use crate::map;
 use crate::modules::Effect;
+use crate::playbook::Condition;
 use crate::report::Verdict;
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
@@ -106,7 +107,11 @@ impl Batch<'_> {
         }
         let task = &assignment.task;
         let name = assignment.name.clone().unwrap_or_default();
-        let failed_task = map! { "name" => name, "action" => &task.action_name, "path" => task.origin.to_string() };
+        let failed_task = map! {
+            "name" => name, "action" => &task.action_name, "path" => task.origin.to_string(),
+            "args" => result.arguments.clone(), "no_log" => result.hidden, "tags" => task.scope.tags(None)?,
+            "when" => task.scope.when.iter().map(Condition::written).collect::<Value>(),
+        };
         let variables = map! { "ansible_failed_task" => failed_task, "ansible_failed_result" => result.as_map() };
         self.context.store.learn(&self.hosts[seat], &Lesson::Set(variables))
     }

@@ -1,19 +1,22 @@
 //! What the executor lends a module for one call.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
 use super::connection::Login;
 use super::errand::{Errand, Turn};
 use super::task::Assignment;
-use crate::host::{Host, Target, Transport};
+use crate::host::{Host, HostError, Target, Transport};
 use crate::inventory::HostName;
 use crate::modules::{Failure, Module, Surroundings};
 use crate::report::News;
 use crate::source::Diagnostic;
 use crate::template::Templar;
 use crate::value::{Map, Value};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 type Environment = Arc<[(String, String)]>;
 
@@ -56,7 +59,41 @@ impl Site {
 
     /// The task's host, without the task's `environment`.
     pub async fn bare_host(&self) -> Result<Host, Failure> {
-        Ok(self.assignment.context.pool.host(self.own_target()?).await?)
+        self.reach(self.host_name(), self.own_target()?).await
+    }
+
+    /// Only the login is tried again, since a command may have run before its connection broke.
+    async fn reach(&self, host: &str, target: &Target) -> Result<Host, Failure> {
+        let (context, mut failures) = (&self.assignment.context, 0);
+        loop {
+            let reached = context.pool.host(target).await;
+            // A wrong password, sent again and again, locks the account.
+            let by_key = matches!(&target.transport, Transport::Ssh(ssh) if ssh.password.is_none());
+            if !by_key || !matches!(reached, Err(HostError::Unreachable(_))) {
+                return Ok(reached?);
+            }
+            let own = self.declared(host, "ansible_ssh_retries")?.as_ref().and_then(Value::to_int);
+            if i64::from(failures) >= own.unwrap_or(context.settings.connection.retries.into()) {
+                return Ok(reached?);
+            }
+            tokio::time::sleep(Duration::from_secs(2u64.saturating_pow(failures)).min(LONGEST_PAUSE)).await;
+            failures += 1;
+        }
+    }
+
+    /// What `shell` runs, if the user chose it.
+    pub fn shell(&self) -> Result<Option<Value>, Diagnostic> {
+        let own = self.declared(self.host_name(), "ansible_shell_executable")?;
+        Ok(own.or_else(|| self.assignment.context.settings.connection.shell.as_ref().map(Value::from)))
+    }
+
+    /// A variable of a host that is reached. Its facts are not asked.
+    fn declared(&self, host: &str, name: &str) -> Result<Option<Value>, Diagnostic> {
+        let Assignment { context, frame, .. } = &*self.assignment;
+        let theirs = (host != &*self.host).then(|| context.store.view(frame, Some(host))).transpose()?;
+        let view = theirs.as_ref().unwrap_or(&self.turn.view);
+        let Some(written) = view.layers().declared(name) else { return Ok(None) };
+        view.templar().with(self.turn.item.clone()).render_optional(written).map_err(|error| error.diagnostic)
     }
 
     fn own_target(&self) -> Result<&Target, Failure> {

@@ -2,7 +2,7 @@
 
 use super::Diff;
 use crate::host::HostError;
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Origin};
 use crate::template::TemplateError;
 use crate::value::{Map, Value};
 
@@ -82,6 +82,8 @@ pub struct Failure {
     pub kind: FailureKind,
     /// The module never got as far as a result, so neither `failed_when` nor `until` is asked.
     pub aborted: bool,
+    /// Where the user's mistake is.
+    pub origin: Option<Origin>,
     pub values: Map,
 }
 
@@ -96,7 +98,7 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), kind: FailureKind::Failed, aborted: false, values: Map::new() }
+        Self { message: message.into(), kind: FailureKind::Failed, aborted: false, origin: None, values: Map::new() }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -129,7 +131,7 @@ impl From<HostError> for Failure {
 
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self::invalid(diagnostic.to_string())
+        Self { origin: diagnostic.origin.clone(), ..Self::invalid(diagnostic.to_string()) }
     }
 }
 

@@ -147,7 +147,8 @@ impl Reader<'_> {
 
     fn task_file(&mut self, path: &Path, mut scope: Scope, origin: &Origin) -> Result<Vec<Step>, LoadError> {
         if !files::is_file(path) {
-            return Err(LoadError::Unusable(origin.error(format!("the task file {} was not found", path.display()))));
+            let error = origin.error(format!("the task file {} was not found", path.display()));
+            return Err(LoadError::Unusable(error.suggest_file(path)));
         }
         let root = self.loader.document(path)?;
         keywords::list(Some(&root), "a task file").map_err(LoadError::Unusable)?;

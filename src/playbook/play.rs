@@ -59,7 +59,7 @@ impl Loader {
                 origin: origin.cloned(),
                 ..Diagnostic::new(format!("the playbook '{name}' was not found"))
             };
-            return Err(LoadError::Unusable(error));
+            return Err(LoadError::Unusable(error.suggest_file(&beside.join(name))));
         };
         let root = self.document(&path)?;
         let entries = keywords::list(Some(&root), "a playbook")?;

@@ -47,12 +47,9 @@ impl Scope {
                 scope.set(if name == "user" { "remote_user" } else { name }, value.to_value(), &value.origin);
             }
         }
-        if let Some(debugger) = given(node, "debugger").filter(|value| value.as_text() != Some("never")) {
-            return Err(debugger
-                .origin
-                .error("Quorate has no task debugger")
-                .help("remove 'debugger', and use --step")
-                .into());
+        given(node, "debugger").map_or(Ok(()), check_debugger)?;
+        if given(node, "delegate_to").and_then(Node::as_text) == Some("") {
+            scope.unset(&["delegate_to"]);
         }
         given(node, "module_defaults").map_or(Ok(()), super::module_search::check_defaults)?;
         scope.when.extend(Condition::list(node.get("when")));
@@ -161,4 +158,15 @@ impl Scope {
         let scalar = |value: &Value| (!matches!(value, Value::List(_) | Value::Map(_))).then(|| value.to_string());
         self.get(name, templar, "text", scalar)
     }
+}
+
+/// A run can do without a debugger that opens after a task, but `always` is meant to stop it at each one.
+fn check_debugger(value: &Node) -> Result<(), Diagnostic> {
+    let missing = value.origin.error("Quorate has no task debugger");
+    match value.as_text() {
+        Some("never") => {}
+        Some("on_failed" | "on_unreachable" | "on_skipped") => crate::warn_user!("{}", missing.help("none will open")),
+        _ => return Err(missing.help("remove 'debugger', and use --step")),
+    }
+    Ok(())
 }

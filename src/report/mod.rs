@@ -1,6 +1,7 @@
 //! What happens in a run, as events, and how they are shown.
 
 mod diff;
+mod log;
 mod screen;
 mod terminal;
 mod tree;
@@ -102,6 +103,8 @@ pub struct Finished {
     pub ignored: bool,
     pub delegate: Option<HostName>,
     pub values: Map,
+    /// Where the user's mistake is, if that is why it failed.
+    pub mistake: Option<Origin>,
     /// The values are shown without `-v` too.
     pub always_shown: bool,
     pub diffs: Vec<Diff>,

@@ -6,6 +6,9 @@ use std::io::{self, Write};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 
+use super::log::Log;
+use crate::settings::DisplaySettings;
+
 pub const PLAIN: Style = Style::new();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
@@ -20,13 +23,15 @@ pub struct Page {
     text: String,
     colored: bool,
     width: usize,
+    log: Option<Log>,
 }
 
 impl Page {
-    pub fn new(color: Option<bool>) -> Self {
-        let colored = color.unwrap_or_else(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
+    pub fn new(display: &DisplaySettings) -> Self {
+        let log = display.log_path.as_deref().and_then(|path| Log::open(path).inspect_err(warn_of_log).ok());
+        let colored = display.color.unwrap_or_else(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
         let columns = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| usize::from(size.ws_col));
-        Self { text: String::new(), colored, width: columns.saturating_sub(1).max(NARROWEST) }
+        Self { text: String::new(), colored, width: columns.saturating_sub(1).max(NARROWEST), log }
     }
 
     pub fn span(&mut self, style: Style, text: &str) {
@@ -47,8 +52,15 @@ impl Page {
     /// A reader that has gone away must not stop a roll half-way, so errors are dropped.
     pub fn flush(&mut self, mut out: impl Write) {
         let _ = out.write_all(self.text.as_bytes()).and_then(|()| out.flush());
+        if let Some(log) = self.log.as_mut().filter(|_| !self.text.is_empty()) {
+            let _ = log.append(&self.text).inspect_err(warn_of_log);
+        }
         self.text.clear();
     }
+}
+
+fn warn_of_log(error: &io::Error) {
+    crate::warn_user!("the output is not logged: {error}");
 }
 
 /// A host's output must not be able to move the cursor, retitle the window or hide a line.

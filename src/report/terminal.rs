@@ -23,6 +23,8 @@ struct Printer {
     /// The task whose banner was printed last.
     heading: Option<NodeId>,
     warned: HashSet<String>,
+    /// The mistakes whose lines were shown.
+    quoted: HashSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,8 +46,9 @@ impl Terminal {
 
     fn with_layout(settings: &Settings, layout: Layout) -> Self {
         let (display, verbosity) = (settings.display.clone(), settings.verbosity);
-        let page = Page::new(display.color);
-        Self(Mutex::new(Printer { layout, display, verbosity, page, heading: None, warned: HashSet::new() }))
+        let page = Page::new(&display);
+        let (warned, quoted) = Default::default();
+        Self(Mutex::new(Printer { layout, display, verbosity, page, heading: None, warned, quoted }))
     }
 }
 
@@ -61,7 +64,10 @@ impl Reporter for Terminal {
 
     fn ask(&self, question: &str, echo: bool) -> Option<String> {
         let question = Some(printable(question).to_string()).filter(|_| io::stdin().is_terminal())?;
-        if echo { prompt::ask(&question) } else { prompt::ask_secret(&question) }.ok()
+        // A question that the user broke off must not count as answered by its default.
+        if echo { prompt::ask(&question) } else { prompt::ask_secret(&question) }
+            .inspect_err(|_| prompt::interrupt())
+            .ok()
     }
 }
 
@@ -152,8 +158,13 @@ impl Printer {
         }
         self.head(task);
         result.diffs.iter().for_each(|diff| diff::write(&mut self.page, diff));
-        if let Some(line) = wording::in_playbook(task, host, result, self.verbosity) {
+        if let Some(line) = wording::in_playbook(task, host, result, self.verbosity, self.display.yaml_results) {
             self.page.line(wording::style(result), &line);
+        }
+        if let Some(mistake) = result.mistake.as_ref().filter(|_| result.verdict == Verdict::Failed && !result.ignored)
+            && self.quoted.insert(mistake.to_string())
+        {
+            self.page.line(RED, &mistake.excerpt());
         }
         match result.verdict {
             _ if matches!(result.part, Part::Item(_)) => {}

@@ -5,6 +5,7 @@ use anstyle::Style;
 use super::screen::{CYAN, GREEN, RED, YELLOW};
 use super::{Finished, Heading, Part, Verdict};
 use crate::value::{JsonStyle, Map, Value};
+use crate::yaml::YamlStyle;
 
 pub fn style(result: &Finished) -> Style {
     match result.verdict {
@@ -15,14 +16,17 @@ pub fn style(result: &Finished) -> Style {
     }
 }
 
-pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8) -> Option<String> {
+pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8, as_yaml: bool) -> Option<String> {
     let who = match &result.delegate {
         Some(delegate) if **delegate != *host && result.verdict != Verdict::Skipped => {
             format!("[{host} -> {delegate}]")
         }
         _ => format!("[{host}]"),
     };
-    let values = || json(&shown_values(task, result), result.always_shown || verbosity > 2);
+    let values = || {
+        let shown = shown_values(task, result);
+        as_yaml.then(|| yaml(&shown)).flatten().unwrap_or_else(|| json(&shown, result.always_shown || verbosity > 2))
+    };
     let details = || if verbosity > 0 || result.always_shown { format!(" => {}", values()) } else { String::new() };
     let state = if result.changed { "changed" } else { "ok" };
     Some(match (result.verdict, &result.part) {
@@ -70,11 +74,23 @@ fn shown_values(task: &Heading, result: &Finished) -> Value {
     let is_shown = |name: &str| match name {
         "failed" | "skipped" | "diff" | "warnings" | "exception" => false,
         _ if is_debug && result.values.contains("msg") => name == "msg",
-        "changed" | "skip_reason" => !is_debug,
+        "changed" | "skip_reason" | "ansible_loop_var" => !is_debug,
         _ => true,
     };
     let shown: Map = result.values.iter().filter(|(name, _)| name.as_str().is_none_or(is_shown)).collect();
     shown.into()
+}
+
+/// Indented, from the next line on. A stream that is shown in lines needs no list of them.
+fn yaml(values: &Value) -> Option<String> {
+    let mut values = values.as_map()?.clone();
+    for (stream, lines) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
+        if values.contains(stream) && values.contains(lines) {
+            values.insert(lines, "<omitted>");
+        }
+    }
+    let text = YamlStyle { literal_lines: true, width: -1, ..YamlStyle::nice() }.write(&values.into()).ok()?;
+    Some(text.lines().flat_map(|line| ["\n    ", line]).collect())
 }
 
 fn json_style(indented: bool) -> JsonStyle {

@@ -141,6 +141,9 @@ pub struct DisplaySettings {
     /// `display_ok_hosts = false`.
     pub hide_ok: bool,
     pub show_custom_stats: bool,
+    /// `callback_result_format = yaml`.
+    pub yaml_results: bool,
+    pub log_path: Option<PathBuf>,
     /// `force_color` or `nocolor`; otherwise the terminal decides.
     pub color: Option<bool>,
 }
@@ -159,6 +162,10 @@ pub struct ConnectionDefaults {
     pub ssh_args: Option<String>,
     pub ssh_common_args: Option<String>,
     pub ssh_extra_args: Option<String>,
+    /// How often a login that failed is tried again.
+    pub retries: u32,
+    /// `executable`.
+    pub shell: Option<String>,
     pub escalate: bool,
     pub become_method: Option<String>,
     /// From the command line, as is the password. Both win over a method's own.

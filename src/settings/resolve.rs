@@ -57,7 +57,7 @@ impl Settings {
             ansible_managed: config.text("defaults.ansible_managed"),
             connection: connection(config)?,
             facts: facts(config)?,
-            display: display(config),
+            display: display(config)?,
             inventory_rules: inventory_rules(config)?,
             ..Self::default()
         })
@@ -92,6 +92,8 @@ fn connection(config: &Config) -> Result<ConnectionDefaults, Diagnostic> {
         ssh_args: even_if_empty("ssh_connection.ssh_args ANSIBLE_SSH_ARGS"),
         ssh_common_args: config.text("ssh_connection.ssh_common_args ANSIBLE_SSH_COMMON_ARGS"),
         ssh_extra_args: config.text("ssh_connection.ssh_extra_args ANSIBLE_SSH_EXTRA_ARGS"),
+        retries: config.number("connection.retries ssh_connection.retries ANSIBLE_SSH_RETRIES")?.unwrap_or(0),
+        shell: config.text("defaults.executable ANSIBLE_EXECUTABLE"),
         escalate: config.is_on("privilege_escalation.become ANSIBLE_BECOME"),
         become_method: config.text("privilege_escalation.become_method ANSIBLE_BECOME_METHOD"),
         become_user: None,
@@ -135,15 +137,20 @@ fn facts(config: &Config) -> Result<FactSettings, Diagnostic> {
     })
 }
 
-fn display(config: &Config) -> DisplaySettings {
+fn display(config: &Config) -> Result<DisplaySettings, Diagnostic> {
     let plain = config.is_on("defaults.nocolor ANSIBLE_NOCOLOR");
     let forced = config.is_on("defaults.force_color ANSIBLE_FORCE_COLOR");
-    DisplaySettings {
+    let formats = [("json", false), ("yaml", true)];
+    let as_yaml = config.choice("defaults.callback_result_format ANSIBLE_CALLBACK_RESULT_FORMAT", &formats)?;
+    let callback = config.text("defaults.stdout_callback ANSIBLE_STDOUT_CALLBACK").unwrap_or_default();
+    Ok(DisplaySettings {
+        yaml_results: as_yaml == Some(true) || ["yaml", "community.general.yaml"].contains(&callback.as_str()),
+        log_path: config.path("defaults.log_path ANSIBLE_LOG_PATH"),
         hide_skipped: config.is_off("defaults.display_skipped_hosts ANSIBLE_DISPLAY_SKIPPED_HOSTS"),
         hide_ok: config.is_off("defaults.display_ok_hosts ANSIBLE_DISPLAY_OK_HOSTS"),
         show_custom_stats: config.is_on("defaults.show_custom_stats ANSIBLE_SHOW_CUSTOM_STATS"),
         color: (forced || plain).then_some(forced),
-    }
+    })
 }
 
 fn inventory_rules(config: &Config) -> Result<InventoryRules, Diagnostic> {

@@ -61,7 +61,7 @@ fn what_is_not_obeyed_is_reported() {
         assert_eq!(review(line), (false, String::new()), "{line}");
     }
     assert!(review("precedence = groups_inventory, all_inventory").0);
-    assert!(review("stdout_callback = yaml").1.contains("stdout_callback is not supported"));
+    assert!(review("stdout_callback = dense").1.contains("stdout_callback is not supported"));
     assert!(review("hash_behavior = merge").1.contains("'hash_behaviour' under [defaults]"));
     assert!(review("become = true").1.contains("under [privilege_escalation]"));
 }

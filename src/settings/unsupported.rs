@@ -12,7 +12,6 @@ type Row = (&'static str, &'static [&'static str]);
 
 /// A run without these would do something else to its hosts.
 const REFUSED: &[Row] = &[
-    ("defaults.executable ANSIBLE_EXECUTABLE", &["/bin/sh", "sh"]),
     ("defaults.playbook_vars_root ANSIBLE_PLAYBOOK_VARS_ROOT", &["top"]),
     (
         "defaults.precedence ANSIBLE_PRECEDENCE",
@@ -31,9 +30,8 @@ const REFUSED: &[Row] = &[
 
 /// A run without these looks different, or stops with an error where it would have needed them.
 const SKIPPED: &[Row] = &[
-    ("defaults.stdout_callback ANSIBLE_STDOUT_CALLBACK", &["default"]),
+    ("defaults.stdout_callback ANSIBLE_STDOUT_CALLBACK", &["default", "yaml", "community.general.yaml"]),
     ("defaults.callbacks_enabled ANSIBLE_CALLBACKS_ENABLED", &[]),
-    ("defaults.callback_result_format ANSIBLE_CALLBACK_RESULT_FORMAT", &["json"]),
     ("defaults.check_mode_markers ANSIBLE_CHECK_MODE_MARKERS", &["false"]),
     ("defaults.display_args_to_stdout ANSIBLE_DISPLAY_ARGS_TO_STDOUT", &["false"]),
     ("defaults.display_failed_stderr ANSIBLE_DISPLAY_FAILED_STDERR", &["false"]),
@@ -43,7 +41,6 @@ const SKIPPED: &[Row] = &[
     ("defaults.max_diff_size ANSIBLE_MAX_DIFF_SIZE", &["104448"]),
     ("defaults.allow_embedded_templates ANSIBLE_ALLOW_EMBEDDED_TEMPLATES", &["true"]),
     ("diff.context ANSIBLE_DIFF_CONTEXT", &["3"]),
-    ("defaults.log_path ANSIBLE_LOG_PATH", &[]),
     ("defaults.retry_files_enabled ANSIBLE_RETRY_FILES_ENABLED", &["false"]),
     ("defaults.fact_caching ANSIBLE_CACHE_PLUGIN", &["memory", "jsonfile"]),
     ("defaults.enable_task_debugger ANSIBLE_ENABLE_TASK_DEBUGGER", &["false"]),
@@ -52,7 +49,6 @@ const SKIPPED: &[Row] = &[
     ("defaults.inject_invocation ANSIBLE_INJECT_INVOCATION", &["false"]),
     ("defaults.jinja2_extensions ANSIBLE_JINJA2_EXTENSIONS", &["jinja2.ext.do", "jinja2.ext.loopcontrols"]),
     ("privilege_escalation.become_allow_same_user ANSIBLE_BECOME_ALLOW_SAME_USER", &["false"]),
-    ("connection.retries ssh_connection.retries ANSIBLE_SSH_RETRIES", &["0"]),
     ("connection.ssh_agent ANSIBLE_SSH_AGENT", &["none"]),
     (
         "inventory.enable_plugins ANSIBLE_INVENTORY_ENABLED",

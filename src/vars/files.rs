@@ -40,7 +40,8 @@ impl VarsFile {
         }
         let missing = self.origin.error(format!("the vars file '{}' was not found", names.join("' or '")));
         if must_exist {
-            Err(missing.help("create it, or list a file to fall back on: `- [wanted.yml, fallback.yml]`"))
+            let missing = missing.help("create it, or list a file to fall back on: `- [wanted.yml, fallback.yml]`");
+            Err(names.iter().fold(missing, |missing, name| missing.suggest_file(&self.folder.join(name))))
         } else {
             Ok(None)
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Layers, Learned, Lesson, Level, Store, VarsFile};
 use crate::source::Diagnostic;
-use crate::template::{Templar, Variables};
+use crate::template::{Engine, Templar, Variables};
 use crate::value::{Map, Value};
 
 /// The inventory sets these, and a host's facts must not override them.
@@ -28,6 +28,10 @@ pub struct View {
 }
 
 impl Store {
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
     /// The variables of the run itself, for a playbook in `folder`.
     pub fn frame(&self, folder: &std::path::Path) -> Frame {
         let mut magic = self.magic.clone();

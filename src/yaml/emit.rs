@@ -23,6 +23,8 @@ pub struct YamlStyle {
     pub explicit_start: bool,
     pub explicit_end: bool,
     pub scalars: ScalarStyle,
+    /// Whether text of several lines is written as a `|` block.
+    pub literal_lines: bool,
     pub line_break: Break,
     /// Whether data that looks like Jinja is tagged `!unsafe`, for a file that will be loaded again.
     pub tag_unsafe: bool,
@@ -41,6 +43,7 @@ impl YamlStyle {
             explicit_start: false,
             explicit_end: false,
             scalars: ScalarStyle::Plain,
+            literal_lines: false,
             line_break: Break::Ln,
             tag_unsafe: false,
         }
@@ -105,7 +108,8 @@ impl YamlStyle {
                 wide.extend(text.chars().filter(|character| is_wide(*character)));
                 let (is_text, text) = (kind == "str", text.replace(is_wide, WIDE));
                 let plain = !is_text || (resolve(&text) == Ok(None) && !["<<", "="].contains(&text.as_str()));
-                emitter.emit(Event::scalar(None, Some(&tag(kind)), &text, plain, is_text, self.scalars))
+                let style = if self.literal_lines && text.contains('\n') { ScalarStyle::Literal } else { self.scalars };
+                emitter.emit(Event::scalar(None, Some(&tag(kind)), &text, plain, is_text, style))
             }
         }
     }

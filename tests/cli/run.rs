@@ -50,7 +50,7 @@ fn bad_input_stops_the_run_with_ansibles_code() {
         ("quorate run site.yml -i hosts --chekc", 2, "--check"),
         ("quorate run site.yml -i hosts -f 0", 2, "--forks"),
         ("quorate run hosts -i hosts", 4, "hosts:"),
-        ("ANSIBLE_EXECUTABLE=/bin/bash quorate run site.yml -i hosts", 5, "ANSIBLE_EXECUTABLE"),
+        ("ANSIBLE_PLAYBOOK_VARS_ROOT=all quorate run site.yml -i hosts", 5, "VARS_ROOT"),
     ];
     let project = project();
     for (line, code, message) in table {

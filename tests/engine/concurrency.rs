@@ -81,3 +81,26 @@ fn a_failure_behind_always_counts_towards_max_fail_percentage() {
     project.run(&[]).exits(2).says("max_fail_percentage");
     assert_eq!(project.lines("log"), ["always", "always"]);
 }
+
+#[test]
+fn a_lookup_that_waits_does_not_hold_up_the_other_hosts() {
+    // The first host's lookup shows that lookups wait. Each of the others ends only when all have begun.
+    let playbook = r#"
+- hosts: all
+  tasks:
+    - debug: {msg: "{{ lookup('pipe', 'timeout 60 sh meet ' ~ inventory_hostname) }}"}
+"#;
+    let meet = "echo $1 >> arrived; until test $1 = h1 -o $(wc -l < arrived) = 12; do sleep 0.05; done";
+    Project::new(TWELVE, playbook).with("meet", meet).run(&[]).exits(0);
+}
+
+#[test]
+fn a_login_is_tried_again_as_often_as_the_user_says() {
+    let playbook = "- {hosts: all, connection: ssh, vars: {ansible_ssh_executable: ./ssh}, tasks: [ping: ]}";
+    let project = Project::new("a,b ansible_ssh_retries=0", playbook)
+        .with("ansible.cfg", "[defaults]\ninventory = hosts\ngathering = explicit\n[ssh_connection]\nretries = 2")
+        .with("ssh", "#!/bin/sh\necho >> attempts; exit 255");
+    fs_err::set_permissions(project.path("ssh"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    project.run(&[]).exits(4);
+    assert_eq!(project.lines("attempts").len(), 3 + 1);
+}

@@ -78,3 +78,25 @@ fn serial_is_not_rendered_for_a_play_without_hosts() {
     Project::new("a", "- {hosts: '!all', serial: '{{ ghost }}'}").run(&[]).exits(0).says("no hosts matched");
     Project::new("a", "- {hosts: all, serial: '{{ ghost }}'}").run(&[]).exits(4).says("ghost");
 }
+
+#[test]
+fn a_mistake_that_a_task_meets_shows_its_line_unless_no_log_hides_it() {
+    let project = with_tasks("- debug: {msg: '{{ url }}'}\n      no_log: '{{ hide }}'\n  vars_files: [vars.yml]")
+        .with("vars.yml", "port: 80\nurl: db:{{ prot }}");
+    project.run(&["-e", "hide=no"]).exits(2).says("2 | url: db:{{ prot }}").says("did you mean 'port'?");
+    assert!(!project.run(&["-e", "hide=yes"]).exits(2).text.contains("prot"));
+}
+
+#[test]
+fn a_file_that_is_missing_gets_a_near_miss() {
+    for tasks in
+        ["- import_tasks: stie.yml", "- ping:\n  vars_files: [stie.yml]", "- ping:\n- import_playbook: stie.yml"]
+    {
+        with_tasks(tasks).run(&[]).exits(1).says("did you mean 'site.yml'?");
+    }
+}
+
+#[test]
+fn a_debugger_for_failures_is_reported_and_does_not_stop_the_run() {
+    with_tasks("- ping:\n      debugger: on_failed").run(&[]).exits(0).says("no task debugger");
+}

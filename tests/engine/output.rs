@@ -108,3 +108,33 @@ fn no_log_holds_in_loops_retries_diffs_and_errors() {
         .says("ignored=7")
         .never_says("hush-hush");
 }
+
+#[test]
+fn results_can_be_yaml_and_the_output_can_be_logged() {
+    let settings = "[defaults]\ninventory = hosts\ngathering = explicit\ncallback_result_format = yaml\nlog_path = log";
+    let project =
+        Project::new("a", r#"- {hosts: all, tasks: [debug: {msg: ["yes", "x\ny"]}]}"#).with("ansible.cfg", settings);
+    let expected = "ok: [a] => \n    msg:\n    - 'yes'\n    - |-\n        x\n        y\n";
+    project.run(&[]).exits(0).says(expected);
+    assert!(project.lines("log").join("\n").contains(&format!(" n=ansible INFO| {expected}")));
+}
+
+#[test]
+fn a_question_that_is_broken_off_ends_the_run() {
+    use std::io::{Read, Write};
+
+    let playbook = "- {hosts: all, vars_prompt: [{name: word, default: x}], tasks: [command: touch ran]}";
+    for (keys, runs) in [("\n", true), ("\x03", false), ("\x04", false)] {
+        let project = Project::new("a", playbook);
+        // `script` gives the command a terminal.
+        let mut script = std::process::Command::new("script");
+        script.args(["-qec", &format!("'{}' run site.yml", env!("CARGO_BIN_EXE_quorate")), "/dev/null"]);
+        let mut child =
+            script.current_dir(project.path("")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        output.read_exact(&mut [0; "word [x]: ".len()]).unwrap();
+        input.write_all(keys.as_bytes()).unwrap();
+        output.read_to_end(&mut Vec::new()).unwrap();
+        assert_eq!((child.wait().unwrap().success(), project.path("ran").exists()), (runs, runs), "{keys:?}");
+    }
+}
