@@ -56,7 +56,7 @@ impl Learned {
         match lesson {
             Lesson::Facts(facts) => self.facts.add(facts),
             Lesson::Included(values) => self.included.combine(values, merge_hashes),
-            Lesson::Set(values) => self.set.combine(values, merge_hashes),
+            Lesson::Set(values) => self.set.update(values),
         }
     }
 }
