@@ -1,5 +1,7 @@
 //! The modules that need root, or change a system.
 
+use std::collections::BTreeSet;
+
 use crate::lab::{Lab, Run};
 use crate::{Suite, cases};
 
@@ -26,7 +28,7 @@ pub const SUITE: Suite = Suite {
 
 const HOST: &str = "server1";
 /// Any write below these folders shows in it.
-const SNAPSHOT: &str = "find /etc /srv /home /var/lib/dpkg /var/lib/apt -printf '%p %C@\\n' | sha1sum";
+const SNAPSHOT: &str = "find /etc /srv /home /var/lib/dpkg /var/lib/apt -printf '%p %C@\\n'";
 
 fn play(lab: &Lab, tasks: &[&str], arguments: &[&str]) -> Run {
     let tasks: String = tasks.iter().map(|task| format!("    - {task}\n")).collect();
@@ -41,7 +43,11 @@ fn converge(lab: &Lab, tasks: &[&str]) {
     for (arguments, changes) in runs {
         let run = play(lab, tasks, arguments).exits(0);
         assert_eq!(run.total("changed") as usize, changes, "{arguments:?}\n{}", run.output);
-        assert!(arguments.is_empty() || lab.shell(HOST, SNAPSHOT) == before, "check mode wrote something");
+        if !arguments.is_empty() {
+            let after = lab.shell(HOST, SNAPSHOT);
+            let [before, after] = [&before, &after].map(|listing| listing.lines().collect::<BTreeSet<_>>());
+            assert!(before == after, "check mode wrote {:?}", before.symmetric_difference(&after).collect::<Vec<_>>());
+        }
     }
 }
 
@@ -204,6 +210,8 @@ fn apt_sources_and_selections(lab: &Lab) {
         "mkdir /srv/flat; : > /srv/flat/Packages; : > /etc/apt/sources.list; rm -f /etc/apt/sources.list.d/*",
     );
     lab.shell(HOST, &format!("cat > /srv/key <<'END'\n{}END", include_str!("signing-key.asc")));
+    // The first write below /etc/apt changes /etc too, which an overlay file system may show only later.
+    lab.shell(HOST, "touch /etc");
     converge(
         lab,
         &[
