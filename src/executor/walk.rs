@@ -7,7 +7,7 @@ use super::Fatal;
 use super::batch::Batch;
 use super::state::{Course, Progress, Seat};
 use crate::plan::{Edge, Node, NodeId};
-use crate::playbook::{Role, Task};
+use crate::playbook::{Role, Section, Task};
 use crate::settings::Gathering;
 
 /// What the enclosing blocks still have in store for a host that fails here.
@@ -36,7 +36,10 @@ impl Batch<'_> {
                     _ if running.is_empty() => {}
                     Node::Flush => self.flush(id, &running, cover).await?,
                     Node::GatherFacts(task) => self.task(id, &task, &self.in_need_of_facts(running), cover).await?,
-                    Node::Task(task) => self.task(id, &task, &self.past_start(&task, running), cover).await?,
+                    Node::Task(task) => {
+                        let due = self.past_start(&task, self.yet_to_run(&task, running));
+                        self.task(id, &task, &due, cover).await?;
+                    }
                     Node::Handler(index, task) => self.handler(id, index, &task, &running, cover).await?,
                     Node::Block(Some(role)) => self.role(id, &role, &running, cover).await?,
                     Node::Block(None) => self.block(id, &running, cover).await?,
@@ -98,9 +101,8 @@ impl Batch<'_> {
 
     /// A role counts as run on a host only if some task of it was not skipped there.
     async fn role(&self, id: NodeId, role: &Role, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
-        let seats = self.those(seats, |host| role.allow_duplicates || !host.roles_finished.contains(&role.identity));
-        self.sequence(self.follow(id, Edge::Body), &seats, cover).await?;
-        self.update(&seats, |host| {
+        self.sequence(self.follow(id, Edge::Body), seats, cover).await?;
+        self.update(seats, |host| {
             if host.course == Course::LeavingRole {
                 host.course = Course::Running;
             }
@@ -109,6 +111,16 @@ impl Batch<'_> {
             }
         });
         Ok(())
+    }
+
+    /// A role that has run leaves out its own tasks. Those of a role that it imports run again.
+    fn yet_to_run(&self, task: &Task, seats: Vec<Seat>) -> Vec<Seat> {
+        match &task.scope.role {
+            Some(role) if !role.allow_duplicates && task.scope.section == Section::Tasks => {
+                self.those(&seats, |host| !host.roles_finished.contains(&role.identity))
+            }
+            _ => seats,
+        }
     }
 
     fn in_need_of_facts(&self, mut seats: Vec<Seat>) -> Vec<Seat> {

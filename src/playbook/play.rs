@@ -142,6 +142,7 @@ impl Loader {
             main.extend(reader.role_entry(entry, Kind::Listed, &scope)?.0);
         }
         reader.handlers(node.get("handlers"), &scope)?;
+        reader.stage.put_imported_handlers_last();
         let mut before: Vec<Step> = reader.play_validation(node, &scope)?.into_iter().collect();
         before.extend(reader.steps(node.get("pre_tasks"), &scope)?);
         main.extend(reader.steps(node.get("tasks"), &scope)?);

@@ -185,13 +185,14 @@ impl Reader<'_> {
             (false, _) => {}
         }
 
-        self.handlers(files.handlers.as_ref(), &scope)?;
         let entry_point = used.request.tasks_from.as_deref().unwrap_or("main");
         let specification =
             files.argument_specs.get(entry_point).filter(|spec| spec.is_truthy() && !used.request.skip_validation);
         let validation =
             specification.map(|spec| self.validation(entry_point, spec, &used.parameters, &scope, &used.origin));
         let body = validation.transpose()?.into_iter().chain(self.steps(files.tasks.as_ref(), &scope)?).collect();
+        // After the tasks, since the handlers of the roles that they import come first.
+        self.handlers(files.handlers.as_ref(), &scope)?;
         steps.push(Step::Block(Arc::new(Block { body, role: Some(role.clone()), ..Block::default() })));
         Ok((steps, role))
     }
@@ -255,6 +256,11 @@ impl Role {
         };
         role.depend_on(Exports::default(), &used.vars, merge);
         role
+    }
+
+    /// Whether another role's tasks led to this one.
+    pub(super) fn has_includer(&self) -> bool {
+        !self.lineage.includers.is_empty()
     }
 
     /// Settles what the role's tasks see, given what its dependencies export.

@@ -90,6 +90,14 @@ impl Stage {
         }
     }
 
+    /// The handlers of roles that a play's `roles` import come after the play's own, and win over them.
+    pub(super) fn put_imported_handlers_last(&mut self) {
+        let mut handlers = std::mem::take(&mut self.handlers);
+        handlers.sort_by_key(|handler| handler.task.scope.role.as_ref().is_some_and(|role| role.has_includer()));
+        let groups = handlers.chunk_by(|a, b| a.group == b.group);
+        self.add_handlers(groups.map(|group| group.iter().map(|handler| handler.task.clone()).collect()).collect());
+    }
+
     /// Tags are chosen before any host is known, so their templates see only the play's variables.
     pub fn tags(&self, store: &Arc<Store>, scope: &Scope, origin: &Origin) -> Result<Vec<String>, Diagnostic> {
         match scope.has_literal_tags() {
