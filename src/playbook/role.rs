@@ -165,6 +165,10 @@ impl Reader<'_> {
         self.stage.add_libraries(&location.path);
         scope.collections = location.collection.iter().cloned().chain(files.collections.iter().cloned()).collect();
         scope.folders.clear();
+        // As in Ansible, the parameters of the including role win over the include's own `vars`.
+        if let Some(includer) = scope.role.as_ref().filter(|_| used.kind == Kind::Included) {
+            scope.include_parameters.update(&includer.lineage.parameters);
+        }
         let mut role = Role::new(used, location, &files, scope.role.as_deref(), merge);
 
         // A dependency sees this role's own variables, and not those of the other dependencies.
@@ -180,9 +184,9 @@ impl Reader<'_> {
         let role = Arc::new(role);
         scope.role = Some(role.clone());
         match (used.request.public, used.kind) {
-            (true, _) => self.stage.publish(&role, merge),
+            (true, Kind::Listed) => self.stage.publish(&role, merge),
             (false, Kind::Listed) => self.stage.list_role(&role),
-            (false, _) => {}
+            _ => {}
         }
 
         let entry_point = used.request.tasks_from.as_deref().unwrap_or("main");
@@ -191,7 +195,10 @@ impl Reader<'_> {
         let validation =
             specification.map(|spec| self.validation(entry_point, spec, &used.parameters, &scope, &used.origin));
         let body = validation.transpose()?.into_iter().chain(self.steps(files.tasks.as_ref(), &scope)?).collect();
-        // After the tasks, since the handlers of the roles that they import come first.
+        // After the tasks, since the variables and handlers of the roles that they import come first.
+        if used.request.public && used.kind == Kind::Included {
+            self.stage.publish(&role, merge);
+        }
         self.handlers(files.handlers.as_ref(), &scope)?;
         steps.push(Step::Block(Arc::new(Block { body, role: Some(role.clone()), ..Block::default() })));
         Ok((steps, role))
