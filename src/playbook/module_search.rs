@@ -1,5 +1,6 @@
 //! The search for a module's name.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::keywords::{self, one_or_many};
@@ -12,17 +13,29 @@ use crate::yaml::Node;
 use crate::{files, modules};
 
 impl Loader {
-    /// Whether a collection's `action_groups` lists the module under `group`, a qualified name.
+    /// Whether a collection's `action_groups` lists the module under `group`, a qualified name, or under a
+    /// group that it extends.
     pub fn is_in_group(&self, module: &Module, group: &str, playbook_folder: &Path) -> Result<bool, Diagnostic> {
-        let runtime = |(collection, name)| Some((self.collection(collection, playbook_folder)?.join(RUNTIME), name));
-        let Some((runtime, name)) = split(group).and_then(runtime).filter(|(path, _)| files::is_file(path)) else {
-            return Ok(false);
-        };
-        let runtime = self.document(&runtime)?;
-        let members = one_or_many(runtime.get("action_groups").and_then(|groups| groups.get(name)));
-        // A short name there is one of the collection's own modules.
-        let mut qualified = members.iter().filter_map(Node::as_text).filter(|member| split(member).is_some());
-        Ok(qualified.any(|member| modules::find(member).is_some_and(|found| found.name == module.name)))
+        let (mut pending, mut seen) = (vec![group.to_owned()], HashSet::new());
+        while let Some(group) = pending.pop() {
+            let Some((collection, name)) = split(&group).filter(|_| seen.insert(group.clone())) else { continue };
+            let runtime = self.collection(collection, playbook_folder).map(|folder| folder.join(RUNTIME));
+            let Some(runtime) = runtime.filter(|path| files::is_file(path)) else { continue };
+            let runtime = self.document(&runtime)?;
+            let members = one_or_many(runtime.get("action_groups").and_then(|groups| groups.get(name)));
+            // A short name there is one of the collection's own.
+            let qualified =
+                |name: &str| if split(name).is_some() { name.to_owned() } else { format!("{collection}.{name}") };
+            let is_it = |member: String| modules::find(&member).is_some_and(|found| found.name == module.name);
+            if members.iter().filter_map(Node::as_text).map(qualified).any(is_it) {
+                return Ok(true);
+            }
+            let extended = members.iter().flat_map(|member| {
+                one_or_many(member.get("metadata").and_then(|metadata| metadata.get("extend_group")))
+            });
+            pending.extend(extended.filter_map(Node::as_text).map(qualified));
+        }
+        Ok(false)
     }
 
     pub(super) fn collection(&self, name: &str, playbook_folder: &Path) -> Option<PathBuf> {
