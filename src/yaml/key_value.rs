@@ -27,7 +27,7 @@ impl KeyValues {
 pub fn parse(text: &str, is_command: bool) -> Result<KeyValues, Diagnostic> {
     let mut parsed = KeyValues::default();
     for word in split(text)? {
-        let decoded = decode_escapes(&word);
+        let decoded = decode(&word, escape);
         let equals = decoded.match_indices('=').map(|(at, _)| at).find(|at| *at > 0 && !decoded[..*at].ends_with('\\'));
         let free = match equals.map(|at| (&decoded[..at], &decoded[at + 1..])) {
             Some((key, value)) if !is_command || COMMAND_OPTIONS.contains(&key) => {
@@ -114,8 +114,18 @@ fn split(text: &str) -> Result<Vec<String>, Diagnostic> {
     Ok(words)
 }
 
-/// Python's string escapes. Unknown ones stay as they are.
+/// Python's string escapes. `key=value` text has no octal ones, which leaves `\1` to regular expressions.
 pub fn decode_escapes(text: &str) -> String {
+    decode(text, |after| octal(after).or_else(|| escape(after)))
+}
+
+fn octal(text: &str) -> Option<(char, usize)> {
+    let digits = text.bytes().take(3).take_while(|byte| matches!(byte, b'0'..=b'7')).count();
+    Some((char::from_u32(u32::from_str_radix(&text[..digits], 8).ok()?)?, digits))
+}
+
+/// Unknown escapes stay as they are.
+fn decode(text: &str, escape: impl Fn(&str) -> Option<(char, usize)>) -> String {
     let mut decoded = String::with_capacity(text.len());
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {
