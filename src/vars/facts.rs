@@ -44,14 +44,19 @@ impl Facts {
         self.given.get("ansible_local").map(|local| ("ansible_local", local)).into_iter().collect()
     }
 
-    /// An entry that is old, damaged or of another version is a miss: the facts are gathered again.
+    /// The newer of Quorate's entry and Ansible's. One that is old, damaged or of another version is a miss:
+    /// the facts are gathered again.
     pub fn restore(cache: &FactCache, host: &str) -> Option<Self> {
-        let path = entry_path(cache, host);
-        let age = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
-        let entry: CacheEntry = serde_json::from_slice(&fs_err::read(path).ok()?).ok()?;
+        let written = |path: &PathBuf| path.metadata().and_then(|metadata| metadata.modified()).ok();
+        let (own, ansibles) = (entry_path(cache, host), ansible_entry_path(cache, host));
+        let is_own = written(&own) >= written(&ansibles);
+        let path = if is_own { own } else { ansibles };
+        let age = written(&path)?.elapsed().unwrap_or_default();
+        let bytes = fs_err::read(path).ok().filter(|_| cache.timeout.is_none_or(|timeout| age <= timeout))?;
+        let given = if is_own { own_entry(&bytes) } else { ansible_entry(&bytes) };
         let mut facts = Self::default();
-        facts.add(entry.facts.as_map()?);
-        (entry.version == CACHE_VERSION && cache.timeout.is_none_or(|timeout| age <= timeout)).then_some(facts)
+        facts.add(given?.as_map()?);
+        Some(facts)
     }
 
     pub fn save(&self, cache: &FactCache, host: &str) -> Result<(), Diagnostic> {
@@ -69,15 +74,51 @@ impl Facts {
 }
 
 pub fn forget(cache: &FactCache, host: &str) -> Result<(), Diagnostic> {
-    match fs_err::remove_file(entry_path(cache, host)) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(()),
-    }
+    [entry_path(cache, host), ansible_entry_path(cache, host)].iter().try_for_each(|path| {
+        match fs_err::remove_file(path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    })
 }
 
 /// The name differs from Ansible's, so that both can use one folder.
 fn entry_path(cache: &FactCache, host: &str) -> PathBuf {
-    cache.folder.join(format!("{}{}.quorate.json", cache.prefix, host.replace('%', "%25").replace('/', "%2F")))
+    cache.folder.join(format!("{}{}.quorate.json", cache.prefix, file_name(host)))
+}
+
+fn ansible_entry_path(cache: &FactCache, host: &str) -> PathBuf {
+    cache.folder.join(format!("{}s1_{}", cache.prefix, file_name(host)))
+}
+
+fn file_name(host: &str) -> String {
+    host.replace('%', "%25").replace('/', "%2F")
+}
+
+fn own_entry(bytes: &[u8]) -> Option<Value> {
+    let entry: CacheEntry = serde_json::from_slice(bytes).ok()?;
+    (entry.version == CACHE_VERSION).then_some(entry.facts)
+}
+
+/// JSON text inside JSON.
+fn ansible_entry(bytes: &[u8]) -> Option<Value> {
+    let entry: Value = serde_json::from_slice(bytes).ok()?;
+    untagged(&serde_json::from_str(entry.get("__payload__")?.as_str()?).ok()?)
+}
+
+/// Ansible wraps a value to note where it came from. `None` for its other types, such as dates and vaulted text.
+fn untagged(value: &Value) -> Option<Value> {
+    match value {
+        Value::List(items) => items.iter().map(untagged).collect(),
+        Value::Map(map) => match map.get("__ansible_type").map(|kind| kind.as_str()?.strip_prefix("_AnsibleTagged")) {
+            Some(Some("Str" | "Int" | "Float" | "List" | "Dict")) => untagged(map.get("value")?),
+            Some(_) => None,
+            None => {
+                map.iter().map(|(name, value)| Some((name, untagged(value)?))).collect::<Option<Map>>().map(Value::from)
+            }
+        },
+        plain => Some(plain.clone()),
+    }
 }
 
 /// A host must not choose where, or as whom, the controller connects.
@@ -94,6 +135,16 @@ fn steers_connection(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_entry_of_ansible_that_is_not_plain_data_is_a_miss() {
+        let entry = |payload: &str| ansible_entry(serde_json::json!({ "__payload__": payload }).to_string().as_bytes());
+        let number = r#"{"a": {"value": 1, "tags": [], "__ansible_type": "_AnsibleTaggedInt"}}"#;
+        assert_eq!(entry(number), Some(crate::map! { "a" => 1 }.into()));
+        assert_eq!(entry(r#"{"a": [{"value": "x", "__ansible_type": "EncryptedString"}]}"#), None);
+        assert_eq!(entry("{"), None);
+        assert_eq!(ansible_entry(br#"{"a": 1}"#), None);
+    }
 
     #[test]
     fn connection_settings_stay_inside_the_namespace() {
