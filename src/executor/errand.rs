@@ -17,7 +17,7 @@ use crate::report::{News, Verdict};
 use crate::source::Diagnostic;
 use crate::template::Templar;
 use crate::value::{Map, Value};
-use crate::vars::View;
+use crate::vars::{SPELLINGS, View};
 
 const DEFAULT_RETRIES: i64 = 3;
 const DEFAULT_DELAY: Duration = Duration::from_secs(5);
@@ -158,16 +158,9 @@ impl Errand {
     /// Where the task's own host has no address, user or port, a template reads the delegate's.
     fn delegated(&self, turn: &Turn, delegate: &str) -> Result<Turn, Diagnostic> {
         let theirs = self.assignment.context.store.view(&self.assignment.frame, Some(delegate))?.templar();
-        let names = [
-            "ansible_host",
-            "ansible_ssh_host",
-            "ansible_user",
-            "ansible_ssh_user",
-            "ansible_port",
-            "ansible_ssh_port",
-        ];
+        let names = SPELLINGS.into_iter().flatten().chain(["ansible_host", "ansible_ssh_host"]);
         let mut view = turn.view.clone();
-        view.imply(&names.into_iter().filter_map(|name| Some((name, theirs.variable(name).ok()??))).collect());
+        view.delegate(&names.filter_map(|name| Some((name, theirs.variable(name).ok()??))).collect());
         Ok(Turn::new(&self.assignment.heading.action, view, turn.item.clone()))
     }
 

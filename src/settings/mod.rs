@@ -164,6 +164,8 @@ pub struct ConnectionDefaults {
     pub ssh_extra_args: Option<String>,
     /// How often a login that failed is tried again.
     pub retries: u32,
+    /// Changes nothing but what `ansible_pipelining` reads as.
+    pub pipelining: bool,
     /// `executable`.
     pub shell: Option<String>,
     pub escalate: bool,

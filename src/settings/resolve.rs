@@ -93,6 +93,7 @@ fn connection(config: &Config) -> Result<ConnectionDefaults, Diagnostic> {
         ssh_common_args: config.text("ssh_connection.ssh_common_args ANSIBLE_SSH_COMMON_ARGS"),
         ssh_extra_args: config.text("ssh_connection.ssh_extra_args ANSIBLE_SSH_EXTRA_ARGS"),
         retries: config.number("connection.retries ssh_connection.retries ANSIBLE_SSH_RETRIES")?.unwrap_or(0),
+        pipelining: config.is_on("defaults.pipelining connection.pipelining ssh_connection.pipelining ANSIBLE_PIPELINING ANSIBLE_SSH_PIPELINING"),
         shell: config.text("defaults.executable ANSIBLE_EXECUTABLE"),
         escalate: config.is_on("privilege_escalation.become ANSIBLE_BECOME"),
         become_method: config.text("privilege_escalation.become_method ANSIBLE_BECOME_METHOD"),

@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use files::{VarsFile, read_mapping};
 use parking_lot::{Mutex, RwLock};
 pub use precedence::{Layers, Level};
-pub use view::{Frame, View};
+pub use view::{Frame, SPELLINGS, View};
 
 use crate::inventory::{HostName, Inventory};
 use crate::settings::Settings;

@@ -11,6 +11,15 @@ use crate::value::{Map, Value};
 /// The inventory sets these, and a host's facts must not override them.
 const IDENTITY: [&str; 3] = ["inventory_hostname", "inventory_hostname_short", "group_names"];
 
+/// In a task, each name of a pair reads as the other if only that one is set.
+pub const SPELLINGS: [[&str; 2]; 5] = [
+    ["ansible_user", "ansible_ssh_user"],
+    ["ansible_port", "ansible_ssh_port"],
+    ["ansible_timeout", "ansible_ssh_timeout"],
+    ["ansible_pipelining", "ansible_ssh_pipelining"],
+    ["ansible_private_key_file", "ansible_ssh_private_key_file"],
+];
+
 /// The part of a view that is the same for every host.
 #[derive(Clone, Default)]
 pub struct Frame {
@@ -25,6 +34,7 @@ pub struct View {
     layers: Layers,
     search_path: Arc<[PathBuf]>,
     host: Option<(Arc<str>, Learned)>,
+    is_delegated: bool,
 }
 
 impl Store {
@@ -45,7 +55,7 @@ impl Store {
     /// Without a host, the view is the one that play keywords and imports have.
     pub fn view(self: &Arc<Self>, frame: &Frame, host: Option<&str>) -> Result<View, Diagnostic> {
         let (layers, search_path) = (frame.layers.clone(), frame.search_path.clone());
-        let mut view = View { store: self.clone(), layers, search_path, host: None };
+        let mut view = View { store: self.clone(), layers, search_path, host: None, is_delegated: false };
         if let Some(host) = host {
             let inventory = self.inventory.read();
 
@@ -79,7 +89,9 @@ impl View {
         }
     }
 
-    pub fn imply(&mut self, variables: &Map) {
+    /// The delegate's variables stand in for those that this host does not set.
+    pub fn delegate(&mut self, variables: &Map) {
+        self.is_delegated = true;
         let mut implied = self.layers.at(Level::Implied).cloned().unwrap_or_default();
         implied.update(variables);
         self.layers.set(Level::Implied, &implied);
@@ -99,6 +111,19 @@ impl View {
         &self.layers
     }
 
+    fn in_other_spelling(&self, name: &str) -> Option<Value> {
+        let pair = SPELLINGS.iter().find(|pair| pair.contains(&name))?;
+        if self.is_delegated || self.layers.at(Level::Implied).is_none() || self.layers.declared(name).is_some() {
+            return None;
+        }
+        // A template there may itself read this name.
+        let value = pair
+            .iter()
+            .find_map(|name| self.layers.declared(name))
+            .filter(|value| value.is_literal() && !value.is_null())?;
+        if name.ends_with("pipelining") { value.to_bool().map(Value::from) } else { Some(value.clone()) }
+    }
+
     /// The variables that are worked out only when a template asks.
     fn computed(&self, name: &str) -> Option<Value> {
         match (name, &self.host) {
@@ -106,7 +131,7 @@ impl View {
             ("ansible_search_path", _) => Some(self.search_path.iter().map(PathBuf::as_path).collect()),
             ("ansible_facts", Some((_, learned))) => Some(learned.facts.namespaced.clone().into()),
             _ if IDENTITY.contains(&name) => self.layers.declared(name).cloned(),
-            _ => None,
+            _ => self.in_other_spelling(name),
         }
     }
 }
