@@ -7,6 +7,7 @@ mod batch;
 mod connection;
 mod context;
 mod errand;
+mod failed_task;
 mod gates;
 mod handlers;
 mod include;

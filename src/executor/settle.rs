@@ -1,20 +1,19 @@
 //! What a task's results mean for its hosts: variables, counters, handlers and failures.
 
-use super::Fatal;
 use super::batch::Batch;
 use super::result::TaskResult;
 use super::rules::Strategy;
 use super::state::{Course, Halt, Seat};
 use super::task::Assignment;
 use super::walk::Cover;
+use super::{Fatal, failed_task};
 use crate::inventory::HostName;
 use crate::map;
 use crate::modules::Effect;
-use crate::playbook::Condition;
 use crate::report::Verdict;
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
-use crate::vars::Lesson;
+use crate::vars::{Frame, Lesson};
 
 impl Batch<'_> {
     /// Done after the last host has finished, so that no host sees what another learned in the same task.
@@ -105,13 +104,10 @@ impl Batch<'_> {
             self.state.lock().remove_from_roster(&self.hosts[seat]);
             return Ok(());
         }
-        let task = &assignment.task;
-        let name = assignment.name.clone().unwrap_or_default();
-        let failed_task = map! {
-            "name" => name, "action" => &task.action_name, "path" => task.origin.to_string(),
-            "args" => result.arguments.clone(), "no_log" => result.hidden, "tags" => task.scope.tags(None)?,
-            "when" => task.scope.when.iter().map(Condition::written).collect::<Value>(),
-        };
+        let templar = self.context.store.view(&assignment.frame, Some(&self.hosts[seat]));
+        // The variables themselves may be what failed.
+        let templar = templar.or_else(|_| self.context.store.view(&Frame::default(), None))?.templar();
+        let failed_task = failed_task::describe(assignment, result, &templar)?;
         let variables = map! { "ansible_failed_task" => failed_task, "ansible_failed_result" => result.as_map() };
         self.context.store.learn(&self.hosts[seat], &Lesson::Set(variables))
     }

@@ -72,6 +72,7 @@ impl Loader {
         let mut vars = include.vars.clone();
         vars.update(&inclusion.variables.iter().cloned().collect());
         let mut scope = include.outer.deeper(&include.origin)?;
+        scope.outer_conditions = 0;
         scope.include_parameters.update(&vars);
         if let Some(apply) = &include.apply {
             scope = scope.inside(apply)?;

@@ -87,7 +87,8 @@ pub const NOT_ON_GATES: &[&str] =
     &["ignore_errors", "ignore_unreachable", "retries", "delay", "async", "poll", "notify"];
 
 /// The keywords whose values a [`Scope`](super::Scope) keeps.
-pub const SETTINGS: Keywords = &[INHERITED, DELEGATION, PLAY_SETTINGS, TASK_SETTINGS, &["notify", "deadline"]];
+pub const SETTINGS: Keywords =
+    &[INHERITED, DELEGATION, PLAY_SETTINGS, TASK_SETTINGS, &["notify", "deadline", "debugger"]];
 
 pub fn all(keywords: Keywords) -> impl Iterator<Item = &'static str> {
     keywords.iter().copied().flatten().copied()

@@ -12,6 +12,8 @@ use crate::template::Templar;
 use crate::value::Value;
 use crate::yaml::Node;
 
+const BLOCK_PARTS: [&str; 3] = ["block", "rescue", "always"];
+
 /// Reads the parts of one play.
 pub(super) struct Reader<'a> {
     pub loader: &'a Loader,
@@ -32,9 +34,7 @@ impl Reader<'_> {
 
     /// A block is a group of its own, and so is each run of handlers between blocks.
     pub fn handlers(&mut self, list: Option<&Node>, scope: &Scope) -> Result<(), LoadError> {
-        let mut scope = scope.clone();
-        scope.section = Section::Handlers;
-        let steps = self.steps(list, &scope)?;
+        let steps = self.steps(list, &scope.for_handlers())?;
         let groups = steps.chunk_by(|a, b| matches!((a, b), (Step::Task(_), Step::Task(_))));
         self.stage.add_handlers(groups.map(flattened).collect());
         Ok(())
@@ -72,10 +72,16 @@ impl Reader<'_> {
     fn block(&mut self, node: &Node, outer: &Scope) -> Result<Step, LoadError> {
         let also: &[&str] = if outer.section == Section::Gates { &["deadline"] } else { &[] };
         keywords::check(node, "a block", keywords::BLOCK, also)?;
-        if let Some(section) = given(node, "rescue").or(given(node, "always")) {
+        if let Some((name, part)) =
+            BLOCK_PARTS.iter().find_map(|name| Some((name, node.get(name).filter(|part| part.is_null())?)))
+        {
+            return Err(keywords::wrong_shape(part, &format!("'{name}'"), "a list").into());
+        }
+        let filled = |name| node.get(name).filter(|part| part.as_sequence().is_none_or(|tasks| !tasks.is_empty()));
+        if let Some(section) = filled("rescue").or(filled("always")) {
             match outer.section {
-                _ if given(node, "block").is_none() => {
-                    return Err(section.origin.error("'rescue' and 'always' need a 'block'").into());
+                _ if filled("block").is_none() => {
+                    return Err(section.origin.error("'rescue' and 'always' need a 'block' with tasks").into());
                 }
                 Section::Gates => return Err(section.origin.error("a gate cannot have 'rescue' or 'always'").into()),
                 Section::Handlers => {
@@ -152,7 +158,7 @@ fn meta(written: &Written, entries: &[Entry], scope: &Scope) -> Result<Action, L
 }
 
 fn is_block(node: &Node) -> bool {
-    ["block", "rescue", "always"].iter().any(|section| node.get(section).is_some())
+    BLOCK_PARTS.iter().any(|section| node.get(section).is_some())
 }
 
 fn flattened(steps: &[Step]) -> Vec<Arc<Task>> {

@@ -19,11 +19,15 @@ pub struct Scope {
     /// From the outside in.
     settings: Vec<(&'static str, Value, Origin)>,
     pub when: Vec<Condition>,
+    /// The places in `when` of the conditions of entries in `roles` and `dependencies`.
+    pub(super) entry_conditions: Vec<usize>,
+    /// How many of `when` came from outside the role whose tasks are being read.
+    pub(super) outer_conditions: usize,
     tags: Vec<Value>,
     pub vars: Map,
     pub include_parameters: Map,
     pub role: Option<Arc<Role>>,
-    pub(super) collections: Vec<String>,
+    pub collections: Vec<String>,
     /// The folders of the task files that led here, from the outside in.
     pub(super) folders: Vec<PathBuf>,
     pub section: Section,
@@ -57,6 +61,9 @@ impl Scope {
         match given(node, "tags").map(|tags| (tags, tags.to_value())) {
             Some((_, Value::Str(text))) => scope.tags.extend(text.split(',').map(|tag| tag.trim().into())),
             Some((tags, Value::Map(_))) => return Err(keywords::wrong_shape(tags, "'tags'", "a list").into()),
+            Some((tags, Value::Bool(_) | Value::Int(_) | Value::Float(_))) => {
+                return Err(LoadError::Unusable(keywords::wrong_shape(tags, "'tags'", "text or a list")));
+            }
             Some((_, tags)) => scope.tags.push(tags),
             None => {}
         }
@@ -72,6 +79,15 @@ impl Scope {
             return Err(error.help("look for a file that imports or includes itself without end"));
         }
         Ok(Self { depth: self.depth + 1, ..self.clone() })
+    }
+
+    /// The handlers of a role that another imports do not inherit the conditions of the tasks and blocks around
+    /// that other role.
+    pub(super) fn for_handlers(&self) -> Self {
+        let reaches = |place: &usize| *place >= self.outer_conditions || self.entry_conditions.contains(place);
+        let when =
+            self.when.iter().enumerate().filter(|(place, _)| reaches(place)).map(|(_, condition)| condition.clone());
+        Self { when: when.collect(), section: Section::Handlers, ..self.clone() }
     }
 
     pub(super) fn set(&mut self, name: &'static str, value: Value, origin: &Origin) {

@@ -6,7 +6,7 @@ use super::keywords::{self, Entry, given, one_or_many};
 use super::{Action, Condition, LoadError, Scope};
 use crate::source::{Diagnostic, Origin};
 use crate::template::is_lookup;
-use crate::value::{Authored, Value};
+use crate::value::{Authored, Map, Value};
 use crate::vars::check_name;
 use crate::yaml::Node;
 
@@ -17,6 +17,8 @@ pub struct Task {
     pub action_name: String,
     pub action: Action,
     pub scope: Scope,
+    /// Without those of the blocks around it, which the scope has too.
+    pub own_vars: Map,
     pub looping: Option<Box<Loop>>,
     pub registers: Vec<Register>,
     pub changed_when: Vec<Condition>,
@@ -50,6 +52,7 @@ impl Task {
             action_name: action_name.to_owned(),
             action,
             scope,
+            own_vars: Map::new(),
             looping: None,
             registers: Vec::new(),
             changed_when: Vec::new(),
@@ -62,6 +65,7 @@ impl Task {
     pub(super) fn with_keywords(self, node: &Node, entries: &[Entry]) -> Result<Arc<Self>, LoadError> {
         Ok(Arc::new(Self {
             name: given(node, "name").map(Node::to_value).filter(|name| name.as_str() != Some("")),
+            own_vars: keywords::variables(node)?,
             looping: Loop::read(node, entries)?.map(Box::new),
             registers: given(node, "register").map_or(Ok(Vec::new()), Register::read)?,
             changed_when: Condition::list(node.get("changed_when")),
