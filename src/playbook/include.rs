@@ -71,11 +71,10 @@ impl Loader {
     pub fn include(&self, include: &Include, inclusion: &Inclusion, stage: &mut Stage) -> Result<Vec<Step>, LoadError> {
         let mut vars = include.vars.clone();
         vars.update(&inclusion.variables.iter().cloned().collect());
-        let mut scope = include.outer.deeper(&include.origin)?;
-        scope.outer_conditions = 0;
+        let mut scope = include.outer.for_included(&include.origin)?;
         scope.include_parameters.update(&vars);
         if let Some(apply) = &include.apply {
-            scope = scope.inside(apply)?;
+            scope = scope.inside_task(apply)?;
         }
         let mut reader = Reader { loader: self, stage };
         match &inclusion.source {

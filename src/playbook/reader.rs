@@ -90,7 +90,7 @@ impl Reader<'_> {
                 Section::Tasks => {}
             }
         }
-        let scope = outer.inside(node)?;
+        let scope = outer.inside_task(node)?;
         let mut section = |name| self.steps(node.get(name), &scope);
         let (body, rescue, always) = (section("block")?, section("rescue")?, section("always")?);
         Ok(Step::Block(Arc::new(Block { body, rescue, always, role: None })))
@@ -99,7 +99,7 @@ impl Reader<'_> {
     fn task(&mut self, node: &Node, outer: &Scope) -> Result<Vec<Step>, LoadError> {
         let entries = keywords::entries(node, "a task")?;
         let written = Written::find(node, &entries, outer.section)?;
-        let mut scope = outer.inside(node)?;
+        let mut scope = outer.inside_task(node)?;
         if written.key == "local_action" {
             scope.set("delegate_to", "localhost".into(), &written.origin);
         }

@@ -140,9 +140,8 @@ impl Reader<'_> {
             .cloned()
             .partition(|(key, _)| key.as_text().is_some_and(|name| keywords::find(keywords::ROLE, name).is_some()));
         let own = own.into_iter().filter(|(key, _)| key.as_text() != Some("vars"));
-        let mut scope =
+        let scope =
             outer.inside(&Node { kind: crate::yaml::Kind::Mapping(own.collect()), origin: node.origin.clone() })?;
-        scope.entry_conditions.extend(outer.when.len()..scope.when.len());
         let public = kind == Kind::Listed && !self.loader.store.settings.private_role_vars;
         let used = Use {
             request: Request { name: name.to_string(), public, ..Request::default() },
@@ -195,8 +194,7 @@ impl Reader<'_> {
             files.argument_specs.get(entry_point).filter(|spec| spec.is_truthy() && !used.request.skip_validation);
         let validation =
             specification.map(|spec| self.validation(entry_point, spec, &used.parameters, &scope, &used.origin));
-        let mut inside = scope.clone();
-        inside.outer_conditions = scope.when.len();
+        let inside = scope.for_role_tasks();
         let body = validation.transpose()?.into_iter().chain(self.steps(files.tasks.as_ref(), &inside)?).collect();
         // After the tasks, since the variables and handlers of the roles that they import come first.
         if used.request.public && used.kind == Kind::Included {

@@ -17,12 +17,14 @@ const MAX_DEPTH: usize = 1024;
 #[derive(Clone, Default)]
 pub struct Scope {
     /// From the outside in.
-    settings: Vec<(&'static str, Value, Origin)>,
+    settings: Vec<Setting>,
     pub when: Vec<Condition>,
-    /// The places in `when` of the conditions of entries in `roles` and `dependencies`.
-    pub(super) entry_conditions: Vec<usize>,
-    /// How many of `when` came from outside the role whose tasks are being read.
-    pub(super) outer_conditions: usize,
+    /// The depth at which each of `when` was given.
+    when_depths: Vec<usize>,
+    /// The depths of the blocks and tasks that led here, and not of the play and the entries of roles.
+    task_depths: Vec<usize>,
+    /// What was given at these depths does not reach handlers.
+    hidden_depths: Vec<usize>,
     tags: Vec<Value>,
     pub vars: Map,
     pub include_parameters: Map,
@@ -31,6 +33,14 @@ pub struct Scope {
     /// The folders of the task files that led here, from the outside in.
     pub(super) folders: Vec<PathBuf>,
     pub section: Section,
+    depth: usize,
+}
+
+#[derive(Clone)]
+struct Setting {
+    name: &'static str,
+    value: Value,
+    origin: Origin,
     depth: usize,
 }
 
@@ -43,7 +53,14 @@ pub enum Section {
 }
 
 impl Scope {
-    /// The scope inside `node`, which is a play, a role's entry, a block or a task.
+    /// The scope inside a block or a task.
+    pub(super) fn inside_task(&self, node: &Node) -> Result<Self, LoadError> {
+        let mut scope = self.inside(node)?;
+        scope.task_depths.push(scope.depth);
+        Ok(scope)
+    }
+
+    /// The scope inside `node`, such as a play or a role's entry.
     pub(super) fn inside(&self, node: &Node) -> Result<Self, LoadError> {
         let mut scope = self.deeper(&node.origin)?;
         for (key, value) in node.as_mapping().unwrap_or_default().iter().filter(|(_, value)| !value.is_null()) {
@@ -57,6 +74,7 @@ impl Scope {
         }
         given(node, "module_defaults").map_or(Ok(()), super::module_search::check_defaults)?;
         scope.when.extend(Condition::list(node.get("when")));
+        scope.when_depths.resize(scope.when.len(), scope.depth);
         scope.vars.update(&keywords::variables(node)?);
         match given(node, "tags").map(|tags| (tags, tags.to_value())) {
             Some((_, Value::Str(text))) => scope.tags.extend(text.split(',').map(|tag| tag.trim().into())),
@@ -73,7 +91,7 @@ impl Scope {
         Ok(scope)
     }
 
-    pub(super) fn deeper(&self, origin: &Origin) -> Result<Self, Diagnostic> {
+    fn deeper(&self, origin: &Origin) -> Result<Self, Diagnostic> {
         if self.depth >= MAX_DEPTH {
             let error = origin.error(format!("blocks, roles, imports and includes nest more than {MAX_DEPTH} deep"));
             return Err(error.help("look for a file that imports or includes itself without end"));
@@ -81,21 +99,31 @@ impl Scope {
         Ok(Self { depth: self.depth + 1, ..self.clone() })
     }
 
-    /// The handlers of a role that another imports do not inherit the conditions of the tasks and blocks around
-    /// that other role.
+    /// In Ansible, the blocks and tasks around a role say nothing to the handlers of the roles that it imports.
+    pub(super) fn for_role_tasks(&self) -> Self {
+        Self { hidden_depths: self.task_depths.clone(), ..self.clone() }
+    }
+
+    /// They do reach the handlers of what it includes.
+    pub(super) fn for_included(&self, origin: &Origin) -> Result<Self, Diagnostic> {
+        Ok(Self { hidden_depths: Vec::new(), ..self.deeper(origin)? })
+    }
+
     pub(super) fn for_handlers(&self) -> Self {
-        let reaches = |place: &usize| *place >= self.outer_conditions || self.entry_conditions.contains(place);
-        let when =
-            self.when.iter().enumerate().filter(|(place, _)| reaches(place)).map(|(_, condition)| condition.clone());
-        Self { when: when.collect(), section: Section::Handlers, ..self.clone() }
+        let reaches = |depth: &usize| !self.hidden_depths.contains(depth);
+        let conditions = self.when.iter().cloned().zip(self.when_depths.iter().copied());
+        let (when, when_depths) = conditions.filter(|(_, depth)| reaches(depth)).unzip();
+        let mut scope = Self { when, when_depths, section: Section::Handlers, ..self.clone() };
+        scope.settings.retain(|setting| reaches(&setting.depth));
+        scope
     }
 
     pub(super) fn set(&mut self, name: &'static str, value: Value, origin: &Origin) {
-        self.settings.push((name, value, origin.clone()));
+        self.settings.push(Setting { name, value, origin: origin.clone(), depth: self.depth });
     }
 
     pub(super) fn unset(&mut self, names: &[&str]) {
-        self.settings.retain(|(name, ..)| !names.contains(name));
+        self.settings.retain(|setting| !names.contains(&setting.name));
     }
 
     pub(super) fn add_tag(&mut self, tag: &str) {
@@ -130,7 +158,10 @@ impl Scope {
 
     /// Every value of a keyword as it was written, from the outside in.
     pub fn written<'a>(&'a self, name: &'a str) -> impl DoubleEndedIterator<Item = (&'a Value, &'a Origin)> {
-        self.settings.iter().filter(move |(own, ..)| *own == name).map(|(_, value, origin)| (value, origin))
+        self.settings
+            .iter()
+            .filter(move |setting| setting.name == name)
+            .map(|setting| (&setting.value, &setting.origin))
     }
 
     /// The innermost value that is not `omit`.
