@@ -78,6 +78,9 @@ pub struct Escalation {
 pub struct Secret(String);
 
 impl Secret {
+    /// What stands in a secret's place wherever one would be shown.
+    pub const MASK: &str = "********";
+
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into())
     }
@@ -89,6 +92,6 @@ impl Secret {
 
 impl fmt::Debug for Secret {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("********")
+        out.write_str(Self::MASK)
     }
 }

@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 use serde_yaml::Value as Yaml;
 
+use crate::host::Secret;
+
 /// Settings that hold credentials. They stay off the command line and out of diffs.
 const SECRET: &[&str] = &[
     "token",
@@ -130,12 +132,11 @@ impl Flags {
     }
 
     pub fn masked(&self) -> Self {
-        let mask = |name, values: &[String]| if is_secret(name) { vec![MASK.to_owned()] } else { values.to_vec() };
+        let mask =
+            |name, values: &[String]| if is_secret(name) { vec![Secret::MASK.to_owned()] } else { values.to_vec() };
         Self(self.iter().map(|(name, values)| (name.to_owned(), mask(name, values))).collect())
     }
 }
-
-pub const MASK: &str = "********";
 
 pub fn setting_of(variable: &str) -> Option<String> {
     match VARIABLES.iter().find(|(known, _)| *known == variable) {

@@ -7,11 +7,10 @@ use parking_lot::Mutex;
 
 use super::{Arguments, Change, Diff, Failure, Module, Outcome, Parameter};
 use crate::expect_reply;
-use crate::host::{Host, Observer, Output, Process, Reply, Write};
+use crate::host::{Host, Observer, Output, Process, Reply, Secret, Write};
 use crate::template::Templar;
 use crate::value::{Map, Value};
 
-const MASK: &str = "********";
 /// Masking anything shorter would blot out ordinary words and numbers.
 const SHORTEST_SECRET: usize = 4;
 
@@ -243,7 +242,7 @@ impl Record {
     }
 
     fn mask(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, Secret::MASK))
     }
 
     fn mask_map(&self, map: &Map) -> Map {

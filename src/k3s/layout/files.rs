@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Layout, own_port};
-use crate::host::{Attributes, Content, Write};
-use crate::k3s::flags::{self, Flags, MASK};
+use crate::host::{Attributes, Content, Secret, Write};
+use crate::k3s::flags::{self, Flags};
 use crate::k3s::node::{CONFIG_FILE, REGISTRIES_FILE};
 use crate::k3s::role::Role;
 use crate::k3s::token::Token;
@@ -144,7 +144,7 @@ fn show_settings(text: &str) -> String {
 
 /// Any variable may be a credential.
 fn show_environment(text: &str) -> String {
-    unit_file::environment(text).iter().map(|(name, _)| format!("{name}={MASK}\n")).collect()
+    unit_file::environment(text).iter().map(|(name, _)| format!("{name}={}\n", Secret::MASK)).collect()
 }
 
 /// The install script's units have their secrets among the arguments.
