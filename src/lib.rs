@@ -12,6 +12,7 @@ mod netrc;
 pub mod plan;
 pub mod playbook;
 pub mod prompt;
+pub mod python;
 pub mod report;
 pub mod settings;
 pub mod source;

@@ -39,6 +39,8 @@ pub struct Settings {
     pub collections_path: Vec<PathBuf>,
     /// Folders of Python modules and action plugins, which win over the built-in ones.
     pub module_path: Vec<PathBuf>,
+    /// The interpreter that has ansible-core, if the user named one.
+    pub python: Option<PathBuf>,
     pub connection: ConnectionDefaults,
     pub strategy: Option<String>,
     pub task_timeout: Option<Duration>,

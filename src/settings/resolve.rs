@@ -46,6 +46,7 @@ impl Settings {
             ]
             .map(|(names, folder)| config.paths(names, ':').unwrap_or_else(|| usual(folder, &["/usr/share/ansible"])))
             .concat(),
+            python: config.path("quorate.python QUORATE_PYTHON"),
             strategy: config.text("defaults.strategy ANSIBLE_STRATEGY"),
             task_timeout: seconds(config.number("defaults.task_timeout ANSIBLE_TASK_TIMEOUT")?),
             async_dir: config.text("defaults.async_dir ANSIBLE_ASYNC_DIR"),

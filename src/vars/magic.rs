@@ -1,6 +1,7 @@
 //! The variables that describe the run itself.
 
 use crate::map;
+use crate::python::runtime;
 use crate::settings::Settings;
 use crate::value::{Map, Value};
 
@@ -19,7 +20,7 @@ pub fn of_run(settings: &Settings) -> Map {
         "ansible_skip_tags" => settings.skip_tags.clone(),
         "ansible_inventory_sources" => settings.inventory.iter().collect::<Value>(),
         "ansible_config_file" => settings.config_file.clone(),
-        "ansible_playbook_python" => "python3",
+        "ansible_playbook_python" => runtime::likely_interpreter(settings).display().to_string(),
     };
     if let Some(limit) = &settings.limit {
         magic.insert("ansible_limit", limit);

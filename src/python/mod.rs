@@ -1,0 +1,3 @@
+//! Ansible's Python modules and plugins, for what has no native form. Nothing here starts Python until it is needed.
+
+pub mod runtime;
