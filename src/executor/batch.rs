@@ -51,9 +51,15 @@ impl<'a> Batch<'a> {
         }
     }
 
-    pub async fn run(&self, tail: &mut Tail, title: &str) -> Result<Ending, Fatal> {
+    pub async fn run(&self, tail: &mut Tail, title: &str, place: (usize, usize)) -> Result<Ending, Fatal> {
         let node = self.expand(tail)?;
-        self.context.emit(Event::BatchStarted { node, play: title });
+        self.context.emit(Event::BatchStarted {
+            node,
+            play: title,
+            origin: &self.play.origin,
+            hosts: self.hosts,
+            place,
+        });
         let (first, seats) = (self.follow(node, Edge::Body), Vec::from_iter(0..self.hosts.len()));
         let cover = Cover { rescue: false, always: self.rules.force_handlers };
         if self.rules.strategy == Strategy::Linear {

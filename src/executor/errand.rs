@@ -11,7 +11,7 @@ use super::task::Assignment;
 use super::{arguments, background};
 use crate::inventory::HostName;
 use crate::map;
-use crate::modules::{Effect, Failure, Module};
+use crate::modules::{Effect, Failure, Module, Surroundings};
 use crate::playbook::{Action, Inclusion, Section, Task, first_false};
 use crate::report::{News, Verdict};
 use crate::source::Diagnostic;
@@ -151,6 +151,7 @@ impl Errand {
             arguments.insert("executable", shell);
         }
         let mut result = self.until_satisfied(module, &arguments, &site, turn).await?;
+        result.unjudged &= site.check_mode();
         result.lessons.iter_mut().for_each(|(owner, _)| owner.clone_from(&facts_owner));
         Ok(TaskResult { delegate, arguments, notify: notify.unwrap_or_default(), ..result })
     }

@@ -65,11 +65,13 @@ impl Errand {
         });
         let unmet = || self.unmet(last.borrow().as_ref(), started.elapsed(), deadline);
         let mut progress = interval_at(started + PROGRESS_EVERY, PROGRESS_EVERY);
+        let mut pulse = interval_at(started + PAUSE, PAUSE);
         let mut polling = std::pin::pin!(self.poll(started, deadline, &last));
         let passed = loop {
             tokio::select! {
                 biased;
                 passed = &mut polling => break passed,
+                _ = pulse.tick() => self.assignment.tell(&self.host, News::GateTried(&unmet())),
                 _ = progress.tick() => self.assignment.tell(&self.host, News::GateWaiting(&unmet())),
             }
         };

@@ -132,6 +132,7 @@ impl TaskResult {
         self.ignored = self.ignored && self.verdict >= item.verdict || item.ignored && item.verdict >= self.verdict;
         self.verdict = self.verdict.max(item.verdict);
         self.changed |= item.changed;
+        self.unjudged |= item.unjudged;
         self.hidden |= item.hidden;
         self.invalid |= item.invalid;
         self.is_include |= item.is_include;

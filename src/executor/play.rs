@@ -61,14 +61,15 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
     let serial = play.scope.get("serial", &templar, "a number, a percentage or a list of them", BatchSize::list);
 
     let (mut tail, mut waiting) = (Tail::of(node, Edge::Body), &cast.hosts[..]);
-    for size in batch_sizes(&serial.map_err(Fatal::syntax)?.unwrap_or_default(), cast.hosts.len()) {
+    let sizes = batch_sizes(&serial.map_err(Fatal::syntax)?.unwrap_or_default(), cast.hosts.len());
+    for (number, &size) in (1..).zip(&sizes) {
         let hosts;
         (hosts, waiting) = waiting.split_at(size);
         context.fail_marked_hosts();
         context.store.forget_vars_files();
         stage.frame.vars_files.iter().try_for_each(|file| file.check(&context.store))?;
         let batch = Batch::new(context, play, &rules, stage.clone(), hosts, &mut roster);
-        match batch.run(&mut tail, &cast.title).await? {
+        match batch.run(&mut tail, &cast.title, (number, sizes.len())).await? {
             Ending::Next => {}
             Ending::EndPlay => break,
             Ending::Stop(cause) => {

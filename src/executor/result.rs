@@ -26,6 +26,8 @@ pub struct TaskResult {
     /// The module's, rendered.
     pub arguments: Map,
     pub ignored: bool,
+    /// Its module skipped it because of check mode.
+    pub unjudged: bool,
     /// By `no_log`.
     pub hidden: bool,
     pub always_shown: bool,
@@ -94,6 +96,8 @@ impl TaskResult {
             mistake: self.mistake.clone().filter(|_| !self.hidden),
             always_shown: self.always_shown && !self.hidden,
             diffs: if self.hidden { Vec::new() } else { self.diffs.clone() },
+            unjudged: self.unjudged,
+            notify: if self.changed && !self.hidden { self.notify.clone() } else { Vec::new() },
         }
     }
 }
@@ -121,6 +125,7 @@ impl From<Outcome> for TaskResult {
             Err(failure) => own = failure.into(),
             Ok(report) => {
                 own.verdict = if report.skipped { Verdict::Skipped } else { Verdict::Ok };
+                own.unjudged = report.skipped && !report.harmless;
                 (own.values, own.always_shown, own.hidden) = (report.values, report.always_shown, report.secret);
                 for effect in report.effects {
                     match effect {

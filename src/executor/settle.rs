@@ -10,7 +10,7 @@ use super::{Fatal, failed_task};
 use crate::inventory::HostName;
 use crate::map;
 use crate::modules::Effect;
-use crate::report::Verdict;
+use crate::report::{News, Verdict};
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
 use crate::vars::{Frame, Lesson};
@@ -104,6 +104,7 @@ impl Batch<'_> {
             self.state.lock().remove_from_roster(&self.hosts[seat]);
             return Ok(());
         }
+        assignment.tell(&self.hosts[seat], News::Rescued);
         let templar = self.context.store.view(&assignment.frame, Some(&self.hosts[seat]));
         // The variables themselves may be what failed.
         let templar = templar.or_else(|_| self.context.store.view(&Frame::default(), None))?.templar();

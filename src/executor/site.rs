@@ -10,7 +10,7 @@ use super::errand::{Errand, Turn};
 use super::task::Assignment;
 use crate::host::{Host, HostError, Target, Transport};
 use crate::inventory::HostName;
-use crate::modules::{Failure, Module, Surroundings};
+use crate::modules::{Failure, Module, Restart, Surroundings};
 use crate::report::News;
 use crate::source::Diagnostic;
 use crate::template::Templar;
@@ -185,6 +185,16 @@ impl Surroundings for Site {
         if !self.hidden {
             self.assignment.tell(&self.host, News::Notice(message));
         }
+    }
+
+    fn note_restart(&self, restart: &Restart) {
+        if !self.hidden {
+            self.assignment.tell(self.host_name(), News::Restart(restart));
+        }
+    }
+
+    fn note_transfer(&self, done: u64, total: u64) {
+        self.assignment.tell(&self.host, News::Transfer { done, total });
     }
 
     fn ask<'a>(&'a self, question: &'a str, echo: bool) -> BoxFuture<'a, Option<String>> {

@@ -15,7 +15,7 @@ use super::rules::Strategy;
 use super::state::Seat;
 use super::walk::Cover;
 use crate::plan::NodeId;
-use crate::playbook::{Action, ModuleName, Task};
+use crate::playbook::{Action, ModuleName, Section, Task};
 use crate::report::{Event, Heading, News};
 use crate::source::Diagnostic;
 use crate::template::Templar;
@@ -92,6 +92,7 @@ impl Batch<'_> {
                 self.context.warn(&format!("'{keyword}' has no effect unless the strategy is linear"));
             }
         }
+        let is_handler = task.scope.section == Section::Handlers;
         Ok(Arc::new(Assignment {
             context: self.context.clone(),
             heading: Heading {
@@ -100,6 +101,7 @@ impl Batch<'_> {
                 title: task.title(name.clone()),
                 action: action.to_owned(),
                 origin: task.origin.clone(),
+                topics: name.iter().chain(&task.listen).filter(|_| is_handler).cloned().collect(),
             },
             run_once: run_once || once_per_batch,
             any_errors_fatal,
@@ -142,6 +144,7 @@ impl Batch<'_> {
                 None => None,
             };
             let _fork = self.forks.acquire().await;
+            assignment.tell(&self.hosts[seat], News::Started);
             (seat, work(Errand { assignment: assignment.clone(), host: self.hosts[seat].clone() }).await)
         };
         let mut results: Vec<_> =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use super::{Arguments, Change, Diff, Failure, Module, Outcome, Parameter};
+use super::{Arguments, Change, Diff, Failure, Module, Outcome, Parameter, Restart};
 use crate::expect_reply;
 use crate::host::{Host, Observer, Output, Process, Reply, Secret, Write};
 use crate::template::Templar;
@@ -33,6 +33,10 @@ pub trait Surroundings: Send + Sync {
 
     /// Tells the user something now, while the task is still running.
     fn announce(&self, message: &str);
+
+    fn note_restart(&self, _restart: &Restart) {}
+
+    fn note_transfer(&self, _done: u64, _total: u64) {}
 
     /// Asks the user. `None` if nobody is there to answer.
     fn ask<'a>(&'a self, _question: &'a str, _echo: bool) -> BoxFuture<'a, Option<String>> {
@@ -184,6 +188,17 @@ impl Call<'_> {
 
     pub fn announce(&self, message: &str) {
         self.surroundings.announce(&self.record.lock().mask(message));
+    }
+
+    /// For the run's summary: a restart that was made, or in check mode would be.
+    pub fn note_restart(&self, mut restart: Restart) {
+        restart.reasons.iter_mut().for_each(|reason| *reason = self.record.lock().mask(reason));
+        self.surroundings.note_restart(&restart);
+    }
+
+    /// For a terminal: how many bytes of a large file have moved.
+    pub fn note_transfer(&self, done: u64, total: u64) {
+        self.surroundings.note_transfer(done, total);
     }
 
     pub async fn ask(&self, question: &str, echo: bool) -> Option<String> {

@@ -21,6 +21,22 @@ pub struct Diff {
     pub note: Option<String>,
 }
 
+/// An interruption of a service, or of the whole machine, which a run's summary lists.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Restart {
+    pub service: String,
+    /// If not, it is only started.
+    pub was_running: bool,
+    /// Empty if the task itself is the reason.
+    pub reasons: Vec<String>,
+}
+
+impl Restart {
+    pub fn of(service: impl Into<String>) -> Self {
+        Self { service: service.into(), was_running: true, reasons: Vec::new() }
+    }
+}
+
 /// Ansible's `max_diff_size`.
 pub const MAX_DIFF_BYTES: usize = 104_448;
 

@@ -18,7 +18,7 @@ mod table;
 
 pub use arguments::Arguments;
 pub use call::{Call, Surroundings};
-pub use change::{Change, Diff};
+pub use change::{Change, Diff, Restart};
 use futures_util::future::BoxFuture;
 pub use outcome::{Effect, Failure, FailureKind, Outcome, Report};
 pub use parameter::{Parameter, Type};

@@ -11,6 +11,8 @@ use crate::value::{Map, Value};
 pub struct Report {
     pub values: Map,
     pub skipped: bool,
+    /// A real run would change nothing either. Any other skip in check mode counts as not judged.
+    pub harmless: bool,
     /// Printed without `-v`, as `debug` is.
     pub always_shown: bool,
     /// Hidden as by `no_log`.
@@ -57,6 +59,10 @@ impl Report {
     pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.values.insert(name, value);
         self
+    }
+
+    pub fn harmless(self) -> Self {
+        Self { harmless: true, ..self }
     }
 
     pub fn shown(self) -> Self {

@@ -14,7 +14,7 @@ pub use terminal::Terminal;
 pub use tree::Tree;
 
 use crate::inventory::HostName;
-use crate::modules::Diff;
+use crate::modules::{Diff, Restart};
 use crate::plan::NodeId;
 use crate::playbook::Section;
 use crate::source::{Diagnostic, Origin};
@@ -34,6 +34,10 @@ pub enum Event<'a> {
     BatchStarted {
         node: NodeId,
         play: &'a str,
+        origin: &'a Origin,
+        hosts: &'a [HostName],
+        /// Which batch of the play this is, from 1, and how many it has.
+        place: (usize, usize),
     },
     NoHostsMatched {
         node: NodeId,
@@ -68,14 +72,31 @@ pub enum Event<'a> {
 }
 
 pub enum News<'a> {
+    /// The host's turn has come, within `forks` and `throttle`.
+    Started,
     Finished(&'a Finished),
-    Retrying { left: u64 },
+    /// The failure just reported goes to a `rescue`.
+    Rescued,
+    Retrying {
+        left: u64,
+    },
     Notice(&'a str),
+    /// In check mode, one that would be made.
+    Restart(&'a Restart),
+    /// The bytes of a file that is on its way.
+    Transfer {
+        done: u64,
+        total: u64,
+    },
+    /// Each second, for a display that is redrawn.
+    GateTried(&'a Unmet),
+    /// Now and then, for a log.
     GateWaiting(&'a Unmet),
     GateFailed(&'a Unmet),
 }
 
 /// A task, a handler or a gate, at its place in the plan.
+#[derive(Clone)]
 pub struct Heading {
     pub node: NodeId,
     pub section: Section,
@@ -83,6 +104,8 @@ pub struct Heading {
     /// The module's name without its collection.
     pub action: String,
     pub origin: Origin,
+    /// What a handler answers to.
+    pub topics: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,6 +131,10 @@ pub struct Finished {
     /// The values are shown without `-v` too.
     pub always_shown: bool,
     pub diffs: Vec<Diff>,
+    /// Check mode could not tell whether it would change anything.
+    pub unjudged: bool,
+    /// What it notifies, if it changed anything.
+    pub notify: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -129,6 +129,7 @@ impl Printer {
     fn news(&mut self, task: &Heading, host: &str, news: &News) {
         let (style, text) = match news {
             News::Finished(result) => return self.finished(task, host, result),
+            News::Started | News::Rescued | News::Restart(_) | News::Transfer { .. } | News::GateTried(_) => return,
             News::Retrying { left } => {
                 (PLAIN, format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", task.title))
             }

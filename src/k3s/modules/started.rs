@@ -17,7 +17,7 @@ const CRASHES: u32 = 5;
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if call.check_mode() {
-        return Ok(Report::skipped("nothing is started in check mode"));
+        return Ok(Report::skipped("nothing is started in check mode").harmless());
     }
     let layout = Layout::read(call).await?;
     layout.conceal_secrets(call);

@@ -17,7 +17,8 @@ pub static MODULE: Module = Module::new(
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     call.args.at_most_one_of(&["msg", "var"])?;
     if call.args.int("verbosity").is_some_and(|wanted| wanted > call.verbosity().into()) {
-        return Ok(Report { skipped: true, ..Report::default() }.with("skipped_reason", "Verbosity threshold not met."));
+        return Ok(Report { skipped: true, harmless: true, ..Report::default() }
+            .with("skipped_reason", "Verbosity threshold not met."));
     }
     let Some(variable) = call.args.get("var") else {
         return Ok(Report::default()

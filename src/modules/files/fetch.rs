@@ -107,6 +107,7 @@ async fn download(disk: &Disk<'_>, src: &Path, stat: &Stat, dest: &Path) -> Resu
     let result = async {
         // Files of the kernel claim to be empty, so only a short piece marks the end.
         for offset in (0..=stat.size + PIECE).step_by(PIECE as usize) {
+            call.note_transfer(offset.min(stat.size), stat.size);
             let bytes = disk.host.read_part(src, offset, PIECE).await?;
             let is_last = (bytes.len() as u64) < PIECE;
             call.apply_on_controller(Write::Append { path: staged.clone(), bytes }).await?;

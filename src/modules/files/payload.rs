@@ -80,6 +80,7 @@ impl Payload {
             return disk.call.prepare(write).await.map(drop);
         }
         for offset in (0..self.size).step_by(PIECE as usize) {
+            disk.call.note_transfer(offset, self.size);
             disk.call.prepare(Write::Append { path: path.into(), bytes: self.piece(disk, offset).await? }).await?;
         }
         if checksum_of(path, disk.host.inspect(path, false, Some(Algorithm::Sha1)).await?.as_ref())? != self.checksum {

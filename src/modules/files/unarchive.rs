@@ -43,7 +43,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if let Some(path) = disk.optional_path("creates").await?
         && disk.host.stat(&path).await?.is_some()
     {
-        return Ok(Report::skipped(format!("skipped, since {} exists", path.display())));
+        return Ok(Report::skipped(format!("skipped, since {} exists", path.display())).harmless());
     }
     let dest = &disk.path("dest").await?;
     if !disk.is_directory(dest).await? {

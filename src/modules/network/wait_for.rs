@@ -55,7 +55,7 @@ struct Condition<'a> {
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let args = &call.args;
     if call.check_mode() {
-        return Ok(Report::skipped("remote module (wait_for) does not support check mode"));
+        return Ok(Report::skipped("remote module (wait_for) does not support check mode").harmless());
     }
     let disk = Disk::of(call).await?;
     let (state, path) = (args.required_text("state")?, disk.optional_path("path").await?);

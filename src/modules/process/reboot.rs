@@ -7,7 +7,7 @@ use super::reconnect::{Patience, ask};
 use super::words;
 use crate::expect_reply;
 use crate::host::{Observer, Output, Process, Write};
-use crate::modules::{Arguments, Call, Change, Failure, FailureKind, Module, Parameter, Report, Type};
+use crate::modules::{Arguments, Call, Change, Failure, FailureKind, Module, Parameter, Report, Restart, Type};
 
 pub static REBOOT: Module =
     Module::new("ansible.builtin.reboot", "Reboots the host and waits until it is back.", &[PARAMETERS], |call| {
@@ -39,6 +39,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Err(Failure::invalid(message).with("rebooted", false).with("elapsed", 0));
     }
     if call.check_mode() {
+        call.note_restart(Restart::of("the machine"));
         call.apply(Change::default()).await?;
         return Ok(Report::default().with("rebooted", true).with("elapsed", 0));
     }
@@ -54,6 +55,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         _ => {}
     }
     call.apply(Change::default()).await?;
+    call.note_restart(Restart::of("the machine"));
     sleep(args.seconds("post_reboot_delay")).await;
 
     let patience = Patience {

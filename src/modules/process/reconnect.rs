@@ -21,7 +21,7 @@ const PARAMETERS: &[Parameter] = &[
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if call.check_mode() {
-        return Ok(Report { skipped: true, ..Report::default() });
+        return Ok(Report { skipped: true, harmless: true, ..Report::default() });
     }
     let (args, started) = (&call.args, Instant::now());
     sleep(args.seconds("delay")).await;

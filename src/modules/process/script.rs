@@ -26,7 +26,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let disk = Disk::of(call).await?;
     if let Some((path, finding)) = reason_to_skip(args, &disk.host, None).await? {
         let option = if finding == "exists" { "creates" } else { "removes" };
-        return Ok(Report::skipped(format!("{path} {finding}, matching {option} option")));
+        return Ok(Report::skipped(format!("{path} {finding}, matching {option} option")).harmless());
     }
     let source = find_file(call, "files", &name)?;
     if call.check_mode() {

@@ -13,7 +13,7 @@ use crate::host::{Attributes, Process, Write};
 use crate::k3s::decide::Assignment;
 use crate::k3s::layout::Layout;
 use crate::k3s::node::{CONFIG_FILE, Installation, Record, Unit};
-use crate::modules::{Call, Failure, Module, Report};
+use crate::modules::{Call, Failure, Module, Report, Restart};
 
 pub static MODULE: Module = Module::new(
     "quorate.k3s.service",
@@ -66,11 +66,13 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         record.started_from = drift::fingerprint(&written, &assignment).await?;
         // A start has no time limit of its own, so it is never waited for here.
         systemctl(call, &["restart", "--no-block", unit_name]).await?;
+        call.note_restart(Restart { was_running: !is_stopped, reasons: drift.reasons.clone(), ..Restart::of("k3s") });
         record.pending.clear();
         call.apply(record.saving()?).await?;
     } else if is_stopped {
         call.announce(&format!("k3s {} start: it is stopped", if call.check_mode() { "would" } else { "will" }));
         systemctl(call, &["start", "--no-block", unit_name]).await?;
+        call.note_restart(Restart { was_running: false, reasons: vec!["it is stopped".into()], ..Restart::of("k3s") });
     }
     if (must_restart || is_stopped) && !call.check_mode() {
         wait_for_the_new_process(call, &layout).await?;
