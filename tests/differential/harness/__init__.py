@@ -1,0 +1,1 @@
+"""The differential harness. See ../README.md."""
