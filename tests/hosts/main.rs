@@ -41,10 +41,6 @@ const SUITES: &[Suite] = &[
 
     // k3s
     k3s::cluster::SUITE,
-    k3s::failures::SUITE,
-    k3s::shapes::SINGLE,
-    k3s::shapes::DATASTORE,
-    k3s::shapes::TAKEOVER,
 ];
 
 fn main() -> ExitCode {
@@ -55,19 +51,20 @@ fn main() -> ExitCode {
 
     let current: Arc<Mutex<Option<Arc<Lab>>>> = Arc::default();
     let mut trials = primitives::trials();
-    for suite in SUITES {
+    let usual = SUITES.iter().map(|suite| (suite, false));
+    for (suite, is_long) in usual.chain(k3s::LONG_SUITES.iter().map(|suite| (suite, true))) {
         for (name, case) in suite.cases {
             let current = current.clone();
-            trials.push(Trial::ignorable_test(format!("{}::{name}", suite.name), move || {
-                match (has_docker, must_run) {
+            let trial =
+                Trial::ignorable_test(format!("{}::{name}", suite.name), move || match (has_docker, must_run) {
                     (false, true) => Err("skipped for want of Docker, which is a failure under CI=true".into()),
                     (false, false) => Ok(Completion::ignored_with("skipped for want of Docker")),
                     (true, _) => {
                         case(&lab_for(suite, &current));
                         Ok(Completion::Completed)
                     }
-                }
-            }));
+                });
+            trials.push(trial.with_ignored_flag(is_long));
         }
     }
     libtest_mimic::run(&arguments, trials).exit_code()

@@ -14,9 +14,6 @@ pub const SUITE: Suite = Suite {
         the_same_again_changes_nothing,
         another_name_token_or_far_version_is_refused,
         a_changed_server_argument_rolls_the_servers_one_at_a_time,
-        the_voter_gate_names_a_partitioned_server,
-        the_readiness_gate_names_a_node_that_is_not_ready,
-        a_ready_from_before_a_restart_opens_no_gate,
         upgrade_keeps_quorum,
         a_downgrade_is_refused,
     ],
@@ -99,47 +96,6 @@ fn a_changed_server_argument_rolls_the_servers_one_at_a_time(lab: &Lab) {
     let run = lab.watch(&["k3s.site"]).exits(0).says("at most 1 at a time").kept_quorum();
     run.shows("restarts", per_host([1, 1, 1, 0, 0])).shows("max_servers_down", 1);
     assert_eq!(lab.shell("server1", "kubectl get nodes -l tier=one -o name").lines().count(), 3);
-}
-
-fn gate_alone(lab: &Lab, hosts: &str, gate: &str, deadline: u32) -> Run {
-    let play = json!([{"hosts": hosts, "serial": 1, "become": true, "gather_facts": false,
-                       "gates": [{format!("quorate.k3s.{gate}"): null, "deadline": deadline}]}]);
-    lab.write("gate.yml", &play.to_string());
-    lab.watch(&["gate.yml"])
-}
-
-fn the_voter_gate_names_a_partitioned_server(lab: &Lab) {
-    install(lab);
-    lab.control(&["fault", "server2", "partition"]);
-    lab.wait_until("another leader", |status| {
-        ["server1", "server3"].iter().any(|host| status[host]["member_role"] == "leader")
-    });
-    let run = gate_alone(lab, "server", "etcd_voters", 15);
-    lab.control(&["heal"]);
-    run.exits(2).says("ok: [server1]").says("cp-1 (server2) is not healthy").never_says("cp-10").says("server3");
-    gate_alone(lab, "k3s_cluster", "etcd_voters", 120).exits(0);
-}
-
-fn the_readiness_gate_names_a_node_that_is_not_ready(lab: &Lab) {
-    install(lab);
-    lab.control(&["fault", "server2", "not-ready"]);
-    lab.wait_until("cp-1 not Ready", |status| status["server2"]["node_ready"] == "False");
-    let run = gate_alone(lab, "server", "node_ready", 5);
-    lab.control(&["heal"]);
-    run.exits(2).says("ok: [server1]").says("the node cp-1 to be Ready").says("Ready=False").never_says("cp-10");
-    gate_alone(lab, "k3s_cluster", "node_ready", 120).exits(0);
-}
-
-fn a_ready_from_before_a_restart_opens_no_gate(lab: &Lab) {
-    install(lab);
-    lab.control(&["fault", "agent2", "slow-report", "600"]);
-    lab.shell("agent2", "systemctl restart k3s-agent");
-    let run = gate_alone(lab, "agent2", "node_ready", 3);
-    let stale = lab.status()["agent2"]["node_ready"].clone();
-    lab.control(&["heal"]);
-    assert_eq!(stale, "True");
-    run.exits(2).says("from before k3s started");
-    gate_alone(lab, "agent2", "node_ready", 120).exits(0);
 }
 
 fn upgrade_keeps_quorum(lab: &Lab) {

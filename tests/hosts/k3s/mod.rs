@@ -2,12 +2,17 @@
 //! Each case first brings the lab to the state that it starts from, so it can also run alone.
 
 pub mod cluster;
-pub mod failures;
-pub mod shapes;
+mod failures;
+mod gates;
+mod shapes;
 
 use serde_json::{Value as Json, json};
 
+use crate::Suite;
 use crate::lab::{Lab, Run};
+
+/// Too slow for every change, so they run only with `--ignored`.
+pub const LONG_SUITES: &[Suite] = &[gates::SUITE, failures::SUITE, shapes::SINGLE, shapes::DATASTORE, shapes::TAKEOVER];
 
 const OLD: &str = "v1.33.4+k3s1";
 const NEW: &str = "v1.34.3+k3s1";
