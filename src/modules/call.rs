@@ -107,6 +107,11 @@ impl Call<'_> {
         self.apply_through(self.surroundings.connect(self.host_name()), change.into()).await
     }
 
+    /// As [`Self::apply`], on another host of the inventory.
+    pub async fn apply_on(&self, host: &str, change: impl Into<Change>) -> Result<Option<Reply>, Failure> {
+        self.apply_through(self.surroundings.connect(host), change.into()).await
+    }
+
     pub async fn apply_on_controller(&self, change: impl Into<Change>) -> Result<Option<Reply>, Failure> {
         self.apply_through(self.surroundings.controller(), change.into()).await
     }

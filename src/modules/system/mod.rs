@@ -28,7 +28,7 @@ mod openpgp;
 pub mod package;
 pub mod package_facts;
 pub mod pip;
-mod program;
+pub mod program;
 pub mod rpm_key;
 pub mod sysctl;
 pub mod timezone;
