@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use sha2::{Digest, Sha256};
 
+/// Agents that were built elsewhere, one for each CPU, separated as in `PATH`.
 const PREBUILT: &str = "QUORATE_AGENT_BINARY";
 const PROFILE: &[&str] = &["opt-level='s'", "lto=true", "codegen-units=1", "panic='abort'", "strip=true"];
 
@@ -22,19 +23,24 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Ok(());
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let program = if let Some(prebuilt) = env::var_os(PREBUILT) {
-        println!("cargo::rerun-if-changed={}", prebuilt.display());
-        fs::read(&prebuilt).map_err(|error| format!("{PREBUILT}={}: {error}", prebuilt.display()))?
+    let files: Vec<PathBuf> = if let Some(prebuilt) = env::var_os(PREBUILT) {
+        env::split_paths(&prebuilt).inspect(|file| println!("cargo::rerun-if-changed={}", file.display())).collect()
     } else if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
         println!("cargo::rerun-if-changed=src");
         println!("cargo::rerun-if-changed=Cargo.toml");
-        fs::read(build(&out)?)?
+        vec![build(&out)?]
     } else {
-        println!("cargo::warning=no agent is embedded: set {PREBUILT} to a static Linux build of quorate-agent");
+        println!("cargo::warning=no agent is embedded: set {PREBUILT} to static Linux builds of quorate-agent");
         Vec::new()
     };
-    println!("cargo::rustc-env=AGENT_SHA256={:x}", Sha256::digest(&program));
-    Ok(fs::write(out.join("agent"), program)?)
+    let mut entries = String::new();
+    for (number, file) in files.iter().enumerate() {
+        let bytes = fs::read(file).map_err(|error| format!("the agent {}: {error}", file.display()))?;
+        let (copy, sha256) = (format!("agent-{number}"), Sha256::digest(&bytes));
+        entries += &format!(r#"Program {{ bytes: include_bytes!("{copy}"), sha256: "{sha256:x}" }},"#);
+        fs::write(out.join(copy), bytes)?;
+    }
+    Ok(fs::write(out.join("programs.rs"), format!("&[{entries}]"))?)
 }
 
 fn build(out: &Path) -> Result<PathBuf, Box<dyn Error>> {

@@ -19,9 +19,12 @@ pub use cancel::Cancel;
 pub use machine::Machine;
 pub use server::serve;
 
-/// This crate's program, for Linux on the CPU that it was built for. Empty if it could not be built here.
-#[cfg(feature = "embedded")]
-pub static BINARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
+/// This crate's program, for Linux on one CPU.
+pub struct Program {
+    pub bytes: &'static [u8],
+    pub sha256: &'static str,
+}
 
+/// Empty if none could be built here.
 #[cfg(feature = "embedded")]
-pub const BINARY_SHA256: &str = env!("AGENT_SHA256");
+pub static PROGRAMS: &[Program] = include!(concat!(env!("OUT_DIR"), "/programs.rs"));

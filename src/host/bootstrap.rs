@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quorate_agent::{BINARY, BINARY_SHA256, wire};
+use quorate_agent::{PROGRAMS, Program, wire};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::channel::{Channel, Remarks};
@@ -57,10 +57,12 @@ impl<'a> Bootstrap<'a> {
     }
 
     fn script(&self) -> String {
-        let (marker, size) = (&self.marker, BINARY.len());
         let code = SCRIPT.lines().map(str::trim).filter(|line| !line.starts_with('#'));
-        let platform = if is_shell_forced() { "none".into() } else { platform() };
-        let settings = format!("q_marker={marker} q_name=agent-{BINARY_SHA256} q_size={size} q_platform='{platform}'");
+        let choice = |agent: &Program| {
+            format!("'{}') q_name={} q_size={} ;; ", platform(agent), file_name(agent), agent.bytes.len())
+        };
+        let choices: String = PROGRAMS.iter().filter(|_| !is_shell_forced()).map(choice).collect();
+        let settings = format!("q_marker={}\nq_choose() {{ case $1 in {choices}*) return 1 ;; esac; }}", self.marker);
         code.fold(settings, |script, line| script + "\n" + line) + "\n"
     }
 
@@ -81,10 +83,14 @@ impl<'a> Bootstrap<'a> {
                 }
                 continue;
             };
+            tracing::trace!(line, "the host answered");
             dialogue.asker = None;
             match line.split_once(' ').unwrap_or((&line, "")) {
                 ("shell", _) => dialogue.send(format!("{}\n{}", self.marker, self.script()).as_bytes()).await,
-                ("upload", _) => dialogue.send(BINARY).await,
+                ("upload", name) => match PROGRAMS.iter().find(|agent| file_name(agent) == name) {
+                    Some(agent) => dialogue.send(agent.bytes).await,
+                    None => return unusable("the host asked for an agent that was not offered".into()),
+                },
                 ("ready", version) if version.parse() == Ok(wire::VERSION) => return Ok(Ready::Agent),
                 ("ready", version) => {
                     let ours = wire::VERSION;
@@ -94,10 +100,11 @@ impl<'a> Bootstrap<'a> {
                 }
                 ("agentless", "") => return Ok(Ready::Shell),
                 (_, missing) => {
+                    let platforms: Vec<String> = PROGRAMS.iter().map(platform).collect();
                     return unusable(format!(
                         "the agent, which is for {}, cannot run on this host, and a shell needs these to stand in \
                          for it: {missing}",
-                        platform()
+                        if platforms.is_empty() { "no system".into() } else { platforms.join(" and ") }
                     ));
                 }
             }
@@ -111,14 +118,17 @@ impl<'a> Bootstrap<'a> {
     }
 }
 
-/// What `uname -sm` says where the embedded agent runs. A prebuilt one need not match the controller.
-fn platform() -> String {
+fn file_name(agent: &Program) -> String {
+    format!("agent-{}", agent.sha256)
+}
+
+/// What `uname -sm` says where an embedded agent runs. A prebuilt one need not match the controller.
+fn platform(agent: &Program) -> String {
     const ELF_MACHINE: std::ops::Range<usize> = 18..20;
-    match BINARY.get(ELF_MACHINE) {
+    match agent.bytes.get(ELF_MACHINE) {
         Some([0x3e, 0]) => "Linux x86_64".into(),
         Some([0xb7, 0]) => "Linux aarch64".into(),
-        Some(_) => format!("Linux {}", rustix::system::uname().machine().to_string_lossy()),
-        None => "no system".into(),
+        _ => format!("Linux {}", rustix::system::uname().machine().to_string_lossy()),
     }
 }
 

@@ -1,8 +1,9 @@
 # shellcheck shell=sh disable=SC2154
 # Starts the agent from a cache that only this account can write, asking for it first if it is not there.
 # Where it cannot run, this shell stays to serve in its place.
-# The controller sets q_marker, q_name, q_size and q_platform. This arrives on standard input,
-# as the agent and then the protocol will: the braces make the shell read all of it before it runs any.
+# The controller sets q_marker, and defines q_choose to set q_name and q_size for a platform.
+# This arrives on standard input, as the agent and then the protocol will:
+# the braces make the shell read all of it before it runs any.
 {
   q_start=$PWD
 
@@ -21,7 +22,7 @@
     trap 'exit 1' HUP PIPE TERM
     # A script of the agent's size shows, before the upload, whether there is room and whether anything may run here.
     { echo 'exit 0' && head -c "$q_size" /dev/zero | tr '\0' ' '; } 2>/dev/null >"$q_part" &&
-      chmod 700 "$q_part" && "./$q_part" 2>/dev/null && echo "$q_marker upload" &&
+      chmod 700 "$q_part" && "./$q_part" 2>/dev/null && echo "$q_marker upload $q_name" &&
       head -c "$q_size" | { cat >"$q_part" || cat >/dev/null; } &&
       [ "$(($(wc -c <"$q_part")))" = "$q_size" ] && mv -f "$q_part" "$q_name"
     q_received=$?
@@ -45,7 +46,7 @@
     exec "./$q_name" "$q_marker" "$q_start"
   }
 
-  if [ "$(uname -sm)" = "$q_platform" ]; then
+  if q_choose "$(uname -sm)"; then
     # shellcheck disable=SC3067
     [ -O "$HOME" ] && q_try "$HOME/.cache/quorate"
     q_try "/var/tmp/quorate-$(id -u)"

@@ -5,7 +5,7 @@ pub mod generic;
 mod scripts;
 pub mod systemd;
 
-use super::{Arguments, Call, Change, Failure, Parameter, Type};
+use super::{Arguments, Call, Change, Failure, Parameter, Restart, Type};
 use crate::expect_reply;
 use crate::host::{Process, Write};
 
@@ -56,6 +56,9 @@ async fn attempt(call: &Call<'_>, process: Process, on_failure: &str) -> Result<
 /// Only what succeeded counts as a change.
 async fn change(call: &Call<'_>, process: Process, verb: &str, name: &str) -> Result<(), Failure> {
     attempt(call, process, &format!("Unable to {verb} service {name}")).await?;
+    if verb == "restart" {
+        call.note_restart(Restart::of(name));
+    }
     call.apply(Change::default()).await.map(drop)
 }
 
