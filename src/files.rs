@@ -8,6 +8,8 @@ use std::process::{Command, Stdio};
 
 use include_dir::{Dir, DirEntry, include_dir};
 
+use crate::foresight::{self, TooEarly};
+
 pub const BUILT_IN: &str = "/<quorate>";
 
 static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
@@ -43,6 +45,8 @@ pub fn is_dir(path: &Path) -> bool {
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     match built_in_entry(path).and_then(DirEntry::as_file) {
         Some(file) => Ok(file.contents().to_vec()),
+        // Reading a pipe uses it up.
+        None if foresight::is_rehearsal() && !path.is_file() => Err(io::Error::other(TooEarly)),
         None => fs_err::read(path),
     }
 }

@@ -4,6 +4,7 @@ pub mod cli;
 pub mod collections;
 pub mod executor;
 pub mod files;
+pub mod foresight;
 pub mod host;
 pub mod inventory;
 pub mod k3s;

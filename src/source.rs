@@ -44,7 +44,9 @@ pub const USER_WARNINGS: &str = "quorate::warning";
 #[macro_export]
 macro_rules! warn_user {
     ($($message:tt)+) => {
-        tracing::warn!(target: $crate::source::USER_WARNINGS, $($message)+)
+        if !$crate::foresight::is_rehearsal() {
+            tracing::warn!(target: $crate::source::USER_WARNINGS, $($message)+)
+        }
     };
 }
 

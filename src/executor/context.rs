@@ -8,7 +8,9 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
+use super::sight::Sight;
 use super::{Run, Status};
+use crate::foresight::{self, Disturbance};
 use crate::host::Pool;
 use crate::inventory::HostName;
 use crate::plan::Plan;
@@ -24,6 +26,7 @@ pub struct Context {
     pub loader: Arc<Loader>,
     pub plan: Arc<Mutex<Plan>>,
     pub pool: Pool,
+    pub sight: Sight,
     pub ledger: Mutex<Ledger>,
     /// `--start-at-task`, until that task is found.
     pub start_at: Mutex<Option<String>>,
@@ -71,6 +74,7 @@ impl Context {
             loader: run.loader.clone(),
             plan: run.plan.clone(),
             pool: Pool::default(),
+            sight: Sight::default(),
             ledger: Mutex::default(),
             start_at: Mutex::new(settings.start_at_task.clone()),
             stepping: settings.step.into(),
@@ -117,7 +121,9 @@ impl Context {
     }
 
     pub fn emit(&self, event: Event) {
-        self.reporter.report(&event);
+        if !foresight::is_rehearsal() {
+            self.reporter.report(&event);
+        }
     }
 
     pub fn warn(&self, warning: &str) {
@@ -125,11 +131,13 @@ impl Context {
     }
 
     pub async fn ask(&self, question: &str, echo: bool) -> Option<String> {
+        let _disturbance = Disturbance::begin();
         let (reporter, question) = (self.reporter.clone(), question.to_owned());
         tokio::task::spawn_blocking(move || reporter.ask(&question, echo)).await.ok()?
     }
 
     pub async fn close(&self) {
+        self.sight.close();
         let jobs = std::mem::take(&mut *self.jobs.lock());
         if jobs.iter().any(|job| !job.is_finished()) {
             self.warn("waiting for tasks with 'poll: 0' to end: only command and shell go on after the run");

@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 
+use super::lookahead::always_runs;
 use super::result::TaskResult;
 use super::site::Site;
 use super::task::Assignment;
 use super::{arguments, background};
+use crate::foresight::Disturbance;
 use crate::inventory::HostName;
 use crate::map;
-use crate::modules::{Effect, Failure, Module, Surroundings};
+use crate::modules::{Conduct, Effect, Failure, Module, Surroundings};
 use crate::playbook::{Action, Inclusion, Section, Task, first_false};
 use crate::report::{News, Verdict};
 use crate::source::Diagnostic;
@@ -65,8 +67,8 @@ impl Errand {
     }
 
     async fn run_here(&self) -> TaskResult {
-        let turn = match self.assignment.context.store.view(&self.assignment.frame, Some(&self.host)) {
-            Ok(view) => Turn::new(&self.assignment.heading.action, view, Map::new()),
+        let turn = match self.first_turn() {
+            Ok(turn) => turn,
             Err(error) => return error.into(),
         };
         match &self.task().looping {
@@ -77,6 +79,11 @@ impl Errand {
                 result
             }
         }
+    }
+
+    pub fn first_turn(&self) -> Result<Turn, Diagnostic> {
+        let view = self.assignment.context.store.view(&self.assignment.frame, Some(&self.host))?;
+        Ok(Turn::new(&self.assignment.heading.action, view, Map::new()))
     }
 
     pub fn report(&self, result: &TaskResult) {
@@ -117,13 +124,7 @@ impl Errand {
     async fn perform(&self, turn: &Turn) -> Result<TaskResult, Diagnostic> {
         let (task, templar) = (self.task(), &turn.templar);
         // Ansible renders the delegate before it looks at the condition.
-        let delegate = match task.scope.rendered("delegate_to", templar)? {
-            Some((Value::Null, _)) => Some(HostName::from("")),
-            Some((Value::List(_) | Value::Map(_), origin)) => {
-                return Err(origin.error("'delegate_to' must be one host"));
-            }
-            other => other.map(|(name, _)| name.to_string().into()),
-        };
+        let delegate = self.delegate(templar)?;
         if let Some(condition) = first_false(&task.scope.when, templar)? {
             return Ok(TaskResult::skipped_by(condition));
         }
@@ -156,8 +157,16 @@ impl Errand {
         Ok(TaskResult { delegate, arguments, notify: notify.unwrap_or_default(), ..result })
     }
 
+    pub fn delegate(&self, templar: &Templar) -> Result<Option<HostName>, Diagnostic> {
+        match self.task().scope.rendered("delegate_to", templar)? {
+            Some((Value::Null, _)) => Ok(Some(HostName::from(""))),
+            Some((Value::List(_) | Value::Map(_), origin)) => Err(origin.error("'delegate_to' must be one host")),
+            other => Ok(other.map(|(name, _)| name.to_string().into())),
+        }
+    }
+
     /// Where the task's own host has no address, user or port, a template reads the delegate's.
-    fn delegated(&self, turn: &Turn, delegate: &str) -> Result<Turn, Diagnostic> {
+    pub fn delegated(&self, turn: &Turn, delegate: &str) -> Result<Turn, Diagnostic> {
         let theirs = self.assignment.context.store.view(&self.assignment.frame, Some(delegate))?.templar();
         let names = SPELLINGS.into_iter().flatten().chain(["ansible_host", "ansible_ssh_host"]);
         let mut view = turn.view.clone();
@@ -176,10 +185,16 @@ impl Errand {
         let is_gate = task.scope.section == Section::Gates;
         let implied = if task.until.is_empty() || is_gate { 0 } else { DEFAULT_RETRIES };
         let retries = u64::try_from(task.scope.int("retries", &turn.templar)?.unwrap_or(implied)).unwrap_or(0);
+        let conduct = self.conduct(module);
+        let mut _disturbance = (conduct == Conduct::Disturbing).then(Disturbance::begin);
         let mut attempt = 0;
         loop {
             attempt += 1;
+            site.take_early_answers(conduct == Conduct::Foreseeable && attempt == 1);
             let mut result = self.call(module, arguments, site, &turn.templar).await?;
+            if conduct == Conduct::Foreseeable && !always_runs(module, arguments) {
+                self.assignment.context.sight.learn(result.changed && !site.check_mode());
+            }
             if result.verdict == Verdict::Unreachable || result.aborted {
                 return Ok(result);
             }
@@ -214,6 +229,7 @@ impl Errand {
                 }
                 return Ok(result);
             }
+            _disturbance = Some(Disturbance::begin());
             self.assignment.tell(&self.host, News::Retrying { left: retries - attempt });
             tokio::time::sleep(task.scope.seconds("delay", &turn.templar)?.unwrap_or(DEFAULT_DELAY)).await;
         }
@@ -231,6 +247,9 @@ impl Errand {
             scope.seconds("timeout", templar)?.or(context.settings.task_timeout).filter(|limit| !limit.is_zero());
         let lifetime = scope.seconds("async", templar)?.filter(|lifetime| !lifetime.is_zero());
         let poll = scope.seconds("poll", templar)?;
+        if lifetime.is_some() && poll.is_some_and(|poll| poll.is_zero()) {
+            context.sight.go_blind();
+        }
         let work = async {
             match lifetime {
                 Some(lifetime) => Box::pin(background::run(module, arguments, site, lifetime, poll)).await,

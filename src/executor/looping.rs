@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use super::errand::{Errand, Turn};
 use super::result::TaskResult;
+use crate::foresight::Disturbance;
 use crate::map;
 use crate::playbook::{Loop, Section, first_false};
 use crate::report::{Part, Verdict};
 use crate::source::Diagnostic;
 use crate::template::{Templar, TemplateError};
 use crate::value::{Map, Value};
-use crate::vars::Lesson;
+use crate::vars::{Lesson, View};
 
 const HIDDEN_LABEL: &str = "(censored due to no_log)";
 
@@ -23,10 +24,16 @@ struct Control {
     pause: Option<Duration>,
 }
 
+/// A loop's list, and how it is walked.
+pub struct Items {
+    all: Value,
+    control: Control,
+}
+
 impl Errand {
     pub async fn each_item(&self, looping: &Loop, turn: Turn) -> TaskResult {
         let (mut sum, last) = match self.items(looping, &turn.templar) {
-            Ok((items, control)) => self.run_items(looping, items, &control, &turn).await,
+            Ok(items) => self.run_items(looping, &items, &turn).await,
             // A condition may guard a loop over something that is not defined.
             Err(error) => match first_false(&self.task().scope.when, &turn.templar) {
                 Ok(Some(condition)) if error.undefined => {
@@ -39,7 +46,7 @@ impl Errand {
         sum
     }
 
-    fn items(&self, looping: &Loop, templar: &Templar) -> Result<(Value, Control), TemplateError> {
+    pub fn items(&self, looping: &Loop, templar: &Templar) -> Result<Items, TemplateError> {
         let mistake = |diagnostic| TemplateError { diagnostic, undefined: false };
         let items = match &looping.lookup {
             Some(lookup) => templar.query(lookup, &looping.items)?.into(),
@@ -49,25 +56,29 @@ impl Errand {
             let error = Diagnostic::new(format!("'loop' must be a list, not a {}", items.type_name()));
             return Err(mistake(error.help("use dict2items for a mapping, and query in place of lookup")));
         }
-        Ok((items, Control::of(looping, templar).map_err(mistake)?))
+        Ok(Items { all: items, control: Control::of(looping, templar).map_err(mistake)? })
+    }
+
+    fn turn(&self, items: &Items, view: &View, index: usize) -> Turn {
+        Turn::new(&self.assignment.heading.action, view.clone(), items.control.variables(&items.all, index))
+    }
+
+    pub fn turns(&self, items: &Items, view: &View, first: usize) -> impl Iterator<Item = Turn> {
+        (first..items.all.as_list().unwrap_or_default().len()).map(move |index| self.turn(items, view, index))
     }
 
     /// Returns the sum of the items' results, and the last of them.
-    async fn run_items(
-        &self,
-        looping: &Loop,
-        items: Value,
-        control: &Control,
-        outer: &Turn,
-    ) -> (TaskResult, Option<Value>) {
+    async fn run_items(&self, looping: &Loop, items: &Items, outer: &Turn) -> (TaskResult, Option<Value>) {
         let mut sum = TaskResult { part: Part::Summary, verdict: Verdict::Skipped, ..TaskResult::default() };
-        let (mut view, mut results) = (outer.view.clone(), Vec::new());
-        for index in 0..items.as_list().unwrap_or_default().len() {
+        let (mut view, mut results, control) = (outer.view.clone(), Vec::new(), &items.control);
+        for index in 0..items.all.as_list().unwrap_or_default().len() {
             if let Some(pause) = control.pause.filter(|_| index > 0) {
+                let _disturbance = Disturbance::begin();
                 tokio::time::sleep(pause).await;
             }
-            let turn = Turn::new(&self.assignment.heading.action, view.clone(), control.variables(&items, index));
-            let mut result = self.once(&turn).await;
+            let turn = self.turn(items, &view, index);
+            let look = || self.look_past_item(items, &view, index);
+            let mut result = self.assignment.context.meanwhile(self.once(&turn), look).await;
             result.values.update(&turn.item);
             self.label(looping, &mut result, &turn, control);
             self.register(&mut result, None, &turn);

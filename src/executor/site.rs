@@ -1,5 +1,6 @@
 //! What the executor lends a module for one call.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use crate::host::{Host, HostError, Target, Transport};
 use crate::inventory::HostName;
 use crate::modules::{Failure, Module, Restart, Surroundings};
 use crate::report::News;
+use crate::settings::LookAhead;
 use crate::source::Diagnostic;
 use crate::template::Templar;
 use crate::value::{Map, Value};
@@ -34,6 +36,7 @@ pub struct Site {
     environment: OnceLock<Result<Environment, Diagnostic>>,
     /// Stands in for the task's host.
     stand_in: Option<Host>,
+    takes_early_answers: Arc<AtomicBool>,
 }
 
 impl Site {
@@ -50,7 +53,13 @@ impl Site {
             target: OnceLock::new(),
             environment: OnceLock::new(),
             stand_in: None,
+            takes_early_answers: Arc::default(),
         })
+    }
+
+    pub fn take_early_answers(&self, takes: bool) {
+        let is_allowed = self.assignment.context.settings.look_ahead != LookAhead::Never;
+        self.takes_early_answers.store(takes && is_allowed, Ordering::Relaxed);
     }
 
     pub fn through(&self, stand_in: Host) -> Self {
@@ -157,6 +166,9 @@ impl Surroundings for Site {
                     self.assignment.context.pool.host(&self.target_of(host).map_err(abort)?).await?
                 }
                 Some(stand_in) => stand_in.clone(),
+                None if self.takes_early_answers.load(Ordering::Relaxed) => {
+                    self.assignment.context.pool.remembering(self.own_target()?, &self.bare_host().await?)
+                }
                 None => self.bare_host().await?,
             };
             Ok(connected.with_environment(environment))

@@ -59,7 +59,9 @@ impl Batch<'_> {
             result
         };
         // Boxed, since this future is part of every level of a deep include.
-        let mut results = Box::pin(self.for_each(&assignment, seats, run)).await;
+        let work = self.context.meanwhile(self.for_each(&assignment, seats, run), || self.look_past(id, seats));
+        let mut results = Box::pin(work).await;
+        seats.iter().for_each(|seat| self.context.sight.leave(id, &self.hosts[*seat]));
         let inclusions = self.gather_inclusions(&mut results);
         self.settle(&assignment, results, cover)?;
         self.include(&assignment, inclusions, cover).await

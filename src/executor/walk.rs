@@ -114,7 +114,7 @@ impl Batch<'_> {
     }
 
     /// A role that has run leaves out its own tasks. Those of a role that it imports run again.
-    fn yet_to_run(&self, task: &Task, seats: Vec<Seat>) -> Vec<Seat> {
+    pub fn yet_to_run(&self, task: &Task, seats: Vec<Seat>) -> Vec<Seat> {
         match &task.scope.role {
             Some(role) if !role.allow_duplicates && task.scope.section == Section::Tasks => {
                 self.those(&seats, |host| !host.roles_finished.contains(&role.identity))

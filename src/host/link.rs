@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use tokio::process::Command;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
 
 use super::bootstrap::{Bootstrap, Ready, Setback};
 use super::channel::Channel;
@@ -16,6 +16,7 @@ use super::sockets::Sockets;
 use super::ssh::{self, Login};
 use super::stream::AgentStream;
 use super::{Carrier, DockerTarget, Escalation, HostError, Reply, Request, SshTarget, docker, escalation};
+use crate::foresight;
 
 const LOCAL_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -63,6 +64,7 @@ pub struct Link {
     agents: parking_lot::Mutex<HashMap<Account, Arc<Server>>>,
     /// Held while an agent starts, so that callers who come together share one login.
     opening: Mutex<Opening>,
+    opened: Notify,
 }
 
 #[derive(Default)]
@@ -73,17 +75,39 @@ struct Opening {
 
 impl Link {
     pub fn new(route: Route) -> Self {
-        Self { route, agents: Default::default(), opening: Mutex::default() }
+        Self { route, agents: Default::default(), opening: Mutex::default(), opened: Notify::new() }
+    }
+
+    fn running(&self, account: &Account) -> Option<Arc<Server>> {
+        self.agents.lock().get(account).filter(|agent| agent.is_open()).cloned()
+    }
+
+    /// A rehearsal logs in nowhere. It waits until a task in its turn has done so.
+    async fn once_running(&self, account: &Account) -> Arc<Server> {
+        loop {
+            let opened = self.opened.notified();
+            match self.running(account) {
+                Some(agent) => return agent,
+                None => opened.await,
+            }
+        }
     }
 
     pub async fn agent(&self, account: &Account) -> Result<Arc<Server>, HostError> {
-        let running = || self.agents.lock().get(account).filter(|agent| agent.is_open()).cloned();
-        if let Some(agent) = running() {
+        if let Some(agent) = self.running(account) {
             return Ok(agent);
         }
+        if foresight::is_rehearsal() {
+            return Ok(self.once_running(account).await);
+        }
+        // Boxed, or every request would carry the room for a login.
+        Box::pin(self.start_agent(account)).await
+    }
+
+    async fn start_agent(&self, account: &Account) -> Result<Arc<Server>, HostError> {
         let asked = Instant::now();
         let mut opening = self.opening.lock().await;
-        if let Some(agent) = running() {
+        if let Some(agent) = self.running(account) {
             return Ok(agent);
         }
         // Those who waited for an attempt share its failure. A hundred tries could lock the account.
@@ -107,6 +131,7 @@ impl Link {
             opening.failures.insert(account.clone(), (Instant::now(), error.clone()));
         })?);
         self.agents.lock().insert(account.clone(), agent.clone());
+        self.opened.notify_waiters();
         Ok(agent)
     }
 

@@ -3,6 +3,7 @@
 mod bootstrap;
 mod channel;
 mod docker;
+mod early;
 mod escalation;
 mod expand;
 mod link;
@@ -93,6 +94,7 @@ impl Host {
     }
 
     pub async fn write(&self, mut write: Write) -> Result<Reply, HostError> {
+        let _disturbance = crate::foresight::disturb()?;
         match &mut write {
             Write::Run(process) | Write::Detach(process) => self.observer.add_environment(&mut process.environment),
             Write::Http(request) | Write::Fetch { request, .. } => {

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use super::{
     Algorithm, Carrier, Entry, HostError, HttpRequest, HttpResponse, Identity, Output, Process, Read, RefusalKind,
-    Reply, Request, Space, Stat,
+    Reply, Request, Space, Stat, early,
 };
 use crate::expect_reply;
+use crate::foresight::{self, Disturbance, TooEarly};
 
 /// The read-only view of a machine.
 #[derive(Clone)]
@@ -17,6 +18,11 @@ pub struct Observer {
 
 impl Observer {
     pub async fn ask(&self, read: Read) -> Result<Reply, HostError> {
+        if foresight::is_rehearsal() && !early::may_be_early(&read) {
+            return Err(TooEarly.into());
+        }
+        let uses_network = matches!(read, Read::Connect { .. } | Read::Greeting { .. } | Read::Http(_));
+        let _disturbance = uses_network.then(Disturbance::begin);
         self.carrier.request(Request::Read(read)).await
     }
 

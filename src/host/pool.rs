@@ -4,17 +4,21 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
+use tokio::sync::SetOnce;
 
 use super::bootstrap::is_shell_forced;
+use super::early::{Memory, Remembering};
 use super::link::{Link, LinkCarrier, Route};
 use super::local::LocalCarrier;
 use super::sockets::Sockets;
 use super::{Host, HostError, Target, Transport};
+use crate::foresight::Disturbance;
 
 /// The run's connections: one SSH login per machine, and one agent per account on it.
 #[derive(Default)]
 pub struct Pool {
     open: Mutex<Open>,
+    has_remote: SetOnce<()>,
 }
 
 #[derive(Default)]
@@ -22,6 +26,7 @@ struct Open {
     local: HashMap<PathBuf, Arc<LocalCarrier>>,
     links: HashMap<Transport, Arc<Link>>,
     sockets: Option<Arc<Sockets>>,
+    memories: HashMap<Target, Arc<Memory>>,
 }
 
 impl Pool {
@@ -35,11 +40,28 @@ impl Pool {
         }
         let link = self.open.lock().link(&target.transport)?;
         link.agent(&target.escalation).await?;
+        if !matches!(target.transport, Transport::Local { .. }) {
+            let _ = self.has_remote.set(());
+        }
         Ok(Host::new(Arc::new(LinkCarrier { link, account: target.escalation.clone() })))
+    }
+
+    /// Lets the host of `target` give answers that were fetched early.
+    pub fn remembering(&self, target: &Target, host: &Host) -> Host {
+        let memories = &mut self.open.lock().memories;
+        let memory =
+            memories.get(target).cloned().unwrap_or_else(|| memories.entry(target.clone()).or_default().clone());
+        Host::new(Arc::new(Remembering { live: host.observer.carrier.clone(), memory }))
+    }
+
+    /// Waits until some other machine than the controller has been reached.
+    pub async fn any_remote(&self) {
+        self.has_remote.wait().await;
     }
 
     /// Closes a machine's connections, so that the next request logs in afresh.
     pub async fn reset(&self, transport: &Transport) {
+        let _disturbance = Disturbance::begin();
         let link = self.open.lock().links.get(transport).cloned();
         if let Some(link) = link {
             link.close().await;
@@ -47,7 +69,7 @@ impl Pool {
     }
 
     pub async fn close(&self) {
-        let Open { local, links, sockets } = std::mem::take(&mut *self.open.lock());
+        let Open { local, links, sockets, .. } = std::mem::take(&mut *self.open.lock());
         local.values().for_each(|carrier| carrier.close());
         join_all(links.values().map(|link| link.close())).await;
         if let Some(sockets) = sockets {

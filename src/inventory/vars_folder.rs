@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::files;
+use crate::foresight::{self, TooEarly};
 use crate::settings::Settings;
 use crate::source::Diagnostic;
 use crate::value::Map;
@@ -34,6 +35,10 @@ impl VarsFolder {
                 .filter(|(entry, _)| self.path.join(entry).exists())
         });
         let Some((entry, cached)) = entry else { return Ok(Map::new()) };
+        // What is read is kept, and a task before the rehearsed one may yet write the file.
+        if foresight::is_rehearsal() && cached.get().is_none() {
+            return Err(Diagnostic::new(TooEarly.to_string()));
+        }
         let read = || {
             let is_wanted = |path: &Path, name: &str| {
                 let is_yaml = || path.is_file() && extensions.iter().any(|extension| name.ends_with(extension));

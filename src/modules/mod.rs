@@ -4,6 +4,7 @@
 mod arguments;
 mod call;
 mod change;
+mod conduct;
 pub mod control;
 pub mod facts;
 pub mod files;
@@ -19,6 +20,7 @@ mod table;
 pub use arguments::Arguments;
 pub use call::{Call, Surroundings};
 pub use change::{Change, Diff, Restart};
+pub use conduct::Conduct;
 use futures_util::future::BoxFuture;
 pub use outcome::{Effect, Failure, FailureKind, Outcome, Report};
 pub use parameter::{Parameter, Type};

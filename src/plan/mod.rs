@@ -9,6 +9,7 @@ mod tags;
 use std::sync::Arc;
 
 pub use batches::{BatchSize, Order, batch_sizes};
+use petgraph::Direction;
 use petgraph::graph::DiGraph;
 use petgraph::visit::EdgeRef;
 pub use tags::TagFilter;
@@ -72,6 +73,28 @@ impl Plan {
 
     pub fn follow(&self, from: NodeId, edge: Edge) -> Option<NodeId> {
         self.graph.edges(from).find(|found| *found.weight() == edge).map(|found| found.target())
+    }
+
+    /// The tasks that follow `current` if none fails, as far as the graph knows them. Nodes are
+    /// numbered in the order of the playbook, until the start of what an include or a flush added.
+    pub fn upcoming(&self, current: NodeId) -> impl Iterator<Item = (NodeId, Arc<Task>)> {
+        let after = move |id: &NodeId| {
+            let next = NodeId::new(id.index() + 1);
+            self.graph.node_weight(next)?;
+            let edge = self.graph.edges_directed(next, Direction::Incoming).next()?;
+            match (edge.weight(), &self.graph[edge.source()], &self.graph[next]) {
+                (Edge::Rescue, ..) => {
+                    self.follow(edge.source(), Edge::Always).or(self.follow(edge.source(), Edge::Then))
+                }
+                (Edge::Body, Node::Task(_) | Node::Handler(..), _) => None,
+                (_, _, Node::Task(_) | Node::Block(_) | Node::Flush) => Some(next),
+                _ => None,
+            }
+        };
+        std::iter::successors(after(&current), after).filter_map(|id| match &self.graph[id] {
+            Node::Task(task) => Some((id, task.clone())),
+            _ => None,
+        })
     }
 
     pub fn append(&mut self, tail: &mut Tail, node: Node) -> NodeId {

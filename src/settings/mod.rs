@@ -41,6 +41,7 @@ pub struct Settings {
     pub module_path: Vec<PathBuf>,
     /// The interpreter that has ansible-core, if the user named one.
     pub python: Option<PathBuf>,
+    pub look_ahead: LookAhead,
     pub connection: ConnectionDefaults,
     pub strategy: Option<String>,
     pub task_timeout: Option<Duration>,
@@ -209,4 +210,14 @@ pub struct CommandDefaults {
     pub poll_interval: Option<u64>,
     pub playbook_dir: Option<PathBuf>,
     pub export: bool,
+}
+
+/// When the reads of coming tasks are made early.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum LookAhead {
+    Never,
+    /// Once a host is reached that is not the controller, since only then is there a wait to save.
+    #[default]
+    Remote,
+    Always,
 }

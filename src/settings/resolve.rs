@@ -47,6 +47,12 @@ impl Settings {
             .map(|(names, folder)| config.paths(names, ':').unwrap_or_else(|| usual(folder, &["/usr/share/ansible"])))
             .concat(),
             python: config.path("quorate.python QUORATE_PYTHON"),
+            look_ahead: config
+                .choice(
+                    "quorate.look_ahead QUORATE_LOOK_AHEAD",
+                    &[("never", LookAhead::Never), ("remote", LookAhead::Remote), ("always", LookAhead::Always)],
+                )?
+                .unwrap_or_default(),
             strategy: config.text("defaults.strategy ANSIBLE_STRATEGY"),
             task_timeout: seconds(config.number("defaults.task_timeout ANSIBLE_TASK_TIMEOUT")?),
             async_dir: config.text("defaults.async_dir ANSIBLE_ASYNC_DIR"),

@@ -9,6 +9,7 @@ mod demo;
 mod errors;
 mod gates;
 mod graph;
+mod lookahead;
 mod output;
 mod project;
 mod trust;

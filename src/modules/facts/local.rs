@@ -29,6 +29,7 @@ pub async fn gather(survey: &Survey<'_>, call: &Call<'_>) -> Gathered {
 async fn load(survey: &Survey<'_>, path: &Path, is_program: bool) -> Result<Result<Value, String>, HostError> {
     let shown = path.display();
     let text = if is_program {
+        let _disturbance = crate::foresight::disturb()?;
         match survey.host.probe(Process::new([path.to_string_lossy()])).await {
             Ok(output) if output.succeeded() => output.stdout_text(),
             Ok(output) => {

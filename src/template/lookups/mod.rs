@@ -18,6 +18,7 @@ use super::object::{Data, Python, Sentinel, Value, View, list};
 use super::scope::Scope;
 use super::table::{Table, short_name};
 
+use crate::foresight;
 use crate::yaml::key_value;
 
 /// The terms are the positional arguments and the options the named ones.
@@ -57,6 +58,8 @@ const COMMUNITY: &[(&str, Lookup)] = &[
     ("filetree", files::filetree),
     ("collection_version", config::collection_version),
 ];
+
+const WITH_SIDE_EFFECTS: &[&str] = &["lines", "password", "pipe", "url"];
 
 static LOOKUPS: LazyLock<Table<Lookup>> =
     LazyLock::new(|| Table::new("lookup", &[("ansible.builtin", BUILTIN), ("community.general", COMMUNITY)]));
@@ -98,6 +101,10 @@ pub fn for_loop(scope: &Scope, name: &str, terms: Vec<Value>) -> Result<Vec<Valu
 }
 
 fn run(name: &str, lookup: Lookup, args: Args) -> Result<Vec<Value>> {
+    let _disturbance = match WITH_SIDE_EFFECTS.contains(&short_name(name)) {
+        true => Some(foresight::disturb().map_err(|refusal| Fault::new(refusal.to_string()))?),
+        false => None,
+    };
     let takes_undefined = matches!(short_name(name), "first_found" | "vars" | "env");
     let args = if takes_undefined { Ok(args) } else { args.usable() };
     args.and_then(lookup).map_err(|fault| fault.inside("lookup", name))
