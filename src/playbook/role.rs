@@ -163,6 +163,7 @@ impl Reader<'_> {
         let location = self.find_role(&used.request.name, &scope, &used.origin)?;
         let files = RoleFiles::read(self.loader, &location.path, &used.request, &used.origin)?;
         self.stage.add_libraries(&location.path);
+        self.loader.store.engine().helper().add_folder(&location.path, false);
         scope.collections = location.collection.iter().cloned().chain(files.collections.iter().cloned()).collect();
         scope.folders.clear();
         // As in Ansible, the parameters of the including role win over the include's own `vars`.

@@ -38,6 +38,7 @@ impl Stage {
             public_roles: Vec::new(),
         };
         stage.add_libraries(folder);
+        store.engine().helper().add_folder(folder, true);
         stage.name_roles();
         stage
     }

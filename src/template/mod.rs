@@ -5,6 +5,7 @@
 //! meaning. That is the one place where the two languages' differences are closed.
 
 mod arguments;
+mod bridge;
 mod compile;
 mod conditions;
 mod fault;
@@ -27,12 +28,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use bridge::Bridge;
 pub use lookups::is_lookup;
 use parking_lot::Mutex;
 pub use python::regex::{Captures, PythonRegex, RegexFlags, python_regex};
 pub use templar::Templar;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
+use crate::python::helper::Helper;
 use crate::settings::Settings;
 use crate::source::Diagnostic;
 use crate::value::{Authored, Map, Value, text_from_bytes};
@@ -88,6 +91,7 @@ pub struct TemplateError {
 pub struct Engine {
     keyring: Arc<Keyring>,
     settings: Arc<Settings>,
+    helper: Helper,
     programs: compile::Programs,
     /// By ciphertext.
     decrypted: Mutex<HashMap<String, Arc<str>>>,
@@ -101,7 +105,12 @@ impl Engine {
 
     pub fn with_settings(keyring: Arc<Keyring>, settings: Arc<Settings>) -> Arc<Self> {
         let programs = compile::Programs::new();
-        Arc::new(Self { keyring, settings, programs, decrypted: Mutex::default(), has_waited: false.into() })
+        let helper = Helper::new(settings.clone(), keyring.clone());
+        Arc::new(Self { keyring, settings, helper, programs, decrypted: Mutex::default(), has_waited: false.into() })
+    }
+
+    pub fn helper(&self) -> &Helper {
+        &self.helper
     }
 
     /// Whether a lookup has waited for a command or a server, so that rendering may take any time.

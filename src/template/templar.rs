@@ -39,6 +39,10 @@ impl Templar {
         &self.variables
     }
 
+    pub fn helper(&self) -> &crate::python::helper::Helper {
+        self.engine.helper()
+    }
+
     pub fn keyring(&self) -> &Keyring {
         &self.engine.keyring
     }

@@ -27,6 +27,10 @@ impl Identity {
         Self { label: label.into(), password: password.into() }
     }
 
+    pub fn password(&self) -> &[u8] {
+        &self.password
+    }
+
     /// The salt is random unless one is given.
     pub fn encrypt(&self, plaintext: &[u8], salt: Option<&[u8]>) -> String {
         let label = Some(self.label.as_str()).filter(|label| !["", DEFAULT_LABEL].contains(label));

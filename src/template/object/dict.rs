@@ -77,6 +77,11 @@ impl Dict {
         }
     }
 
+    /// Whether it is `vars`, `hostvars` or one host's part of that.
+    pub fn holds_variables(&self) -> bool {
+        matches!(self.0.lock().backing, Some((Backing::Hosts | Backing::OneHost | Backing::Variables, _)))
+    }
+
     pub fn len(&self) -> usize {
         match self.backing() {
             None => self.0.lock().entries.len(),
