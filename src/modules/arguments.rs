@@ -28,7 +28,7 @@ impl Arguments {
             if parameter.required && accepted.get(parameter.name).is_none_or(Value::is_null) {
                 return Err(Diagnostic::new(format!("missing required arguments: {}", parameter.name)));
             }
-            if let Some(default) = default_of(parameter).filter(|_| !accepted.contains(parameter.name)) {
+            if let Some(default) = parameter.default_value().filter(|_| !accepted.contains(parameter.name)) {
                 accepted.insert(parameter.name, default);
             }
         }
@@ -89,10 +89,6 @@ impl Arguments {
     }
 }
 
-fn default_of(parameter: &Parameter) -> Option<Value> {
-    parameter.kind.convert(&parameter.default?.into())
-}
-
 fn check(module: &Module, parameter: &Parameter, value: &Value) -> Result<Value, Diagnostic> {
     let problem = |what: String| Diagnostic::new(format!("'{}' of {} {what}", parameter.name, module.short_name()));
     let shown = if parameter.secret { value.type_name().to_owned() } else { value.repr().to_string() };
@@ -100,8 +96,9 @@ fn check(module: &Module, parameter: &Parameter, value: &Value) -> Result<Value,
         .kind
         .convert(value)
         .ok_or_else(|| problem(format!("must be {}, not {shown}", parameter.kind.description())))?;
-    if parameter.unsupported && default_of(parameter).as_ref() != Some(&converted) {
-        return Err(problem("is not supported by Quorate yet".into()));
+    if parameter.lacks(&converted) {
+        let which = if parameter.unsupported { "" } else { " with this value" };
+        return Err(problem(format!("is not supported by Quorate yet{which}")));
     }
     if parameter.choices.is_empty() {
         return Ok(converted);

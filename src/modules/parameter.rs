@@ -29,6 +29,8 @@ pub struct Parameter {
     pub secret: bool,
     /// Ansible has it and Quorate does not: any value but the default is an error.
     pub unsupported: bool,
+    /// Picks out the values that only Ansible's module takes, where Quorate has the others.
+    is_beyond: fn(&Value) -> bool,
 }
 
 impl Parameter {
@@ -48,6 +50,7 @@ impl Parameter {
             choices: &[],
             secret: false,
             unsupported: false,
+            is_beyond: |_| false,
         }
     }
 
@@ -73,6 +76,19 @@ impl Parameter {
 
     pub const fn secret(self) -> Self {
         Self { secret: true, ..self }
+    }
+
+    pub const fn unsupported_when(self, is_beyond: fn(&Value) -> bool) -> Self {
+        Self { is_beyond, ..self }
+    }
+
+    pub fn default_value(&self) -> Option<Value> {
+        self.kind.convert(&self.default?.into())
+    }
+
+    /// Whether this value, already converted, has no native form.
+    pub fn lacks(&self, value: &Value) -> bool {
+        self.unsupported && self.default_value().as_ref() != Some(value) || (self.is_beyond)(value)
     }
 
     pub fn answers_to(&self, name: &str) -> bool {

@@ -1,11 +1,12 @@
-//! The reference page of the modules, made from their declarations.
+//! The reference page of the modules and the text of `quorate doc`, made from their declarations.
 
 use super::{Form, Module, Parameter, Type};
 
 const INTRODUCTION: &str = "\
 # Modules
 
-Every module that Quorate has built in. The short name works too, except for those of `quorate.k3s`.
+Every module that Quorate has built in, as `quorate doc MODULE` shows it.
+The short name works too, except for those of `quorate.k3s`.
 [compatibility.md](compatibility.md) lists where they differ from Ansible's.
 
 This page is generated from the modules' declarations. To rewrite it, run
@@ -21,9 +22,42 @@ pub fn page() -> String {
     format!("{INTRODUCTION}\n{}\n\n{}", links.join(" ·\n"), sections.join("\n"))
 }
 
+/// One line for each module, with the first sentence of its summary.
+pub fn list() -> String {
+    let mut modules: Vec<&Module> = super::all().collect();
+    modules.sort_by_key(|module| module.name);
+    let width = modules.iter().map(|module| module.name.len()).max().unwrap_or(0);
+    let line = |module: &&Module| {
+        let sentence = module.summary.split_inclusive(". ").next().unwrap_or_default();
+        format!("{:width$}  {}\n", module.name, sentence.trim_end())
+    };
+    modules.iter().map(line).collect()
+}
+
+/// One module, for a terminal.
+pub fn manual(module: &Module) -> String {
+    let entry = |parameter: &Parameter| {
+        let mut facts =
+            vec![if parameter.choices.is_empty() { kind(parameter).into() } else { parameter.choices.join(" | ") }];
+        facts.extend(parameter.required.then(|| "required".into()));
+        facts.extend(default(parameter).map(|default| format!("default {}", default.replace('\n', r"\n"))));
+        let names: Vec<&str> = names(parameter.name, parameter.aliases).collect();
+        format!("  {} ({})\n      {}", names.join(", "), facts.join(", "), parameter.summary)
+    };
+    let heading = names(module.name, module.aliases).collect::<Vec<_>>().join(", ");
+    describe(module, heading, |parameters| parameters.into_iter().map(entry).collect::<Vec<_>>().join("\n"))
+}
+
 fn section(module: &Module) -> String {
-    let names = listed([module.name].iter().chain(module.aliases).copied());
-    let mut paragraphs = vec![format!("## {}", module.short_name()), names, module.summary.into()];
+    let heading = format!("## {}\n\n{}", module.short_name(), listed(names(module.name, module.aliases)));
+    describe(module, heading, |parameters| {
+        let rows: String = parameters.into_iter().map(row).collect();
+        format!("| Parameter | Type | Default | Meaning |\n|---|---|---|---|{rows}")
+    })
+}
+
+fn describe(module: &Module, heading: String, lay_out: impl FnOnce(Vec<&Parameter>) -> String) -> String {
+    let mut paragraphs = vec![heading, module.summary.into()];
     paragraphs.extend(match module.form {
         Form::Named => None,
         Form::Command => Some("Takes a command line in place of `key=value` words.".into()),
@@ -33,8 +67,7 @@ fn section(module: &Module) -> String {
     let public = module.parameters().filter(|parameter| !parameter.name.starts_with('_'));
     let (missing, built): (Vec<&Parameter>, Vec<_>) = public.partition(|parameter| parameter.unsupported);
     if !built.is_empty() {
-        let rows: String = built.into_iter().map(row).collect();
-        paragraphs.push(format!("| Parameter | Type | Default | Meaning |\n|---|---|---|---|{rows}"));
+        paragraphs.push(lay_out(built));
     }
     if !missing.is_empty() {
         let names = listed(missing.into_iter().map(|parameter| parameter.name));
@@ -44,21 +77,32 @@ fn section(module: &Module) -> String {
 }
 
 fn row(parameter: &Parameter) -> String {
-    let names = listed([parameter.name].iter().chain(parameter.aliases).copied());
-    let kind = match parameter.kind {
-        _ if !parameter.choices.is_empty() => listed(parameter.choices.iter().copied()),
-        Type::Text => "text".into(),
-        Type::Bool => "boolean".into(),
-        Type::Int => "integer".into(),
-        Type::Float => "number".into(),
-        Type::List => "list".into(),
-        Type::Map => "mapping".into(),
-        Type::Any => "any".into(),
-    };
-    let default =
-        if parameter.required { "required".into() } else { listed(parameter.default.filter(|text| !text.is_empty())) };
+    let names = listed(names(parameter.name, parameter.aliases));
+    let kind =
+        if parameter.choices.is_empty() { kind(parameter).into() } else { listed(parameter.choices.iter().copied()) };
+    let default = if parameter.required { "required".into() } else { listed(default(parameter)) };
     let cells = [&names, &kind, &default, parameter.summary].map(|cell| cell.replace('|', r"\|").replace('\n', r"\n"));
     format!("\n| {} |", cells.join(" | "))
+}
+
+fn names(name: &'static str, aliases: &'static [&'static str]) -> impl Iterator<Item = &'static str> {
+    [name].into_iter().chain(aliases.iter().copied())
+}
+
+fn kind(parameter: &Parameter) -> &'static str {
+    match parameter.kind {
+        Type::Text => "text",
+        Type::Bool => "boolean",
+        Type::Int => "integer",
+        Type::Float => "number",
+        Type::List => "list",
+        Type::Map => "mapping",
+        Type::Any => "any",
+    }
+}
+
+fn default(parameter: &Parameter) -> Option<&'static str> {
+    parameter.default.filter(|text| !text.is_empty())
 }
 
 fn listed<'a>(words: impl IntoIterator<Item = &'a str>) -> String {

@@ -3,6 +3,7 @@
 mod binary;
 mod convert;
 mod date;
+mod encoding;
 mod json;
 mod map;
 mod python;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 pub use binary::{bytes_from_text, text_from_bytes};
 pub use convert::to_value;
 pub use date::Date;
+pub use encoding::{Encoding, EncodingError};
 pub use json::JsonStyle;
 pub use map::Map;
 pub use trust::is_written_by_user;

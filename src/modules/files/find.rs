@@ -5,17 +5,17 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use globset::GlobMatcher;
 
-use super::Disk;
 use super::disk::is_closed;
 use super::mode::Mode;
 use super::stat::{CHECKSUM_ALGORITHM, algorithm, properties};
 use super::text_file::{find_line, lines_of, regex};
 use super::times::seconds;
 use super::together::{IN_FLIGHT, together};
+use super::{Disk, encoding};
 use crate::host::{FileKind, Stat, wildcard};
 use crate::modules::{Arguments, Call, Failure, Module, Parameter, Report, Type};
 use crate::template::PythonRegex;
-use crate::value::{Map, text_from_bytes};
+use crate::value::Map;
 
 const PARAMETERS: &[Parameter] = &[
     Parameter::new("paths", Type::List, "The folders to search.").aliases(&["name", "path"]).required(),
@@ -41,7 +41,7 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("limit", Type::Int, "Stop after this many."),
     Parameter::new("get_checksum", Type::Bool, "Return each file's `checksum`.").default("false"),
     CHECKSUM_ALGORITHM,
-    Parameter::unsupported("encoding", Type::Text).default("utf-8"),
+    encoding::parameter("encoding"),
 ];
 
 pub static MODULE: Module =
@@ -124,7 +124,9 @@ async fn describe_if_wanted(
     }
     if let Some(pattern) = &filter.contains {
         let bytes = if stat.readable { disk.host.read(path).await? } else { None };
-        let text = text_from_bytes(&bytes.unwrap_or_default()).replace("\r\n", "\n");
+        let text = encoding::chosen(filter.args, "encoding").decode(&bytes.unwrap_or_default());
+        let text = text.map_err(|error| Failure::new(format!("cannot read {}: {error}", path.display())))?;
+        let text = text.replace("\r\n", "\n");
         let is_found = if filter.args.flag("read_whole_file") {
             pattern.is_found(&text)?
         } else {

@@ -4,6 +4,7 @@ pub mod assemble;
 pub mod blockinfile;
 pub mod copy;
 mod disk;
+mod encoding;
 pub mod fetch;
 pub mod file;
 pub mod find;

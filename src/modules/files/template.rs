@@ -2,15 +2,14 @@ use std::path::Path;
 
 use super::copy::{DESTINATION, Original, deliver, mode_on_controller};
 use super::payload::find_source;
-use super::{Disk, PERMISSIONS};
+use super::{Disk, PERMISSIONS, encoding};
 use crate::map;
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
 use crate::template::FileOptions;
-use crate::value::bytes_from_text;
 
 const SOURCE: &[Parameter] = &[
     Parameter::new("src", Type::Text, "The template, on the controller.").required(),
-    Parameter::unsupported("output_encoding", Type::Text).default("utf-8"),
+    encoding::parameter("output_encoding"),
 ];
 
 const SYNTAX: &[Parameter] = &[
@@ -34,7 +33,7 @@ pub static MODULE: Module = Module::new(
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let src = find_source(call, "templates")?;
-    let payload = bytes_from_text(&render(call, &src)?).into();
+    let payload = encoding::chosen(&call.args, "output_encoding").encode(&render(call, &src)?)?.into();
     let original = Original { payload, name: src.file_name(), mode: mode_on_controller(call, &src).await? };
     Ok(deliver(&Disk::of(call).await?, original).await?.with("src", src.as_path()))
 }

@@ -5,18 +5,17 @@ use std::path::{Path, PathBuf};
 use futures_util::future::join;
 
 use super::paths::folder_of;
-use super::{BACKUP, Disk, Permissions, VALIDATE};
+use super::{BACKUP, Disk, Permissions, VALIDATE, encoding};
 use crate::host::{FileKind, Stat, Write};
 use crate::modules::{Change, Diff, Failure, Parameter, Type};
 use crate::template::{PythonRegex, RegexFlags, python_regex};
-use crate::value::{bytes_from_text, text_from_bytes};
 
 /// What `lineinfile`, `blockinfile` and `replace` all take.
 pub const EDITED_FILE: &[Parameter] = &[
     Parameter::new("path", Type::Text, "The file to edit.").aliases(&["dest", "destfile", "name"]).required(),
     BACKUP,
     VALIDATE,
-    Parameter::unsupported("encoding", Type::Text).default("utf-8"),
+    encoding::parameter("encoding"),
 ];
 
 pub struct TextFile {
@@ -40,7 +39,11 @@ impl TextFile {
         if stat.as_ref().is_some_and(|stat| stat.kind == FileKind::Directory) {
             return Err(Failure::new(format!("Path {} is a directory !", path.display())).with("rc", 256));
         }
-        Ok(Self { path, stat, text: text_from_bytes(&bytes?.unwrap_or_default()) })
+        Ok(Self {
+            path,
+            stat,
+            text: encoding::chosen(&disk.call.args, "encoding").decode(&bytes?.unwrap_or_default())?,
+        })
     }
 
     /// Reads CRLF and a lone CR as LF, as most of Ansible's editors do. The file keeps them until an edit changes it.
@@ -78,11 +81,12 @@ impl TextFile {
         text: &str,
         permissions: &Permissions,
     ) -> Result<Option<PathBuf>, Failure> {
+        let payload = encoding::chosen(&disk.call.args, "encoding").encode(text)?.into();
         if self.stat.is_none() && !disk.is_directory(folder_of(&self.path)).await? {
             let write = Write::Directory { path: folder_of(&self.path).into(), attributes: Default::default() };
             disk.call.apply(write).await?;
         }
-        disk.replace(&self.path, self.stat.as_ref(), &bytes_from_text(text).into(), permissions).await
+        disk.replace(&self.path, self.stat.as_ref(), &payload, permissions).await
     }
 }
 

@@ -27,7 +27,7 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("list_files", Type::Bool, "Return the members, as `files`.").default("false"),
     Parameter::new("validate_certs", Type::Bool, "Check the certificate of a URL.").default("true"),
     Parameter::new("decrypt", Type::Bool, "Decrypt a vaulted archive.").default("true"),
-    Parameter::unsupported("io_buffer_size", Type::Int).default("65536"),
+    Parameter::new("io_buffer_size", Type::Int, "Has no effect: `unzip` does the reading.").default("65536"),
 ];
 
 pub static MODULE: Module = Module::new(
