@@ -5,6 +5,7 @@ mod change;
 mod checksum;
 mod http;
 mod inspect;
+pub mod login;
 mod machine;
 mod network;
 mod path_bytes;

@@ -9,6 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 
+use crate::login::Login;
 use crate::protocol::{Identity, Read, Refusal, Reply, Request, Write};
 use crate::refusal::Context;
 use crate::{Cancel, change, http, inspect, network, process, replace};
@@ -17,13 +18,14 @@ pub struct Machine {
     directory: PathBuf,
     shell: String,
     staged: Mutex<HashSet<PathBuf>>,
+    login: Login,
 }
 
 impl Machine {
     /// Relative paths and processes start in `directory`.
     pub fn new(directory: PathBuf) -> Self {
         change::umask();
-        Self { directory, shell: "/bin/sh".into(), staged: Mutex::default() }
+        Self { directory, shell: "/bin/sh".into(), staged: Mutex::default(), login: Login::new() }
     }
 
     pub fn with_login_shell(self, shell: Option<String>) -> Self {
@@ -36,6 +38,11 @@ impl Machine {
             Request::Read(read) => self.read(read, cancel),
             Request::Write(write) => self.write(write, cancel),
         }
+    }
+
+    /// Whether a file that logins read has changed since the last call. It is asked after each write.
+    pub fn have_logins_changed(&self) -> bool {
+        self.login.have_files_changed()
     }
 
     /// Removes the uploads that were never put in place.
@@ -129,6 +136,7 @@ impl Machine {
                 .collect(),
             shell: self.shell.clone(),
             now: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default(),
+            is_outdated: self.login.is_outdated(),
         }
     }
 }

@@ -218,6 +218,8 @@ pub struct Identity {
     pub shell: String,
     /// The machine's clock, since the Unix epoch.
     pub now: Duration,
+    /// A fresh login would get other groups, variables or limits.
+    pub is_outdated: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

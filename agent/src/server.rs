@@ -47,15 +47,19 @@ impl<W: Write + Send + 'static> Server<W> {
     fn start(self: &Arc<Self>, id: u64, request: Request) {
         let (server, cancel) = (self.clone(), Cancel::default());
         self.running.lock().insert(id, cancel.clone());
-        let work = move || server.finish(id, server.machine.serve(request, &cancel));
+        let work = move || {
+            let is_write = matches!(request, Request::Write(_));
+            let result = server.machine.serve(request, &cancel);
+            server.finish(id, result, is_write && server.machine.have_logins_changed());
+        };
         if let Err(error) = thread::Builder::new().spawn(work) {
-            self.finish(id, Err(Refusal::other(format!("cannot start a thread: {error}"))));
+            self.finish(id, Err(Refusal::other(format!("cannot start a thread: {error}"))), false);
         }
     }
 
-    fn finish(&self, id: u64, result: Result<Reply, Refusal>) {
-        let frame = wire::encode(&Answer { id, result })
-            .or_else(|error| wire::encode(&Answer { id, result: Err(Refusal::other(error.to_string())) }));
+    fn finish(&self, id: u64, result: Result<Reply, Refusal>, logins_changed: bool) {
+        let encode = |result| wire::encode(&Answer { id, result, logins_changed });
+        let frame = encode(result).or_else(|error| encode(Err(Refusal::other(error.to_string()))));
         // If the controller is gone, the input ends too, and that is where it is handled.
         let _ = frame.and_then(|frame| self.output.lock().write_all(&frame));
         self.running.lock().remove(&id);

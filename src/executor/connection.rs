@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::task::Assignment;
 use crate::files;
-use crate::host::{DockerTarget, Escalation, Method, Secret, SshTarget, Target, Transport};
+use crate::host::{DockerTarget, Escalation, KeyText, Method, Secret, SshTarget, Target, Transport};
 use crate::playbook::Scope;
 use crate::settings::{ConnectionDefaults, Settings};
 use crate::source::Diagnostic;
@@ -50,10 +50,9 @@ impl Login<'_> {
 
     fn ssh(&self) -> Result<SshTarget, Diagnostic> {
         let defaults = self.defaults();
-        if self.variable(&["ansible_ssh_private_key", "ansible_private_key"])?.is_some() {
-            return Err(Diagnostic::new("Quorate cannot take a private key from a variable")
-                .help("use ansible_private_key_file"));
-        }
+        let key_text = self.secret(&["ansible_ssh_private_key", "ansible_private_key"], &defaults.key_text)?;
+        let passphrases = ["ansible_ssh_private_key_passphrase", "ansible_private_key_passphrase"];
+        let passphrase = self.secret(&passphrases, &defaults.key_passphrase)?;
         let sources = [
             ("ansible_ssh_args", &defaults.ssh_args),
             ("ansible_ssh_common_args", &defaults.ssh_common_args),
@@ -78,7 +77,8 @@ impl Login<'_> {
                 .or(defaults.port),
             user: self.text(&["ansible_ssh_user", "ansible_user"], Some("remote_user"), &defaults.user)?,
             private_key: key.as_deref().map(files::expand_home).or(defaults.private_key.clone()),
-            password: self.text(&passwords, None, &defaults.password)?.map(Secret::new),
+            key_text: key_text.map(|text| KeyText { text, passphrase }),
+            password: self.secret(&passwords, &defaults.password)?,
             executable: self.text(&["ansible_ssh_executable"], None, &defaults.ssh_executable)?,
             arguments,
             check_host_key: self
@@ -90,23 +90,25 @@ impl Login<'_> {
     }
 
     fn docker(&self) -> Result<DockerTarget, Diagnostic> {
-        if self.variable(&["ansible_docker_extra_env"])?.is_some() {
-            return Err(
-                Diagnostic::new("Quorate does not obey ansible_docker_extra_env").help("use the keyword environment")
-            );
-        }
-        if self.typed(&["ansible_docker_privileged"], None, "a boolean", Value::to_bool)? == Some(true) {
-            return Err(Diagnostic::new("Quorate does not obey ansible_docker_privileged")
-                .help("give the container the rights that it needs"));
-        }
+        let defaults = &self.defaults().docker;
+        let assignments = |variables: &Value| {
+            let assignment = |(name, value): (&Value, &Value)| {
+                Some(Secret::new(format!("{}={}", crate::vars::check_name(name).ok()?, value.as_str()?)))
+            };
+            variables.as_map()?.iter().map(assignment).collect()
+        };
+        let environment = self.typed(&["ansible_docker_extra_env"], None, "a mapping of names to text", assignments)?;
+        let privileged = self.typed(&["ansible_docker_privileged"], None, "a boolean", Value::to_bool)?;
         let container = self.text(&["ansible_docker_host", "ansible_host"], None, &None)?;
-        let arguments = self.text(&["ansible_docker_extra_args"], None, &None)?;
+        let arguments = self.text(&["ansible_docker_extra_args"], None, &defaults.arguments)?;
         let timeout = self.typed(&["ansible_docker_timeout"], None, "a number of seconds", Value::to_duration)?;
         Ok(DockerTarget {
-            connect_timeout: timeout.or(self.defaults().timeout).unwrap_or(CONNECT_TIMEOUT),
+            connect_timeout: timeout.or(defaults.timeout).or(self.defaults().timeout).unwrap_or(CONNECT_TIMEOUT),
             container: container.unwrap_or_else(|| self.host.to_owned()),
             user: self.text(&["ansible_docker_user", "ansible_user"], Some("remote_user"), &self.defaults().user)?,
-            directory: self.text(&["ansible_docker_working_dir"], None, &None)?,
+            directory: self.text(&["ansible_docker_working_dir"], None, &defaults.directory)?,
+            environment: environment.unwrap_or_default(),
+            privileged: privileged.unwrap_or(defaults.privileged),
             arguments: words("ansible_docker_extra_args", arguments)?.unwrap_or_default(),
         })
     }
@@ -143,7 +145,7 @@ impl Login<'_> {
         Ok(Some(Escalation {
             method,
             user: setting("user", &user)?.unwrap_or("root".into()),
-            password: self.text(&passwords, None, &password)?.map(Secret::new),
+            password: self.secret(&passwords, &password)?,
             executable: setting("exe", &configured.executable)?,
             flags: words("become_flags", setting("flags", &configured.flags)?)?,
         }))
@@ -178,6 +180,10 @@ impl Login<'_> {
             (None, Some(keyword)) => self.assignment.task.scope.get(keyword, self.keywords, wanted, convert),
             (None, None) => Ok(None),
         }
+    }
+
+    fn secret(&self, names: &[&str], default: &Option<String>) -> Result<Option<Secret>, Diagnostic> {
+        Ok(self.text(names, None, default)?.map(Secret::new))
     }
 
     /// Empty text switches a default off.

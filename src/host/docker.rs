@@ -1,16 +1,27 @@
 //! A running container, reached by the controller's `docker exec`.
 
+use tokio::process::Command;
+
 use super::{DockerTarget, HostError};
 
-/// The words before the program to run.
-pub fn command(target: &DockerTarget) -> Vec<String> {
-    let mut words = vec!["docker".to_owned()];
-    words.extend(target.arguments.iter().cloned());
-    words.extend(["exec".into(), "--interactive".into()]);
-    words.extend(target.user.iter().map(|user| format!("--user={user}")));
-    words.extend(target.directory.iter().map(|directory| format!("--workdir={directory}")));
-    words.extend(["--".into(), target.container.clone()]);
-    words
+/// Lacks only the program to run.
+pub fn command(target: &DockerTarget) -> Command {
+    let mut docker = Command::new("docker");
+    docker.args(&target.arguments).args(["exec", "--interactive"]).args(target.privileged.then_some("--privileged"));
+    docker.args(target.user.iter().map(|user| format!("--user={user}")));
+    docker.args(target.directory.iter().map(|directory| format!("--workdir={directory}")));
+    // Under other names, values stay off the command line, and `HOME` or `DOCKER_HOST` cannot steer `docker` itself.
+    let mut unpack = String::new();
+    for (number, assignment) in target.environment.iter().enumerate() {
+        let name = format!("QUORATE_ENV_{number}");
+        docker.env(&name, assignment.expose()).arg(format!("--env={name}"));
+        unpack += &format!("export \"${name}\"; unset {name}; ");
+    }
+    docker.args(["--", &target.container]);
+    if !unpack.is_empty() {
+        docker.args(["/bin/sh", "-c", &(unpack + r#"exec "$@""#), "sh"]);
+    }
+    docker
 }
 
 /// `None` if what was said does not come from `docker`.
@@ -20,4 +31,26 @@ pub fn explain(said: &str) -> Option<HostError> {
     let lower = said.to_lowercase();
     let is_theirs = PHRASES.iter().any(|phrase| lower.contains(phrase));
     is_theirs.then(|| HostError::Unreachable(format!("Failed to reach the container via docker: {said}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::Secret;
+
+    #[test]
+    fn a_name_is_never_an_option_and_a_value_never_an_argument() {
+        let target = DockerTarget {
+            container: "--rm".into(),
+            user: None,
+            directory: None,
+            environment: vec![Secret::new("TOKEN=secret")],
+            privileged: true,
+            arguments: Vec::new(),
+            connect_timeout: Default::default(),
+        };
+        let line = command(&target).as_std().get_args().collect::<Vec<_>>().join(" ".as_ref()).into_string().unwrap();
+        assert!(line.starts_with("exec --interactive --privileged --env=QUORATE_ENV_0 -- --rm "), "{line}");
+        assert!(!line.contains("secret"), "{line}");
+    }
 }

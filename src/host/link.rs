@@ -1,5 +1,7 @@
 //! Everything that is open to one machine: at most one login, and one agent for each account.
 
+mod renewal;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,6 +13,7 @@ use tokio::sync::{Mutex, Notify};
 
 use super::bootstrap::{Bootstrap, Ready, Setback};
 use super::channel::Channel;
+use super::freshness::Era;
 use super::shell::Shell;
 use super::sockets::Sockets;
 use super::ssh::{self, Login};
@@ -62,6 +65,10 @@ impl Server {
 pub struct Link {
     route: Route,
     agents: parking_lot::Mutex<HashMap<Account, Arc<Server>>>,
+    /// When each account's agent was last known to be as good as a fresh login.
+    checked: parking_lot::Mutex<HashMap<Account, Era>>,
+    /// Agents that have staged an upload, which would go with them if they were replaced meanwhile.
+    stagers: parking_lot::Mutex<Vec<Arc<Server>>>,
     /// Held while an agent starts, so that callers who come together share one login.
     opening: Mutex<Opening>,
     opened: Notify,
@@ -70,12 +77,14 @@ pub struct Link {
 #[derive(Default)]
 struct Opening {
     login: Option<Login>,
+    login_era: Era,
     failures: HashMap<Account, (Instant, HostError)>,
 }
 
 impl Link {
     pub fn new(route: Route) -> Self {
-        Self { route, agents: Default::default(), opening: Mutex::default(), opened: Notify::new() }
+        let (agents, checked, stagers) = Default::default();
+        Self { route, agents, checked, stagers, opening: Mutex::default(), opened: Notify::new() }
     }
 
     fn running(&self, account: &Account) -> Option<Arc<Server>> {
@@ -114,8 +123,17 @@ impl Link {
         if let Some((_, error)) = opening.failures.get(account).filter(|(failed, _)| *failed > asked) {
             return Err(error.clone());
         }
-        let bootstrap = Bootstrap::new(account.as_ref());
-        let mut opened = self.open(&bootstrap, &mut opening.login).await;
+        let (bootstrap, now) = (Bootstrap::new(account.as_ref()), Era::now());
+        if opening.login.is_none() {
+            opening.login_era = now;
+        }
+        let mut opened = match &self.route {
+            // `become` is a login of its own. A further session has what sshd gave the first.
+            Route::Ssh(target, sockets) if account.is_none() && opening.login_era != now => {
+                renewal::log_in_again(&bootstrap, target, sockets, &mut opening.login).await
+            }
+            _ => self.open(&bootstrap, &mut opening.login).await,
+        };
         if opened.as_ref().is_err_and(escalation::wants_terminal) {
             opened = self.open(&bootstrap.on_terminal(), &mut opening.login).await;
         }
@@ -130,6 +148,7 @@ impl Link {
         let agent = Arc::new(server.inspect_err(|error| {
             opening.failures.insert(account.clone(), (Instant::now(), error.clone()));
         })?);
+        self.checked.lock().insert(account.clone(), now);
         self.agents.lock().insert(account.clone(), agent.clone());
         self.opened.notify_waiters();
         Ok(agent)
@@ -137,10 +156,10 @@ impl Link {
 
     async fn open(&self, bootstrap: &Bootstrap<'_>, login: &mut Option<Login>) -> Result<(Ready, Channel), HostError> {
         match &self.route {
-            Route::Local(directory) => open_process(bootstrap, Vec::new(), directory, LOCAL_PATIENCE, |_| None).await,
+            Route::Local(directory) => open_process(bootstrap, None, directory, LOCAL_PATIENCE, |_| None).await,
             Route::Docker(target) => {
                 let patience = target.connect_timeout.saturating_add(ssh::LOGIN_TIME);
-                open_process(bootstrap, docker::command(target), Path::new("."), patience, docker::explain).await
+                open_process(bootstrap, Some(docker::command(target)), Path::new("."), patience, docker::explain).await
             }
             Route::Ssh(target, sockets) => open_remote(bootstrap, target, sockets, login).await,
         }
@@ -149,25 +168,27 @@ impl Link {
     pub async fn close(&self) {
         let mut opening = self.opening.lock().await;
         self.agents.lock().drain().for_each(|(_, agent)| agent.close());
+        self.stagers.lock().drain(..).for_each(|agent| agent.close());
         if let Some(login) = opening.login.take() {
             login.close().await;
         }
     }
 }
 
-/// `words` lead to the machine, and `explain` knows their complaints.
+/// `way` leads to the machine, and `explain` knows its complaints.
 async fn open_process(
     bootstrap: &Bootstrap<'_>,
-    mut words: Vec<String>,
+    way: Option<Command>,
     directory: &Path,
     patience: Duration,
     explain: fn(&str) -> Option<HostError>,
 ) -> Result<(Ready, Channel), HostError> {
-    words.extend(bootstrap.command()?);
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).current_dir(directory.join(".")).process_group(0);
-    let (child, mut channel) = Channel::spawn(&mut command)
-        .map_err(|error| HostError::Unusable(format!("cannot run {}: {error}", words[0])))?;
+    let mut words = bootstrap.command()?;
+    let mut command = way.unwrap_or_else(|| Command::new(words.remove(0)));
+    let program = command.as_std().get_program().display().to_string();
+    command.args(words).current_dir(directory.join(".")).process_group(0);
+    let (child, mut channel) =
+        Channel::spawn(&mut command).map_err(|error| HostError::Unusable(format!("cannot run {program}: {error}")))?;
     match bootstrap.run(&mut channel, patience).await {
         Ok(ready) => Ok((ready, Channel { anchor: Box::new(child), ..channel })),
         Err(Setback::Closed(said)) => Err(explain(&said).unwrap_or_else(|| bootstrap.explain(&said))),
@@ -212,6 +233,7 @@ async fn log_in(
     sockets: &Sockets,
     command: &str,
 ) -> Result<(Login, Ready, Channel), HostError> {
+    let target = &sockets.with_key(target).await.map_err(|error| HostError::Unreachable(error.to_string()))?;
     let started = Instant::now();
     loop {
         let (mut login, mut channel) =
@@ -241,6 +263,6 @@ impl Carrier for LinkCarrier {
     }
 
     fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>> {
-        Box::pin(async move { self.link.agent(&self.account).await?.request(request).await })
+        Box::pin(self.link.request(&self.account, request))
     }
 }

@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use quorate_agent::{Cancel, Machine};
 use tokio::sync::{Semaphore, oneshot};
 
+use super::freshness::Era;
 use super::{Carrier, HostError, MAX_REQUESTS_UNDER_WAY, Refusal, Reply, Request, orphans};
 
 pub struct LocalCarrier {
@@ -39,7 +40,12 @@ impl Carrier for LocalCarrier {
             let (machine, cancel) = (self.machine.clone(), guard.0.clone());
             let (answer, answered) = oneshot::channel();
             // Not the runtime's own threads: it would wait for them at exit, even on a dead mount.
-            let started = thread::Builder::new().spawn(move || drop(answer.send(machine.serve(request, &cancel))));
+            let started = thread::Builder::new().spawn(move || {
+                let is_write = matches!(request, Request::Write(_));
+                let result = machine.serve(request, &cancel);
+                Era::end_if(is_write && machine.have_logins_changed());
+                drop(answer.send(result));
+            });
             let lost = |reason: String| Err(Refusal::other(format!("cannot serve the request: {reason}")));
             let result = match started {
                 Ok(_) => answered.await.unwrap_or_else(|error| lost(error.to_string())),

@@ -6,6 +6,8 @@ mod docker;
 mod early;
 mod escalation;
 mod expand;
+mod freshness;
+mod key_agent;
 mod link;
 mod local;
 mod observer;
@@ -27,7 +29,7 @@ pub use quorate_agent::protocol::{
     Algorithm, Attributes, Content, Entry, FileKind, FileTime, HttpRequest, HttpResponse, Identity, Output, Process,
     Read, Refusal, RefusalKind, Reply, Request, Space, Stat, Trust, Write,
 };
-pub use target::{DockerTarget, Escalation, Method, Secret, SshTarget, Target, Transport};
+pub use target::{DockerTarget, Escalation, KeyText, Method, Secret, SshTarget, Target, Transport};
 
 /// For one account. Each request takes a thread there, and a process also takes several files.
 const MAX_REQUESTS_UNDER_WAY: usize = 256;

@@ -39,7 +39,7 @@ impl Pool {
             return Ok(Host::new(self.open.lock().local.entry(directory.clone()).or_insert_with(create).clone()));
         }
         let link = self.open.lock().link(&target.transport)?;
-        link.agent(&target.escalation).await?;
+        link.fresh_agent(&target.escalation).await?;
         if !matches!(target.transport, Transport::Local { .. }) {
             let _ = self.has_remote.set(());
         }

@@ -145,6 +145,7 @@ mod tests {
             port: Some(2222),
             user: Some("deploy".into()),
             private_key: None,
+            key_text: None,
             password: None,
             executable: None,
             arguments: arguments.iter().map(|word| word.to_string()).collect(),

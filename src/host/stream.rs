@@ -12,6 +12,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::AbortHandle;
 
 use super::channel::{Channel, Remarks};
+use super::freshness::Era;
 use super::{HostError, MAX_REQUESTS_UNDER_WAY, Refusal, Reply, Request};
 
 const BUFFER: usize = 1 << 15;
@@ -167,7 +168,8 @@ async fn take_answers(output: impl AsyncRead + Unpin, ledger: &Mutex<Ledger>) ->
         if (&mut output).take(length).read_to_end(&mut body).await? as u64 != length {
             return Ok(());
         }
-        let Answer { id, result } = wire::decode(&body)?;
+        let Answer { id, result, logins_changed } = wire::decode(&body)?;
+        Era::end_if(logins_changed);
         if let Some(waiter) = ledger.lock().waiting.remove(&id) {
             let _ = waiter.send(result);
         }

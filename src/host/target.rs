@@ -25,6 +25,9 @@ pub struct DockerTarget {
     pub container: String,
     pub user: Option<String>,
     pub directory: Option<String>,
+    /// Each is `NAME=value`.
+    pub environment: Vec<Secret>,
+    pub privileged: bool,
     /// `docker_extra_args`, split into words. They come before `exec`.
     pub arguments: Vec<String>,
     pub connect_timeout: Duration,
@@ -36,12 +39,20 @@ pub struct SshTarget {
     pub port: Option<u16>,
     pub user: Option<String>,
     pub private_key: Option<PathBuf>,
+    pub key_text: Option<KeyText>,
     pub password: Option<Secret>,
     pub executable: Option<String>,
     /// `ssh_args`, `ssh_common_args` and `ssh_extra_args`, split into words.
     pub arguments: Vec<String>,
     pub check_host_key: bool,
     pub connect_timeout: Duration,
+}
+
+/// A private key that is given in a variable.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct KeyText {
+    pub text: Secret,
+    pub passphrase: Option<Secret>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]

@@ -158,6 +158,8 @@ pub struct ConnectionDefaults {
     pub user: Option<String>,
     pub port: Option<u16>,
     pub private_key: Option<PathBuf>,
+    pub key_text: Option<String>,
+    pub key_passphrase: Option<String>,
     pub password: Option<String>,
     pub timeout: Option<Duration>,
     pub host_key_checking: Option<bool>,
@@ -179,6 +181,15 @@ pub struct ConnectionDefaults {
     pub sudo: BecomeDefaults,
     pub su: BecomeDefaults,
     pub doas: BecomeDefaults,
+    pub docker: DockerDefaults,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct DockerDefaults {
+    pub arguments: Option<String>,
+    pub directory: Option<String>,
+    pub privileged: bool,
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -89,6 +89,8 @@ fn connection(config: &Config) -> Result<ConnectionDefaults, Diagnostic> {
         user: config.text("defaults.remote_user ANSIBLE_REMOTE_USER"),
         port: config.number("defaults.remote_port ANSIBLE_REMOTE_PORT")?,
         private_key: config.path("defaults.private_key_file ANSIBLE_PRIVATE_KEY_FILE"),
+        key_text: config.text("ANSIBLE_PRIVATE_KEY"),
+        key_passphrase: config.text("ANSIBLE_PRIVATE_KEY_PASSPHRASE"),
         password: None,
         timeout: seconds(config.number("defaults.timeout ssh_connection.timeout ANSIBLE_TIMEOUT ANSIBLE_SSH_TIMEOUT")?),
         host_key_checking: config.flag(
@@ -106,6 +108,12 @@ fn connection(config: &Config) -> Result<ConnectionDefaults, Diagnostic> {
         become_method: config.text("privilege_escalation.become_method ANSIBLE_BECOME_METHOD"),
         become_user: None,
         become_password: None,
+        docker: super::DockerDefaults {
+            arguments: config.text("docker_connection.extra_cli_args"),
+            directory: config.text("docker_connection.working_dir ANSIBLE_DOCKER_WORKING_DIR"),
+            privileged: config.is_on("docker_connection.privileged ANSIBLE_DOCKER_PRIVILEGED"),
+            timeout: seconds(config.number("docker_connection.timeout ANSIBLE_DOCKER_TIMEOUT")?),
+        },
         sudo: escalation([
             "privilege_escalation.become_user sudo_become_plugin.user ANSIBLE_BECOME_USER ANSIBLE_SUDO_USER",
             "sudo_become_plugin.password ANSIBLE_BECOME_PASS ANSIBLE_SUDO_PASS",

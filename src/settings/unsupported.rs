@@ -24,7 +24,6 @@ const REFUSED: &[Row] = &[
     ("defaults.facts_modules ANSIBLE_FACTS_MODULES", &["smart", "setup"]),
     ("sudo_become_plugin.chdir ANSIBLE_SUDO_CHDIR", &[]),
     ("defaults.plugin_filters_cfg", &[]),
-    ("ANSIBLE_PRIVATE_KEY", &[]),
     ("ssh_connection.pkcs11_provider ANSIBLE_PKCS11_PROVIDER", &[]),
 ];
 
@@ -49,7 +48,7 @@ const SKIPPED: &[Row] = &[
     ("defaults.inject_invocation ANSIBLE_INJECT_INVOCATION", &["false"]),
     ("defaults.jinja2_extensions ANSIBLE_JINJA2_EXTENSIONS", &["jinja2.ext.do", "jinja2.ext.loopcontrols"]),
     ("privilege_escalation.become_allow_same_user ANSIBLE_BECOME_ALLOW_SAME_USER", &["false"]),
-    ("connection.ssh_agent ANSIBLE_SSH_AGENT", &["none"]),
+    ("connection.ssh_agent ANSIBLE_SSH_AGENT", &["none", "auto"]),
     (
         "inventory.enable_plugins ANSIBLE_INVENTORY_ENABLED",
         &["host_list", "script", "auto", "yaml", "ini", "toml", "constructed"],

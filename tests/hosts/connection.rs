@@ -3,6 +3,7 @@
 use std::process::{Command, Stdio};
 
 use crate::lab::{Lab, Run, eventually};
+use crate::logins::*;
 use crate::process_modules::*;
 use crate::{Suite, cases, debian};
 
@@ -23,6 +24,12 @@ pub const SUITE: Suite = Suite {
         su_doas_and_requiretty_work_with_a_password_or_without,
         docker_reaches_a_container_without_ssh,
         jump_hosts_banners_and_noisy_profiles_do_no_harm,
+        ipv6_addresses_work_with_a_port_too,
+        a_key_comes_from_a_variable_an_agent_or_a_typed_passphrase,
+        a_key_in_a_variable_is_in_no_file_and_goes_with_the_run,
+        a_delegate_has_its_own_account_and_any_login_shell,
+        tasks_see_what_a_fresh_login_would,
+        only_a_change_of_its_own_login_replaces_an_agent,
         a_broken_connection_is_reopened_but_no_command_is_repeated,
         a_frozen_host_is_given_up,
         nothing_outlives_a_killed_controller,
@@ -39,7 +46,7 @@ pub fn tasks(lab: &Lab, tasks: &str, arguments: &[&str]) -> Run {
     lab.play(&format!("- hosts: all\n  gather_facts: false\n  tasks:\n{indented}"), arguments)
 }
 
-fn logins(lab: &Lab) -> usize {
+pub fn logins(lab: &Lab) -> usize {
     lab.shell(HOST, "journalctl --sync; journalctl -u ssh -o cat").matches("Accepted ").count()
 }
 
@@ -117,6 +124,8 @@ fn busybox_alone_is_enough(lab: &Lab) {
 - copy: {dest: /srv/box/a b, content: "one\n", owner: nobody, group: debian, mode: '640', force: false}
 - lineinfile: {path: /srv/box/a b, line: two}
 - wait_for: {port: 22, search_regex: SSH, timeout: 20}
+- {shell: 'rm -f *.new; cp a* copy.new; ln copy.new link.new', args: {chdir: /srv/box}, changed_when: false}
+- {copy: {dest: /srv/box/link.new, content: x}, changed_when: false}
 - {shell: 'readlink /proc/$PPID/exe; stat -c %U:%G:%a /srv/box/a*', changed_when: false}
 - {uri: {url: 'http://localhost:22'}, ignore_errors: true}"#;
     lab.shell(HOST, prepare);
@@ -124,6 +133,7 @@ fn busybox_alone_is_enough(lab: &Lab) {
     lab.shell(HOST, "umount -l /var/tmp /tmp");
     for (run, changes) in runs {
         let run = run.exits(0).says("bin/busybox").says("nobody:debian:640").says("needs curl or GNU wget");
+        let run = run.says("/srv/box/link.new on cp-10 has lost any ACL").never_says("a b on cp-10");
         assert_eq!(run.total("changed"), changes);
     }
 }
@@ -220,7 +230,7 @@ fn su_doas_and_requiretty_work_with_a_password_or_without(lab: &Lab) {
 
 fn docker_reaches_a_container_without_ssh(lab: &Lab) {
     let play = r#"
-- {shell: 'echo $(id -un):$PWD', register: own}
+- {shell: 'echo $(id -un):$PWD$WHERE', register: own}
 - meta: reset_connection
 - {command: id -un, register: other, become: true, become_user: nobody}
 - debug: {msg: "{{ own.stdout }}+{{ other.stdout }}"}"#;
@@ -230,6 +240,13 @@ fn docker_reaches_a_container_without_ssh(lab: &Lab) {
     let before = logins(lab);
     run("ansible_docker_working_dir=/srv").exits(0).says("debian:/srv+nobody");
     run("ansible_connection=community.docker.docker ansible_docker_user=root").exits(0).says("root:/+nobody");
+    run(r#"{"ansible_docker_extra_env": {"WHERE": "-a 'b'\n", "HOME": "/none"}}"#)
+        .exits(0)
+        .says(r"debian:/-a 'b'+nobody");
+    lab.write("ansible.cfg", "[docker_connection]\nworking_dir = /opt\nextra_cli_args = --log-level=error\n");
+    let configured = run("a=b");
+    std::fs::remove_file(lab.path("ansible.cfg")).unwrap();
+    configured.exits(0).says("debian:/opt+nobody");
     run(&format!("{container}-absent")).exits(4).says("No such container");
     run("ansible_user=ghost").exits(4).says("unable to find user ghost");
     run("ansible_docker_extra_args=--no-such-flag").exits(2).says("docker");

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use tempfile::TempDir;
 
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
-const QUORATE: &str = env!("CARGO_BIN_EXE_quorate");
+pub const QUORATE: &str = env!("CARGO_BIN_EXE_quorate");
 
 pub struct Lab {
     pub suite: &'static str,

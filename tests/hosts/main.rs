@@ -6,6 +6,7 @@ mod connection;
 mod debian;
 mod k3s;
 mod lab;
+mod logins;
 mod primitives;
 mod process_modules;
 mod system_modules;

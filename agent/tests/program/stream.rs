@@ -56,7 +56,7 @@ fn a_slow_request_blocks_no_other_and_can_be_cancelled() {
     assert_eq!(agent.answer().id, 2);
     let pid = place.pid_in("pid");
     agent.send(1, None);
-    assert!(matches!(agent.answer(), Answer { id: 1, result: Ok(Reply::Output(output)) } if output.status == -9));
+    assert!(matches!(agent.answer(), Answer { id: 1, result: Ok(Reply::Output(output)), .. } if output.status == -9));
     eventually("the child ends", || !is_running(&pid));
 }
 

@@ -25,7 +25,15 @@ impl Shell {
             }
         };
         let job = Job::tool("q_replace").word(path).word(beside(path)).word(how).word(source).words(words(wanted));
-        self.call_at("write", path, job.given(&bytes)).await.map(drop)
+        if !self.call_at("write", path, job.given(&bytes)).await?.is_empty() {
+            crate::warn_user!(
+                "{} on {} has lost any ACL and extended attributes that it had: without the agent or GNU's cp, only \
+                 the owner can keep them, on a file that has one name and is not in use",
+                path.display(),
+                self.account.nodename
+            );
+        }
+        Ok(())
     }
 
     pub(super) async fn append(&self, path: &Path, bytes: &[u8]) -> Result<(), HostError> {

@@ -148,7 +148,7 @@ fn path_of(bytes: &[u8]) -> PathBuf {
 
 fn parse_identity(printed: &[u8]) -> Option<Identity> {
     let fields: Vec<&[u8]> = printed.split(|byte| *byte == 0).collect();
-    let ([system, nodename, release, version, machine, uid, gid, umask, now, directory], rest) =
+    let ([outdated, system, nodename, release, version, machine, uid, gid, umask, now, directory], rest) =
         fields.split_first_chunk()?;
     let text = |field: &&[u8]| String::from_utf8_lossy(field).into_owned();
     let pairs = rest.iter().filter_map(|entry| text(entry).split_once('=').map(|(a, b)| (a.into(), b.into())));
@@ -170,6 +170,7 @@ fn parse_identity(printed: &[u8]) -> Option<Identity> {
         // BusyBox may not know nanoseconds.
         now: Duration::from_secs(seconds.parse().ok()?)
             .checked_add(Duration::from_nanos(fraction.parse().unwrap_or(0)))?,
+        is_outdated: !outdated.is_empty(),
         environment,
     })
 }

@@ -29,6 +29,9 @@ const REASONS: &[(&str, Errno)] = &[
     ("connection refused", Errno::CONNREFUSED),
 ];
 
+/// The functions that can change what a login gets.
+const WRITERS: [&str; 6] = ["q_launch", "q_replace", "q_overwrite", "q_make_link", "q_rename", "q_remove"];
+
 #[derive(Default)]
 pub struct Job<'a> {
     words: Vec<OsString>,
@@ -78,7 +81,11 @@ impl<'a> Job<'a> {
         }
         let feed = if self.is_program && !self.input.is_empty() { "q_data | " } else { "" };
         let sender = if self.is_program { "q_relay" } else { "q_encode" };
-        command.extend(format!("; }}; {feed}q_job {id} {sender}; }} </dev/null 2>/dev/null & q_job_{id}=$!").bytes());
+        let may_write =
+            if self.words.iter().take(2).any(|word| WRITERS.iter().any(|name| word == name)) { "yes" } else { "" };
+        command.extend(
+            format!("; }}; {feed}q_job {id} {sender} {may_write}; }} </dev/null 2>/dev/null & q_job_{id}=$!").bytes(),
+        );
         Ok(command)
     }
 }

@@ -22,9 +22,11 @@ q_supervise() {
   case $q_said in :*) q_tell exit "${q_said#:}" ;; *) q_tell killed "${q_said##*:}" ;; esac
 }
 
+# ID SENDER MAY_WRITE
 q_job() {
   q_id=$1
   { q_supervise 7>&1 | "$2" err 8>&-; } 8>&1 | "$2" out
+  [ -z "$3" ] || q_tell logins "$(q_all_logins)"
   q_tell end
 }
 

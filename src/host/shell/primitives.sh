@@ -7,7 +7,32 @@ q_fail() { echo "$*" >&2; exit 1; }
 # The controller reads the reasons, so they must not be translated.
 q_tool() { export LC_ALL=C; "$@"; }
 
+# FILE...: the inode, size and time of change of these, and of the files that every login reads.
+q_stamps() {
+  for q_each in $q_system_files; do set -- "$@" "$q_each"; done
+  for q_each in $q_home_files; do set -- "$@" "$HOME/$q_each"; done
+  for q_each; do
+    shift
+    if [ -d "$q_each" ]; then set -- "$@" "$q_each"/*; else set -- "$@" "$q_each"; fi
+  done
+  stat -L -c '%i %s %z' "$@" 2>/dev/null
+}
+
+# shellcheck disable=SC2086
+q_all_logins() { q_stamps /etc/passwd /etc/group $q_sudo_files | md5sum; }
+
+# shellcheck disable=SC2086
+q_own_login() {
+  q_stamps ${SUDO_USER:+$q_sudo_files}
+  awk -F: -v uid="$(id -u)" 'NF == 7 && $3 == uid && !name { name = $1; print }
+    NF == 4 && name && index("," $4 ",", "," name ",") { print $1, $3 }' /etc/passwd /etc/group 2>/dev/null
+}
+
+q_login=$(q_own_login)
+
 q_identity() {
+  q_tell logins "$(q_all_logins)"
+  if [ "$(q_own_login)" = "$q_login" ]; then printf '\0'; else printf 'outdated\0'; fi
   for q_each in "$(uname -s)" "$(uname -n)" "$(uname -r)" "$(uname -v)" "$(uname -m)" "$(id -u)" "$(id -g)" \
     "$(umask)" "$(date +%s.%N)" "$PWD"; do printf '%s\0' "$q_each"; done
   cat /proc/self/environ
@@ -97,14 +122,28 @@ q_inherit() {
   q_old=$(stat -c '%a %u:%g' "$1") || exit
   if [ -r "$1" ] && cp --version >/dev/null 2>&1; then
     cp --attributes-only --preserve=all --no-preserve=timestamps "$1" new || exit
+  else
+    q_is_bare=yes
+    { ln "$1" old && ln new twin; } 2>/dev/null
   fi
   chown "${q_old#* }" new || { [ "$(id -u)" != 0 ] || exit; chgrp "${q_old#*:}" new; }
   q_mode=${q_old% *}
 }
 
+# PATH OWNER MODE ACCESSED MODIFIED. BusyBox can neither see nor copy an ACL or other extended attributes. So, while
+# the new file stands in, the old one is filled with the same bytes, and then takes its place back.
+# Nobody must see that happen, under another name or through an open file.
+q_refill() {
+  [ -f old ] && [ ! -h old ] && [ "$(stat -c %h old)" = 1 ] || exit
+  ! { ls -l /proc/[0-9]*/fd; cat /proc/[0-9]*/maps; } | grep -qF "/${1##*/} (deleted)" || exit
+  chmod u+w old && cat twin >old && sync old || exit
+  q_attributes old yes "$2" "$3" "$4" "$5"
+  q_move old "$1"
+}
+
 # PATH WORKSHOP HOW SOURCE OWNER MODE ACCESSED MODIFIED
 q_replace() {
-  q_mode=
+  q_mode='' q_is_bare=''
   [ "$3" != staged ] || q_consumed=$4 q_mode='=rw'
   q_enter_workshop "$2"
   case $3 in
@@ -118,6 +157,7 @@ q_replace() {
   if [ -f "$1" ] && [ ! -h "$1" ]; then q_inherit "$1"; fi
   q_attributes new yes "$5" "${6:-$q_mode}" "$7" "$8"
   q_move new "$1"
+  [ -z "$q_is_bare" ] || (q_refill "$1" "$5" "${6:-$q_mode}" "$7" "$8") 2>/dev/null || echo bare
 }
 
 # PATH WORKSHOP TARGET HARD

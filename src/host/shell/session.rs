@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use quorate_agent::login::{HOME_FILES, SUDO_FILES, SYSTEM_FILES};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::AbortHandle;
@@ -14,6 +15,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::job::{Fault, Job, Outcome, Report};
 use crate::host::channel::Channel;
+use crate::host::freshness::Era;
 use crate::host::stream::{broken_connection, converse};
 
 const LIBRARY: [&str; 2] = [include_str!("jobs.sh"), include_str!("primitives.sh")];
@@ -37,6 +39,8 @@ pub struct Session {
 struct Ledger {
     listeners: HashMap<u64, mpsc::UnboundedSender<String>>,
     broken: Option<String>,
+    /// The last checksum of the files that logins read.
+    logins: Option<String>,
 }
 
 impl Ledger {
@@ -60,7 +64,10 @@ impl Session {
         let (last_id, places) = (AtomicU64::default(), Semaphore::new(MAX_JOBS));
         let session = Self { commands, ledger, seal, last_id, places, pump: pump.abort_handle() };
         let code = LIBRARY.iter().flat_map(|part| part.lines()).map(str::trim).filter(|line| !line.starts_with('#'));
-        session.send(code.fold(format!("q_seal={}", session.seal), |script, line| script + "\n" + line));
+        let [system, home, sudo] = [SYSTEM_FILES, HOME_FILES, SUDO_FILES].map(|files| files.join(" "));
+        let settings =
+            format!("q_seal={} q_system_files='{system}' q_home_files='{home}' q_sudo_files='{sudo}'", session.seal);
+        session.send(code.fold(settings, |script, line| script + "\n" + line));
         session
     }
 
@@ -113,6 +120,9 @@ impl Session {
             match what {
                 "started" => deadline = job.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
                 "exit" | "killed" => deadline = job.is_program.then(|| Instant::now() + LINGER),
+                "logins" => {
+                    Era::end_if(self.ledger.lock().logins.replace(detail.into()).is_some_and(|old| old != detail))
+                }
                 "end" => ticket.has_ended = true,
                 _ => {}
             }

@@ -21,6 +21,7 @@ pub const CASES: Cases = crate::cases![
     a_walk_is_sorted_and_survives_loops_and_dangling_links,
     links_resolve_as_far_as_they_exist,
     stat_and_read_answer_for_parts_of_files,
+    a_reader_of_a_replaced_file_keeps_the_old_content,
     an_access_list_is_kept_under_the_new_mode,
     odd_names_and_contents_stay_data,
     attributes_are_set_exactly,
@@ -47,6 +48,7 @@ fn a_replaced_file_is_a_new_one_with_the_old_attributes(place: &Place) {
     fs::hard_link(place.path("file"), place.path("old")).unwrap();
     // These two need root, and a file system with extended attributes.
     let _ = std::os::unix::fs::chown(place.path("file"), Some(12), Some(34));
+    // With BusyBox, a file that has two names loses them, with a warning.
     if place.carrier != Carrier::BusyBox {
         let _ = rustix::fs::setxattr(place.path("file"), "user.note", b"kept", XattrFlags::empty());
     }
@@ -154,11 +156,14 @@ fn stat_and_read_answer_for_parts_of_files(place: &Place) {
     assert!(matches!(part, Ok(Reply::Bytes(bytes)) if bytes == b"b"));
 }
 
+fn a_reader_of_a_replaced_file_keeps_the_old_content(place: &Place) {
+    place.put("file", "old");
+    let reader = fs::File::open(place.path("file")).unwrap();
+    place.write(replace("file", Content::Bytes(b"new".into()), Attributes::default())).unwrap();
+    assert_eq!([place.text("file"), std::io::read_to_string(reader).unwrap()], ["new", "old"]);
+}
+
 fn an_access_list_is_kept_under_the_new_mode(place: &Place) {
-    // BusyBox has no tool that sees extended attributes.
-    if place.carrier == Carrier::BusyBox {
-        return;
-    }
     const NAME: &str = "system.posix_acl_access";
     // The kernel's form of: user::rw-, user:12:rw-, group::---, mask, other::---.
     let list = |mask: u8| {
@@ -173,7 +178,7 @@ fn an_access_list_is_kept_under_the_new_mode(place: &Place) {
         place.write(replace("file", Content::Bytes(b"new".into()), attributes)).unwrap();
         let mut kept = list(0);
         rustix::fs::getxattr(place.path("file"), NAME, &mut kept[..]).unwrap();
-        assert_eq!(kept, list(mask));
+        assert_eq!((kept, place.text("file"), place.names()), (list(mask), "new".into(), vec!["file".into()]));
     }
 }
 
