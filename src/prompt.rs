@@ -1,11 +1,20 @@
 //! Questions for the person at the terminal.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Signal, getpid, kill_process};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+
+/// How long a pipe, or a terminal in CI, may take to answer.
+const PATIENCE: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
+
+/// Some CI servers give their jobs a terminal, at which nobody sits.
+pub fn is_attended(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("CI").is_none_or(|value| value.is_empty() || value == "false")
+}
 
 pub fn ask(question: &str) -> io::Result<String> {
     let mut input = input()?;
@@ -42,8 +51,14 @@ fn input() -> io::Result<File> {
 /// Reads byte by byte, to leave the next answer in the pipe.
 fn read_line(input: &mut File, interrupt: Option<u8>) -> io::Result<String> {
     let mut line = Vec::new();
-    let mut byte = [0];
+    let (mut byte, is_attended) = ([0], is_attended(input));
     loop {
+        if !is_attended && poll(&mut [PollFd::new(input, PollFlags::IN)], Some(&PATIENCE))? == 0 {
+            let seconds = PATIENCE.tv_sec;
+            return Err(io::Error::other(format!(
+                "no answer came in {seconds} s; without a terminal, give it in a file"
+            )));
+        }
         match (input.read(&mut byte)?, byte) {
             (0, _) if line.is_empty() => return Err(io::Error::other("the input ended before the answer")),
             (0, _) | (_, [b'\n']) => break,

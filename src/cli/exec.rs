@@ -6,10 +6,11 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::flags::{InputFlags, TaskFlags};
+use super::output::{OutputFlags, Subject};
 use super::session::Session;
 use super::{Failure, print, process};
 use crate::executor::{AdHoc, Run, Status};
-use crate::report::{Reporter, Terminal, Tree};
+use crate::report::Layout;
 use crate::settings::seconds;
 use crate::source::Diagnostic;
 
@@ -46,38 +47,36 @@ pub struct Arguments {
     inputs: InputFlags,
     #[command(flatten)]
     tasks: TaskFlags,
+    #[command(flatten)]
+    output: OutputFlags,
 }
 
-pub fn run(arguments: Arguments) -> Result<Status, Failure> {
+pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     let only_lists = arguments.tasks.list_hosts;
-    let mut session = Session::open()?;
-    session.apply(arguments.tasks, !only_lists)?;
-    session.read_inputs(arguments.inputs)?;
-    if only_lists {
-        return list_hosts(&session, &arguments.pattern);
-    }
+    let session = Session::with_flags(arguments.inputs, arguments.tasks, !only_lists);
+    let (names, layout) = (vec!["exec".into()], Layout::AdHoc { one_line: arguments.one_line });
+    arguments.output.report(session, Subject { names, layout, tree: arguments.tree }, |session, reports| {
+        if only_lists {
+            return list_hosts(&session, &arguments.pattern);
+        }
 
-    let Session { mut settings, keyring, defaults, .. } = session;
-    settings.task_timeout = arguments.task_timeout.map_or(settings.task_timeout, |limit| seconds(Some(limit)));
-    let task = AdHoc {
-        pattern: arguments.pattern,
-        module: arguments.module_name.or(defaults.module).unwrap_or("command".into()),
-        arguments: arguments.module_arguments.or(defaults.module_arguments).unwrap_or_default(),
-        background: arguments.background,
-        poll: arguments.poll.or(defaults.poll_interval),
-        playbook_dir: arguments.playbook_dir.or(defaults.playbook_dir).map(std::path::absolute).transpose()?,
-    };
-    if task.arguments.is_empty() && ["command", "shell", "raw", "script"].contains(&task.module.as_str()) {
-        let is_playbook = task.pattern.ends_with(".yml") || task.pattern.ends_with(".yaml");
-        let help = if is_playbook { "to run a playbook, use 'quorate run'" } else { "give it with -a" };
-        return Err(Failure::options(Diagnostic::new(format!("'{}' needs a command", task.module)).help(help)));
-    }
-    let terminal = Terminal::ad_hoc(&settings, arguments.one_line);
-    let reporter: Arc<dyn Reporter> = match arguments.tree {
-        Some(folder) => Arc::new(Tree::new(folder, terminal)?),
-        None => Arc::new(terminal),
-    };
-    Ok(process::block_on(Run::ad_hoc(Arc::new(settings), keyring, &task)?.execute(reporter))?)
+        let Session { mut settings, keyring, defaults, .. } = session;
+        settings.task_timeout = arguments.task_timeout.map_or(settings.task_timeout, |limit| seconds(Some(limit)));
+        let task = AdHoc {
+            pattern: arguments.pattern,
+            module: arguments.module_name.or(defaults.module).unwrap_or("command".into()),
+            arguments: arguments.module_arguments.or(defaults.module_arguments).unwrap_or_default(),
+            background: arguments.background,
+            poll: arguments.poll.or(defaults.poll_interval),
+            playbook_dir: arguments.playbook_dir.or(defaults.playbook_dir).map(std::path::absolute).transpose()?,
+        };
+        if task.arguments.is_empty() && ["command", "shell", "raw", "script"].contains(&task.module.as_str()) {
+            let is_playbook = task.pattern.ends_with(".yml") || task.pattern.ends_with(".yaml");
+            let help = if is_playbook { "to run a playbook, use 'quorate run'" } else { "give it with -a" };
+            return Err(Failure::options(Diagnostic::new(format!("'{}' needs a command", task.module)).help(help)));
+        }
+        Ok(process::block_on(Run::ad_hoc(Arc::new(settings), keyring, &task)?.execute(reports))?)
+    })
 }
 
 fn list_hosts(session: &Session, pattern: &str) -> Result<Status, Failure> {

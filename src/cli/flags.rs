@@ -4,6 +4,8 @@ use std::num::NonZeroUsize;
 
 use clap::{ArgAction, Args};
 
+use crate::settings::Settings;
+
 /// Where hosts, variables and vault passwords come from.
 #[derive(Args)]
 pub struct InputFlags {
@@ -40,6 +42,23 @@ pub struct VaultFlags {
     pub ask_vault_pass: bool,
 }
 
+#[derive(Args)]
+pub struct TagFlags {
+    /// Only the tasks with one of these tags, separated by commas; may be repeated
+    #[arg(short, long, value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Not the tasks with one of these tags
+    #[arg(long, value_delimiter = ',', value_name = "TAGS")]
+    skip_tags: Vec<String>,
+}
+
+impl TagFlags {
+    pub fn add_to(&self, settings: &mut Settings) {
+        settings.tags.extend(self.tags.iter().map(|tag| tag.trim().to_owned()));
+        settings.skip_tags.extend(self.skip_tags.iter().map(|tag| tag.trim().to_owned()));
+    }
+}
+
 /// How tasks are run.
 #[derive(Args)]
 #[command(next_help_heading = "Tasks")]
@@ -54,7 +73,7 @@ pub struct TaskFlags {
     #[arg(short, long, value_name = "COUNT")]
     pub forks: Option<NonZeroUsize>,
     /// List the hosts that would be used, and run nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with = "output")]
     pub list_hosts: bool,
     /// Folders of Python modules; a task that needs one of them fails
     #[arg(short = 'M', long, value_name = "FOLDERS", value_delimiter = ':')]

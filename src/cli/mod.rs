@@ -5,6 +5,7 @@ mod extra_vars;
 mod flags;
 mod inventory;
 mod logging;
+mod output;
 mod passwords;
 mod process;
 mod run;
@@ -89,19 +90,20 @@ pub fn main(arguments: Vec<OsString>) -> io::Result<ExitCode> {
     process::raise_open_file_limit();
     process::on_deep_stack(|| {
         let outcome = match parse(arguments).unwrap_or_else(|error| error.exit()).command {
-            Command::Run(arguments) => run::run(arguments),
-            Command::Exec(arguments) => exec::run(arguments),
+            Command::Run(arguments) => return exit(run::run(arguments)),
+            Command::Exec(arguments) => return exit(exec::run(arguments)),
             Command::Inventory(arguments) => inventory::run(arguments),
             Command::Vault(arguments) => vault::run(arguments),
         };
-        ExitCode::from(match outcome {
-            Ok(status) => status as u8,
-            Err(Failure { diagnostic, code }) => {
-                note(&diagnostic.render());
-                code
-            }
-        })
+        exit(outcome.map(|status| status as u8))
     })
+}
+
+fn exit(outcome: Result<u8, Failure>) -> ExitCode {
+    ExitCode::from(outcome.unwrap_or_else(|Failure { diagnostic, code }| {
+        note(&diagnostic.render());
+        code
+    }))
 }
 
 fn parse(mut arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
@@ -126,5 +128,5 @@ fn print(bytes: impl AsRef<[u8]>) -> io::Result<()> {
 
 /// Writes a line to standard error. If that fails, there is nowhere left to say so.
 fn note(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = writeln!(io::stderr(), "{}", crate::report::inert(line));
 }

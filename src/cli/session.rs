@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::flags::{InputFlags, TaskFlags};
-use super::{Failure, extra_vars, passwords};
+use super::{Failure, extra_vars, logging, passwords};
 use crate::inventory::{HostName, Inventory};
 use crate::settings::{CommandDefaults, Config, Review, Settings, seconds};
 use crate::source::Diagnostic;
@@ -37,6 +37,14 @@ impl Session {
         review.refusal.map_or(Ok(session), |refusal| Err(Failure::options(refusal)))
     }
 
+    /// For the commands that run tasks.
+    pub fn with_flags(inputs: InputFlags, tasks: TaskFlags, connects: bool) -> Result<Self, Failure> {
+        let mut session = Self::open()?;
+        session.apply(tasks, connects)?;
+        session.read_inputs(inputs)?;
+        Ok(session)
+    }
+
     /// Comes after [`Self::apply`], since Ansible asks for vault passwords last.
     pub fn read_inputs(&mut self, flags: InputFlags) -> Result<(), Failure> {
         let identities = passwords::vault_identities(self, &flags.vault, false)?;
@@ -53,6 +61,7 @@ impl Session {
         }
         settings.facts.flush_cache = flags.flush_cache;
         settings.verbosity = settings.verbosity.saturating_add(flags.verbose);
+        logging::set_verbosity(settings.verbosity);
         Ok(())
     }
 

@@ -46,7 +46,7 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
     let cast = Cast::of(context, play, &stage)?;
     cast.unmatched.iter().for_each(|term| context.warn_unmatched(term));
     if cast.hosts.is_empty() {
-        context.emit(Event::NoHostsMatched { node, play: &cast.title });
+        context.emit(Event::NoHostsMatched { node, play: &cast.title, origin: &play.origin });
         return Ok(None);
     }
     // A broken group_vars or host_vars file stops the run before the play touches any host.

@@ -11,7 +11,7 @@ pub struct Change {
     pub diff: Option<Diff>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Diff {
     pub before_header: String,
     pub after_header: String,

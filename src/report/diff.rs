@@ -10,21 +10,23 @@ use crate::modules::Diff;
 /// After this the diff is still right, only no longer the shortest.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub fn write(page: &mut Page, diff: &Diff) {
-    if let Some(note) = &diff.note {
-        return page.line(PLAIN, note);
-    }
-    if diff.before == diff.after {
-        return;
+/// Empty if nothing differs.
+pub fn unified(diff: &Diff) -> String {
+    if diff.note.is_some() || diff.before == diff.after {
+        return diff.note.clone().unwrap_or_default();
     }
     let header = |side: &str, name: &str| if name.is_empty() { side.to_owned() } else { format!("{side}: {name}") };
-    let unified = TextDiff::configure()
+    TextDiff::configure()
         .timeout(PATIENCE)
         .diff_lines(&diff.before, &diff.after)
         .unified_diff()
         .header(&header("before", &diff.before_header), &header("after", &diff.after_header))
-        .to_string();
-    for line in unified.split('\n') {
+        .to_string()
+}
+
+pub fn write(page: &mut Page, diff: &Diff) {
+    let unified = unified(diff);
+    for line in unified.split('\n').filter(|_| !unified.is_empty()) {
         let style = match line.chars().next() {
             Some('+') => GREEN,
             Some('-') => RED,

@@ -1,17 +1,31 @@
 //! What happens in a run, as events, and how they are shown.
 
+mod ansible_json;
+mod closing;
 mod diff;
+mod digest;
+mod github;
+mod json_lines;
+mod junit;
+mod live;
 mod log;
+mod markdown;
+mod outcome;
+mod reports;
 mod screen;
 mod terminal;
+mod text;
 mod tree;
 mod wording;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use terminal::Terminal;
+pub use reports::{Reports, Wanted};
+pub use terminal::Layout;
+pub use text::inert;
 pub use tree::Tree;
+pub use wording::place;
 
 use crate::inventory::HostName;
 use crate::modules::{Diff, Restart};
@@ -42,6 +56,7 @@ pub enum Event<'a> {
     NoHostsMatched {
         node: NodeId,
         play: &'a str,
+        origin: &'a Origin,
     },
     TaskStarted(&'a Heading),
     /// Something that one host's task has to say.
@@ -103,6 +118,7 @@ pub struct Heading {
     pub title: String,
     /// The module's name without its collection.
     pub action: String,
+    pub written_action: String,
     pub origin: Origin,
     /// What a handler answers to.
     pub topics: Vec<String>,
@@ -148,6 +164,7 @@ pub enum Part {
 }
 
 /// A gate that has not passed.
+#[derive(Clone)]
 pub struct Unmet {
     pub wanted: String,
     pub seen: String,

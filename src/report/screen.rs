@@ -7,36 +7,71 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 
 use super::log::Log;
+use super::text::inert;
+use crate::prompt;
 use crate::settings::DisplaySettings;
 
 pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 pub const MAGENTA: Style = AnsiColor::BrightMagenta.on_default();
 
-const NARROWEST: usize = 79;
+const USUAL_WIDTH: usize = 79;
 
 /// The lines of one event, which are written together.
 pub struct Page {
     text: String,
     colored: bool,
-    width: usize,
+    errors_colored: bool,
+    /// If not, standard output carries JSON, and the text goes only to the log.
+    has_output: bool,
+    is_watched: bool,
     log: Option<Log>,
 }
 
 impl Page {
-    pub fn new(display: &DisplaySettings) -> Self {
-        let log = display.log_path.as_deref().and_then(|path| Log::open(path).inspect_err(warn_of_log).ok());
-        let colored = display.color.unwrap_or_else(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
-        let columns = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| usize::from(size.ws_col));
-        Self { text: String::new(), colored, width: columns.saturating_sub(1).max(NARROWEST), log }
+    pub fn new(display: &DisplaySettings, has_output: bool) -> Self {
+        let colored = |choice| display.color.unwrap_or(choice != ColorChoice::Never);
+        let can_redraw = std::env::var_os("TERM").is_some_and(|name| name != "dumb");
+        Self {
+            text: String::new(),
+            colored: colored(AutoStream::choice(&io::stdout())),
+            errors_colored: colored(AutoStream::choice(&io::stderr())),
+            has_output,
+            is_watched: has_output && can_redraw && prompt::is_attended(&io::stdout()),
+            log: display.log_path.as_deref().and_then(|path| Log::open(path).inspect_err(warn_of_log).ok()),
+        }
+    }
+
+    /// Whether a person sees it as it is written.
+    pub fn is_watched(&self) -> bool {
+        self.is_watched
+    }
+
+    pub fn is_colored(&self) -> bool {
+        self.colored
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.has_output || self.log.is_some()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    /// Asked each time, since a window may be resized.
+    pub fn width(&self) -> usize {
+        window().map_or(USUAL_WIDTH, |(columns, _)| columns - 1)
     }
 
     pub fn span(&mut self, style: Style, text: &str) {
         let style = if self.colored { style } else { PLAIN };
-        let _ = write!(self.text, "{style}{}{style:#}", printable(text));
+        let _ = write!(self.text, "{style}{}{style:#}", inert(text));
     }
 
     pub fn line(&mut self, style: Style, text: &str) {
@@ -45,32 +80,52 @@ impl Page {
     }
 
     pub fn banner(&mut self, title: &str) {
-        let stars = "*".repeat(self.width.saturating_sub(title.chars().count()).max(3));
-        self.line(PLAIN, &format!("\n{title} {stars}"));
+        let room = self.width().saturating_sub(title.chars().count());
+        match self.is_watched {
+            true => self.span(BOLD, &format!("\n{title}")),
+            false => return self.line(PLAIN, &format!("\n{title} {}", "*".repeat(room.max(3)))),
+        }
+        self.line(DIM, &" ".chars().chain(std::iter::repeat('*')).take(room).collect::<String>());
     }
 
-    /// A reader that has gone away must not stop a roll half-way, so errors are dropped.
-    pub fn flush(&mut self, mut out: impl Write) {
-        let _ = out.write_all(self.text.as_bytes()).and_then(|()| out.flush());
-        if let Some(log) = self.log.as_mut().filter(|_| !self.text.is_empty()) {
-            let _ = log.append(&self.text).inspect_err(warn_of_log);
+    pub fn flush(&mut self) {
+        if self.has_output {
+            send(io::stdout(), &self.text);
+        }
+        self.keep_in_log();
+    }
+
+    pub fn flush_to_errors(&mut self) {
+        match self.errors_colored {
+            true => send(io::stderr(), &self.text),
+            false => send(io::stderr(), &anstream::adapter::strip_str(&self.text).to_string()),
+        }
+        self.keep_in_log();
+    }
+
+    fn keep_in_log(&mut self) {
+        if let Some(Err(error)) = self.log.as_mut().map(|log| log.append(&self.text)) {
+            warn_of_log(&error);
+            self.log = None;
         }
         self.text.clear();
     }
 }
 
-fn warn_of_log(error: &io::Error) {
-    crate::warn_user!("the output is not logged: {error}");
+/// The terminal's columns and rows.
+pub fn window() -> Option<(usize, usize)> {
+    let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0)?;
+    Some((size.ws_col.into(), size.ws_row.into()))
 }
 
-/// A host's output must not be able to move the cursor, retitle the window or hide a line.
-pub fn printable(text: &str) -> impl std::fmt::Display {
-    std::fmt::from_fn(move |out| {
-        text.chars().try_for_each(|character| match character {
-            '\n' | '\t' => out.write_char(character),
-            '\r' => out.write_str("\\r"),
-            _ if character.is_control() => write!(out, "\\u{:04x}", u32::from(character)),
-            _ => out.write_char(character),
-        })
-    })
+/// A reader that has gone away must not stop a roll half-way, so errors are dropped.
+pub fn send(mut out: impl Write, text: &str) {
+    if !text.is_empty() {
+        let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
+    }
+}
+
+/// Not as other warnings, which are themselves logged.
+fn warn_of_log(error: &io::Error) {
+    send(io::stderr(), &format!("[WARNING]: the output is not logged: {error}\n"));
 }

@@ -1,83 +1,75 @@
 //! Events as the lines that Ansible prints.
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal};
 
-use parking_lot::Mutex;
-
-use super::screen::{CYAN, GREEN, MAGENTA, PLAIN, Page, RED, YELLOW, printable};
-use super::{Event, Finished, Heading, News, Part, Recap, Reporter, Unmet, Verdict, diff, wording};
+use super::screen::{CYAN, GREEN, MAGENTA, PLAIN, Page, RED, YELLOW};
+use super::{Event, Finished, Heading, News, Part, Recap, Unmet, Verdict, diff, wording};
 use crate::inventory::HostName;
 use crate::plan::NodeId;
 use crate::playbook::Section;
-use crate::prompt;
 use crate::settings::{DisplaySettings, Settings};
 
-pub struct Terminal(Mutex<Printer>);
+/// What a line of Ansible's recap takes.
+const RECAP_WIDTH: usize = 117;
 
-struct Printer {
+pub struct Terminal {
     layout: Layout,
     display: DisplaySettings,
     verbosity: u8,
     page: Page,
     /// The task whose banner was printed last.
     heading: Option<NodeId>,
-    warned: HashSet<String>,
     /// The mistakes whose lines were shown.
     quoted: HashSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Layout {
+pub enum Layout {
+    /// That of `ansible-playbook`.
     Playbook,
+    /// That of `ansible`; `one_line` is its `-o`.
     AdHoc { one_line: bool },
 }
 
 impl Terminal {
-    /// The output of `ansible-playbook`.
-    pub fn new(settings: &Settings) -> Self {
-        Self::with_layout(settings, Layout::Playbook)
-    }
-
-    /// The output of `ansible`; `one_line` is its `-o`.
-    pub fn ad_hoc(settings: &Settings, one_line: bool) -> Self {
-        Self::with_layout(settings, Layout::AdHoc { one_line })
-    }
-
-    fn with_layout(settings: &Settings, layout: Layout) -> Self {
+    pub fn new(settings: &Settings, layout: Layout, page: Page) -> Self {
         let (display, verbosity) = (settings.display.clone(), settings.verbosity);
-        let page = Page::new(&display);
-        let (warned, quoted) = Default::default();
-        Self(Mutex::new(Printer { layout, display, verbosity, page, heading: None, warned, quoted }))
+        Self { layout, display, verbosity, page, heading: None, quoted: HashSet::new() }
     }
-}
 
-impl Reporter for Terminal {
-    fn report(&self, event: &Event) {
-        let mut printer = self.0.lock();
-        printer.write(event);
-        match event {
-            Event::Warning(_) | Event::Error(_) => printer.page.flush(io::stderr().lock()),
-            _ => printer.page.flush(io::stdout().lock()),
+    /// Returns whether the event has lines, which then wait for [`Self::flush`].
+    pub fn compose(&mut self, event: &Event) -> bool {
+        if self.page.is_read() || self.is_for_errors(event) {
+            self.write(event);
         }
+        !self.page.is_empty()
     }
 
-    fn ask(&self, question: &str, echo: bool) -> Option<String> {
-        let question = Some(printable(question).to_string()).filter(|_| io::stdin().is_terminal())?;
-        // A question that the user broke off must not count as answered by its default.
-        if echo { prompt::ask(&question) } else { prompt::ask_secret(&question) }
-            .inspect_err(|_| prompt::interrupt())
-            .ok()
+    pub fn flush(&mut self, event: &Event) {
+        if self.is_for_errors(event) { self.page.flush_to_errors() } else { self.page.flush() }
     }
-}
 
-impl Printer {
+    pub fn print(&mut self, write: impl FnOnce(&mut Page)) {
+        write(&mut self.page);
+        self.page.flush();
+    }
+
+    /// On standard error, so that the output stays as scripts know it.
+    pub fn remark(&mut self, line: &str) {
+        self.page.line(PLAIN, line);
+        self.page.flush_to_errors();
+    }
+
+    fn is_for_errors(&self, event: &Event) -> bool {
+        matches!(
+            (event, self.layout),
+            (Event::Warning(_) | Event::Error(_), _) | (Event::NoHostsMatched { .. }, Layout::AdHoc { .. })
+        )
+    }
+
     fn write(&mut self, event: &Event) {
         match (event, self.layout) {
-            (Event::Warning(warning), _) if self.warned.insert(warning.to_string()) => {
-                self.page.line(MAGENTA, &format!("[WARNING]: {warning}"));
-            }
-            (Event::Warning(_), _) => {}
+            (Event::Warning(warning), _) => self.page.line(MAGENTA, &format!("[WARNING]: {warning}")),
             (Event::Error(error), _) => self.page.line(RED, &error.render()),
             (Event::Host { task, host, news: News::Finished(result) }, Layout::AdHoc { one_line }) => {
                 result.diffs.iter().for_each(|diff| diff::write(&mut self.page, diff));
@@ -86,9 +78,11 @@ impl Printer {
             (Event::Host { task, host, news }, _) => self.news(task, host, news),
             (Event::NoHostsMatched { .. }, Layout::AdHoc { .. }) => {
                 self.page.line(MAGENTA, "[WARNING]: No hosts matched, nothing to do");
-                self.page.flush(io::stderr().lock());
             }
             (_, Layout::AdHoc { .. }) => {}
+            (Event::BatchStarted { play, hosts, place, .. }, _) if self.page.is_watched() => {
+                self.page.banner(&format!("PLAY [{play}]{}", wording::batch(*place, hosts)));
+            }
             (Event::BatchStarted { play, .. }, _) => self.page.banner(&format!("PLAY [{play}]")),
             (Event::NoHostsMatched { play, .. }, _) => {
                 self.page.banner(&format!("PLAY [{play}]"));
@@ -130,6 +124,7 @@ impl Printer {
         let (style, text) = match news {
             News::Finished(result) => return self.finished(task, host, result),
             News::Started | News::Rescued | News::Restart(_) | News::Transfer { .. } | News::GateTried(_) => return,
+            News::GateWaiting(_) if self.page.is_watched() => return,
             News::Retrying { left } => {
                 (PLAIN, format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", task.title))
             }
@@ -185,6 +180,9 @@ impl Printer {
 
     fn recap(&mut self, recap: &Recap) {
         self.page.banner("PLAY RECAP");
+        let is_narrow = self.page.is_watched() && self.page.width() < RECAP_WIDTH;
+        let longest = recap.hosts.keys().map(|host| host.chars().count()).max().unwrap_or(0);
+        let width = if is_narrow { longest } else { 26 };
         for (host, tally) in &recap.hosts {
             let style = if tally.failed + tally.unreachable > 0 {
                 RED
@@ -193,7 +191,7 @@ impl Printer {
             } else {
                 GREEN
             };
-            self.page.span(style, &format!("{host:<26}"));
+            self.page.span(style, &format!("{host:<width$}"));
             self.page.span(PLAIN, " :");
             let counts = [
                 ("ok", tally.ok, GREEN),
@@ -205,7 +203,11 @@ impl Printer {
                 ("ignored", tally.ignored, MAGENTA),
             ];
             for (name, count, style) in counts {
-                self.page.span(if count > 0 { style } else { PLAIN }, &format!(" {name}={count:<4}"));
+                match (count, is_narrow) {
+                    (0, true) => {}
+                    (_, true) => self.page.span(style, &format!(" {name}={count}")),
+                    (_, false) => self.page.span(if count > 0 { style } else { PLAIN }, &format!(" {name}={count:<4}")),
+                }
             }
             self.page.line(PLAIN, "");
         }

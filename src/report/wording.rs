@@ -3,9 +3,16 @@
 use anstyle::Style;
 
 use super::screen::{CYAN, GREEN, RED, YELLOW};
-use super::{Finished, Heading, Part, Verdict};
+use super::text::{shortened, some_of};
+use super::{Finished, Heading, Part, Unmet, Verdict};
+use crate::inventory::HostName;
+use crate::modules::Restart;
+use crate::source::Origin;
 use crate::value::{JsonStyle, Map, Value};
 use crate::yaml::YamlStyle;
+
+/// Of each part of a failure's message, in a report.
+const LONGEST_TROUBLE: usize = 2_000;
 
 pub fn style(result: &Finished) -> Style {
     match result.verdict {
@@ -67,6 +74,43 @@ pub fn ad_hoc(task: &Heading, host: &str, result: &Finished, one_line: bool) -> 
         (true, errors) if errors.is_empty() => format!("{start} | (stdout) {}", text("stdout")).replace('\n', "\\n"),
         (true, errors) => format!("{start} | (stdout) {} (stderr) {errors}", text("stdout")).replace('\n', "\\n"),
     }
+}
+
+/// Why a task failed, for those who will not read its JSON.
+pub fn trouble(result: &Finished) -> String {
+    let text = |name| {
+        let value = result.values.get(name).filter(|value| value.is_truthy())?;
+        Some(shortened(value.to_string().trim(), LONGEST_TROUBLE))
+    };
+    let parts = [
+        text("msg").or_else(|| text("censored")),
+        text("failed_when_result").map(|outcome| format!("failed_when: {outcome}")),
+        text("assertion").map(|assertion| format!("assertion: {assertion}")),
+        text("attempts").map(|count| format!("attempts: {count}")),
+        text("rc").map(|code| format!("exit status: {code}")),
+        text("stderr").or_else(|| text("module_stderr")).or_else(|| text("stdout")),
+    ];
+    let lines: Vec<String> = parts.into_iter().flatten().collect();
+    if lines.is_empty() { "the task gave no reason".into() } else { lines.join("\n") }
+}
+
+pub fn unmet(Unmet { wanted, seen, waited, .. }: &Unmet) -> String {
+    format!("the gate failed after {} s\nwanted: {wanted}\nlast seen: {seen}", waited.as_secs())
+}
+
+pub fn restart(restart: &Restart) -> String {
+    format!("{} {}", if restart.was_running { "restart" } else { "start" }, restart.service)
+}
+
+/// What follows a play's name, if it has several batches.
+pub fn batch((number, count): (usize, usize), hosts: &[HostName]) -> String {
+    if count == 1 { String::new() } else { format!(", batch {number} of {count}: {}", some_of(hosts)) }
+}
+
+/// A file and line, from the current folder if it is in there.
+pub fn place(origin: &Origin) -> String {
+    let (path, here) = (&origin.source.path, std::env::current_dir().unwrap_or_default());
+    format!("{}:{}", path.strip_prefix(here).unwrap_or(path).display(), origin.line)
 }
 
 fn shown_values(task: &Heading, result: &Finished) -> Value {

@@ -146,6 +146,8 @@ pub struct DisplaySettings {
     pub show_custom_stats: bool,
     /// `callback_result_format = yaml`.
     pub yaml_results: bool,
+    /// `stdout_callback = json`, with its `json_indent`.
+    pub json_document: Option<usize>,
     pub log_path: Option<PathBuf>,
     /// `force_color` or `nocolor`; otherwise the terminal decides.
     pub color: Option<bool>,

@@ -159,7 +159,11 @@ fn display(config: &Config) -> Result<DisplaySettings, Diagnostic> {
     let formats = [("json", false), ("yaml", true)];
     let as_yaml = config.choice("defaults.callback_result_format ANSIBLE_CALLBACK_RESULT_FORMAT", &formats)?;
     let callback = config.text("defaults.stdout_callback ANSIBLE_STDOUT_CALLBACK").unwrap_or_default();
+    let indent = config.number::<i16>("defaults.json_indent ANSIBLE_JSON_INDENT")?.unwrap_or(4);
     Ok(DisplaySettings {
+        json_document: ["json", "ansible.posix.json"]
+            .contains(&callback.as_str())
+            .then(|| indent.try_into().unwrap_or(0)),
         yaml_results: as_yaml == Some(true) || ["yaml", "community.general.yaml"].contains(&callback.as_str()),
         log_path: config.path("defaults.log_path ANSIBLE_LOG_PATH"),
         hide_skipped: config.is_off("defaults.display_skipped_hosts ANSIBLE_DISPLAY_SKIPPED_HOSTS"),

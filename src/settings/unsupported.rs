@@ -29,7 +29,10 @@ const REFUSED: &[Row] = &[
 
 /// A run without these looks different, or stops with an error where it would have needed them.
 const SKIPPED: &[Row] = &[
-    ("defaults.stdout_callback ANSIBLE_STDOUT_CALLBACK", &["default", "yaml", "community.general.yaml"]),
+    (
+        "defaults.stdout_callback ANSIBLE_STDOUT_CALLBACK",
+        &["default", "yaml", "community.general.yaml", "json", "ansible.posix.json"],
+    ),
     ("defaults.callbacks_enabled ANSIBLE_CALLBACKS_ENABLED", &[]),
     ("defaults.check_mode_markers ANSIBLE_CHECK_MODE_MARKERS", &["false"]),
     ("defaults.display_args_to_stdout ANSIBLE_DISPLAY_ARGS_TO_STDOUT", &["false"]),
