@@ -5,7 +5,7 @@ use super::paths::{ends_with_slash, folder_of};
 use super::payload::find_source;
 use super::{BACKUP, Disk, PERMISSIONS, Payload, Permissions, VALIDATE, tree};
 use crate::files;
-use crate::host::{Algorithm, FileKind, Stat};
+use crate::host::{Algorithm, FileKind, Identity, Stat};
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
 use crate::value::{JsonStyle, Value, bytes_from_text};
 
@@ -46,6 +46,8 @@ pub(super) struct Original<'a> {
     /// Its name inside a `dest` that is a folder.
     pub name: Option<&'a OsStr>,
     pub mode: Option<u32>,
+    /// The source, where it is a file of the host.
+    pub on_host: Option<&'a Stat>,
 }
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
@@ -54,7 +56,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         (Some(_), Some(_)) => Err(Failure::invalid("src and content are mutually exclusive")),
         (None, None) => Err(Failure::invalid("src (or content) is required")),
         (None, Some(content)) => {
-            deliver(&disk, Original { payload: bytes_of(content).into(), name: None, mode: Some(0o600) }).await
+            deliver(&disk, Original { payload: bytes_of(content).into(), name: None, mode: Some(0o600), on_host: None })
+                .await
         }
         (Some(_), None) if call.args.flag("remote_src") => copy_on_host(&disk).await,
         (Some(_), None) => {
@@ -63,7 +66,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
                 return tree::upload(&disk, &src).await;
             }
             let payload = Payload::from_controller(call, &src).await?;
-            let original = Original { payload, name: src.file_name(), mode: mode_on_controller(call, &src).await? };
+            let original =
+                Original { payload, name: src.file_name(), mode: mode_on_controller(call, &src).await?, on_host: None };
             Ok(deliver(&disk, original).await?.with("src", src.as_path()))
         }
     }
@@ -84,7 +88,8 @@ async fn copy_on_host(disk: &Disk<'_>) -> Result<Report, Failure> {
         tree::duplicate(disk, &src, &stat).await?
     } else {
         let payload = Payload::from_host(&src, &stat)?;
-        deliver(disk, Original { payload, name: src.file_name(), mode: Some(stat.mode) }).await?
+        let original = Original { payload, name: src.file_name(), mode: Some(stat.mode), on_host: Some(&stat) };
+        deliver(disk, original).await?
     };
     Ok(report.with("src", src))
 }
@@ -139,35 +144,68 @@ pub(super) async fn deliver(disk: &Disk<'_>, original: Original<'_>) -> Result<R
         // In check mode, an earlier task may have been about to create it.
         return Err(Failure::new(format!("Destination directory {} does not exist", folder_of(&path).display())));
     }
-    write_one(disk, &path, old, original).await
+    write_one(disk, &path, old, &original).await?.report(disk).await
+}
+
+/// What became of one file.
+pub(super) struct Delivery {
+    path: PathBuf,
+    old: Option<Stat>,
+    /// `None` if `force: false` kept the old file.
+    checksum: Option<String>,
+    is_from_host: bool,
+    backup: Option<PathBuf>,
 }
 
 pub(super) async fn write_one(
     disk: &Disk<'_>,
     path: &Path,
     old: Option<Stat>,
-    original: Original<'_>,
-) -> Result<Report, Failure> {
-    let Original { payload, mode, .. } = original;
-    if old.is_some() && !disk.call.args.flag("force") {
-        return Ok(Report::default().with("dest", path));
+    original: &Original<'_>,
+) -> Result<Delivery, Failure> {
+    let Original { payload, mode, on_host, .. } = original;
+    let kept = Delivery { path: path.into(), old, checksum: None, is_from_host: on_host.is_some(), backup: None };
+    let (call, old) = (disk.call, kept.old.as_ref());
+    if old.is_some() && !call.args.flag("force") {
+        return Ok(kept);
     }
-    let is_same = old.as_ref().is_some_and(|old| old.checksum.as_ref() == Some(&payload.checksum));
-    if let Some(expected) = disk.call.args.text("checksum").filter(|expected| !is_same && *expected != payload.checksum)
+    let is_same = old.is_some_and(|old| old.checksum.as_ref() == Some(&payload.checksum));
+    if let Some(expected) = call.args.text("checksum").filter(|expected| *expected != payload.checksum)
+        && !is_same
+        && !call.check_mode()
     {
         let failure = Failure::new("Copied file does not match the expected checksum. Transfer failed.");
-        return Err(failure.with("checksum", payload.checksum).with("expected_checksum", expected));
+        return Err(failure.with("checksum", &payload.checksum).with("expected_checksum", expected));
     }
-    let backup = disk.put(path, old.as_ref(), &payload, &file_permissions(disk, mode).await?).await?;
-    let report = if is_same {
-        disk.report(path, old).await?.with("path", path)
-    } else if disk.call.check_mode() {
-        Report::default()
-    } else {
-        let written = disk.inspect(path, false, Some(Algorithm::Md5)).await?;
-        let md5 = written.as_ref().and_then(|stat| stat.checksum.clone());
-        disk.describe(written).await?.with("md5sum", md5)
-    };
+    let mut permissions = file_permissions(disk, *mode).await?;
+    if let Some(source) = on_host.filter(|_| !is_same) {
+        // As in Ansible, the copy has its source's times, and takes nothing from a file that it replaces.
+        if old.is_some() {
+            let Identity { uid, gid, .. } = *disk.identity().await?;
+            permissions = permissions.or_those_of(&Stat { uid, gid, ..source.clone() });
+        }
+        (permissions.accessed, permissions.modified) = (Some(source.accessed), Some(source.modified));
+    }
+    let backup = disk.put(path, old, payload, &permissions).await?;
+    Ok(Delivery { checksum: Some(payload.checksum.clone()), backup, ..kept })
+}
 
-    Ok(report.with("dest", path).with("checksum", payload.checksum).with_backup(backup))
+impl Delivery {
+    pub(super) async fn report(self, disk: &Disk<'_>) -> Result<Report, Failure> {
+        let Self { path, old, checksum, is_from_host, backup } = self;
+        let is_same = old.as_ref().is_some_and(|old| old.checksum == checksum);
+        let report = match checksum {
+            None if is_from_host => disk.describe(old).await?.with("msg", "file already exists"),
+            None => Report::default(),
+            Some(_) if is_same && !is_from_host => disk.report(&path, old).await?.with("path", &*path),
+            Some(_) if !is_same && disk.call.check_mode() => disk.describe(old.filter(|_| is_from_host)).await?,
+            Some(_) => {
+                let written = disk.inspect(&path, false, Some(Algorithm::Md5)).await?;
+                let md5 = written.as_ref().and_then(|stat| stat.checksum.clone());
+                disk.describe(written).await?.with("md5sum", md5)
+            }
+        };
+        let report = checksum.into_iter().fold(report, |report, checksum| report.with("checksum", checksum));
+        Ok(report.with("dest", path).with_backup(backup))
+    }
 }

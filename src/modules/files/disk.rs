@@ -20,6 +20,7 @@ pub struct Disk<'a> {
     pub host: Observer,
     pub accounts: Accounts,
     identity: OnceCell<Identity>,
+    has_selinux: OnceCell<bool>,
     /// The `diff` of the result, where it is a pair of mappings and not of texts.
     properties_diff: Mutex<Option<Map>>,
 }
@@ -39,12 +40,18 @@ impl<'a> Disk<'a> {
             accounts: Accounts::of(&host),
             host,
             identity: OnceCell::new(),
+            has_selinux: OnceCell::new(),
             properties_diff: Mutex::default(),
         })
     }
 
     pub async fn identity(&self) -> Result<&Identity, Failure> {
         Ok(self.identity.get_or_try_init(|| self.host.identity()).await?)
+    }
+
+    pub(super) async fn has_selinux(&self) -> Result<bool, Failure> {
+        let ask = async || self.host.stat("/sys/fs/selinux/enforce").await.map(|stat| stat.is_some());
+        Ok(*self.has_selinux.get_or_try_init(ask).await?)
     }
 
     /// The path argument of this name, expanded.

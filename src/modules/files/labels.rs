@@ -22,9 +22,26 @@ pub async fn enforce(disk: &Disk<'_>, path: &Path) -> Result<(), Failure> {
     }
 }
 
+/// Gives a new file the label that the policy has for its path, which need not be its folder's.
+pub async fn follow_policy(disk: &Disk<'_>, path: &Path) -> Result<(), Failure> {
+    if disk.call.check_mode() || !disk.has_selinux().await? {
+        return Ok(());
+    }
+    // A path that the policy does not know, or a file system without labels, keeps what it has.
+    let by_policy = policy_label(disk, path).await?.filter(|label| label.len() == LABEL_PARTS.len());
+    if let Some(label) = by_policy {
+        disk.call.run_unrecorded(command_on(&["chcon", "-h", "--", &label.join(":")], path)).await?;
+    }
+    Ok(())
+}
+
+async fn policy_label(disk: &Disk<'_>, path: &Path) -> Result<Option<Vec<String>>, Failure> {
+    Ok(disk.ask(&["matchpathcon", "-n"], &disk.host.resolve(path).await?).await?.as_deref().map(split_label))
+}
+
 /// The four parts of the label; `None` where SELinux is off or nothing is at `path`.
 pub async fn label(disk: &Disk<'_>, path: &Path) -> Result<Option<Vec<String>>, Failure> {
-    if disk.host.stat("/sys/fs/selinux/enforce").await?.is_none() {
+    if !disk.has_selinux().await? {
         return Ok(None);
     }
     Ok(disk.ask(&["stat", "-c", "%C"], path).await?.as_deref().map(split_label))
@@ -34,8 +51,8 @@ async fn enforce_label(disk: &Disk<'_>, path: &Path, wanted: [Option<&str>; 4]) 
     let Some(current) = label(disk, path).await? else { return Ok(()) };
     let mut by_policy = Vec::new();
     if wanted.contains(&Some("_default")) {
-        let answer = disk.ask(&["matchpathcon", "-n"], &disk.host.resolve(path).await?).await?;
-        by_policy = split_label(&answer.ok_or_else(|| Failure::new("`_default` needs `matchpathcon` on the host"))?);
+        let answer = policy_label(disk, path).await?;
+        by_policy = answer.ok_or_else(|| Failure::new("`_default` needs `matchpathcon` on the host"))?;
     }
     let parts = current.iter().zip(wanted).enumerate().map(|(index, (current, wanted))| match wanted {
         Some("_default") => by_policy.get(index).unwrap_or(current),

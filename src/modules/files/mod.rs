@@ -33,4 +33,5 @@ pub use paths::folder_of;
 pub use payload::{Payload, find_file};
 pub use permissions::{PERMISSIONS, Permissions};
 pub use put::{BACKUP, VALIDATE};
+pub use stat::algorithm_named;
 pub use text_file::TextFile;

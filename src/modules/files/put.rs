@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use futures_util::future::{OptionFuture, join};
+
 use super::disk::Scratch;
 use super::paths::folder_of;
 use super::{Disk, Payload, Permissions, labels};
@@ -66,6 +68,9 @@ impl Disk<'_> {
             }
         };
         self.call.apply(Change { writes: Vec::new(), diff }).await?;
+        if old.is_none_or(|old| old.kind == FileKind::Link) {
+            labels::follow_policy(self, path).await?;
+        }
         labels::enforce(self, path).await?;
         Ok(backup)
     }
@@ -80,7 +85,10 @@ impl Disk<'_> {
         let backup = self.back_up(path, old).await?;
         let in_place = self.call.args.flag("unsafe_writes").then(|| content.clone());
         let write = Write::File { path: path.into(), content, attributes: attributes.clone() };
-        match (self.call.apply(write).await, in_place) {
+        // What a new file's label needs to know costs no round trip of its own here.
+        let (written, _) =
+            join(self.call.apply(write), OptionFuture::from(old.is_none().then(|| self.has_selinux()))).await;
+        match (written, in_place) {
             (Err(failure), Some(content)) if failure.kind == FailureKind::Failed && old.is_some() => {
                 let bytes = match content {
                     Content::Bytes(bytes) => bytes,

@@ -76,13 +76,18 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 
 /// What `get_checksum` and `checksum_algorithm` ask for.
 pub(super) fn algorithm(call: &Call<'_>) -> Option<Algorithm> {
-    Some(match call.args.text("checksum_algorithm").filter(|_| call.args.flag("get_checksum"))? {
+    algorithm_named(call.args.text("checksum_algorithm").filter(|_| call.args.flag("get_checksum"))?)
+}
+
+pub fn algorithm_named(name: &str) -> Option<Algorithm> {
+    Some(match name.trim().to_lowercase().as_str() {
         "md5" => Algorithm::Md5,
+        "sha1" => Algorithm::Sha1,
         "sha224" => Algorithm::Sha224,
         "sha256" => Algorithm::Sha256,
         "sha384" => Algorithm::Sha384,
         "sha512" => Algorithm::Sha512,
-        _ => Algorithm::Sha1,
+        _ => return None,
     })
 }
 

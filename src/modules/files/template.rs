@@ -34,7 +34,8 @@ pub static MODULE: Module = Module::new(
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let src = find_source(call, "templates")?;
     let payload = encoding::chosen(&call.args, "output_encoding").encode(&render(call, &src)?)?.into();
-    let original = Original { payload, name: src.file_name(), mode: mode_on_controller(call, &src).await? };
+    let original =
+        Original { payload, name: src.file_name(), mode: mode_on_controller(call, &src).await?, on_host: None };
     Ok(deliver(&Disk::of(call).await?, original).await?.with("src", src.as_path()))
 }
 

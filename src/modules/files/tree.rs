@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use futures_util::FutureExt;
 
-use super::copy::{Original, file_permissions, folder_permissions, look_at, write_one};
+use super::copy::{Delivery, Original, file_permissions, folder_permissions, look_at, write_one};
 use super::disk::whole_tree;
 use super::paths::ends_with_slash;
 use super::together::{IN_FLIGHT, together};
@@ -34,9 +34,11 @@ pub async fn upload(disk: &Disk<'_>, src: &Path) -> Result<Report, Failure> {
     }
     let files: Vec<&Entry> = entries.iter().filter(|entry| entry.stat.kind != FileKind::Directory).collect();
     let jobs = files.iter().map(|entry| upload_entry(disk, src, root, entry).boxed());
-    let mut reports = together(jobs.collect(), width_for(&files)).await?;
-    let only = reports.pop().filter(|_| reports.is_empty());
-    Ok(only.unwrap_or_else(|| Report::default().with("dest", dest.join(""))).with("src", src))
+    let report = match <[_; 1]>::try_from(together(jobs.collect(), width_for(&files)).await?) {
+        Ok([Some(only)]) => only.report(disk).await?,
+        _ => Report::default().with("dest", dest.join("")),
+    };
+    Ok(report.with("src", src))
 }
 
 /// As many files at once as keeps the bytes in memory modest.
@@ -46,18 +48,18 @@ fn width_for(files: &[&Entry]) -> usize {
     ((BUDGET / largest.clamp(1, super::payload::PIECE)) as usize).min(IN_FLIGHT)
 }
 
-async fn upload_entry(disk: &Disk<'_>, src: &Path, root: &Path, entry: &Entry) -> Result<Report, Failure> {
+async fn upload_entry(disk: &Disk<'_>, src: &Path, root: &Path, entry: &Entry) -> Result<Option<Delivery>, Failure> {
     let (from, to) = (src.join(&entry.path), root.join(&entry.path));
     if let Some(target) = &entry.stat.link_target {
-        links::mirror(disk, &to, target).await?;
-        return Ok(Report::default().with("dest", to));
+        return links::mirror(disk, &to, target).await.map(|()| None);
     }
     if entry.stat.kind != FileKind::File {
         return Err(Failure::new(format!("{} is not a file, a folder or a link", from.display())));
     }
     let (path, old) = look_at(disk, &to).await?;
     let payload = Payload::from_controller(disk.call, &from).await?;
-    write_one(disk, &path, old, Original { payload, name: None, mode: Some(entry.stat.mode) }).await
+    let original = Original { payload, name: None, mode: Some(entry.stat.mode), on_host: None };
+    write_one(disk, &path, old, &original).await.map(Some)
 }
 
 /// From one folder of the host to another. What is copied keeps its mode; the task's goes to `dest` itself.

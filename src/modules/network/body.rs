@@ -7,8 +7,10 @@ use crate::host::HttpRequest;
 use crate::modules::files::{Disk, find_file};
 use crate::modules::{Call, Failure};
 use crate::url::last_name;
-use crate::value::{JsonStyle, Map, Value};
+use crate::value::{JsonStyle, Map, Value, bytes_from_text};
 
+const FORM: &str = "application/x-www-form-urlencoded";
+const BINARY: &str = "application/octet-stream";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b' ');
 
 pub async fn attach(disk: &Disk<'_>, request: &mut HttpRequest) -> Result<(), Failure> {
@@ -26,10 +28,10 @@ pub async fn attach(disk: &Disk<'_>, request: &mut HttpRequest) -> Result<(), Fa
         (format, body) => {
             match format {
                 "json" => default_header(request, "Content-Type", "application/json"),
-                "form-urlencoded" => default_header(request, "Content-Type", "application/x-www-form-urlencoded"),
+                "form-urlencoded" => default_header(request, "Content-Type", FORM),
                 _ => {}
             }
-            body.map(|body| encode(format, body)).transpose()?.unwrap_or_default().into()
+            bytes_from_text(&body.map(|body| encode(format, body)).transpose()?.unwrap_or_default())
         }
     };
     if let Some(source) = args.text("src") {
@@ -39,6 +41,10 @@ pub async fn attach(disk: &Disk<'_>, request: &mut HttpRequest) -> Result<(), Fa
         } else {
             read_from_controller(call, source)?
         };
+    }
+    if !request.body.is_empty() {
+        // Python's default, on which servers that take a form as `body: a=1&b=2` rely.
+        default_header(request, "Content-Type", FORM);
     }
     Ok(())
 }
@@ -80,7 +86,9 @@ fn form(body: &Value) -> Option<String> {
 fn multipart(call: &Call<'_>, fields: &Map, boundary: &str) -> Result<Vec<u8>, Failure> {
     let quoted = |text: &str| text.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A");
     let mut body = Vec::new();
-    for (name, field) in fields.iter() {
+    let mut fields: Vec<_> = fields.iter().collect();
+    fields.sort_by_cached_key(|(name, _)| name.to_string());
+    for (name, field) in fields {
         let part = |key| field.get(key).map(ToString::to_string);
         let content = match (field, part("content"), part("filename")) {
             (Value::Map(_), Some(content), _) => content.into(),
@@ -91,8 +99,9 @@ fn multipart(call: &Call<'_>, fields: &Map, boundary: &str) -> Result<Vec<u8>, F
             _ => field.to_string().into(),
         };
         let file = part("filename").map(|file| format!("; filename=\"{}\"", quoted(last_name(&file))));
-        let kind = part("mime_type")
-            .unwrap_or_else(|| if file.is_some() { "application/octet-stream" } else { "text/plain" }.into());
+        let usual = part("filename")
+            .map_or(if field.as_map().is_some() { BINARY } else { "text/plain" }, |file| type_of(&file));
+        let kind = part("mime_type").unwrap_or_else(|| usual.into());
         let disposition = format!("form-data; name=\"{}\"{}", quoted(&name.to_string()), file.unwrap_or_default());
         body.extend(
             format!("--{boundary}\r\nContent-Disposition: {disposition}\r\nContent-Type: {kind}\r\n\r\n").bytes(),
@@ -101,6 +110,24 @@ fn multipart(call: &Call<'_>, fields: &Map, boundary: &str) -> Result<Vec<u8>, F
     }
     body.extend(format!("--{boundary}--\r\n").bytes());
     Ok(body)
+}
+
+fn type_of(file: &str) -> &'static str {
+    match file.rsplit_once('.').unwrap_or_default().1.to_lowercase().as_str() {
+        "csv" => "text/csv",
+        "gif" => "image/gif",
+        "htm" | "html" => "text/html",
+        "jpeg" | "jpg" => "image/jpeg",
+        "json" => "application/json",
+        "pdf" => "application/pdf",
+        "png" => "image/png",
+        "svg" => "image/svg+xml",
+        "tar" | "tgz" => "application/x-tar",
+        "txt" => "text/plain",
+        "xml" => "text/xml",
+        "zip" => "application/zip",
+        _ => BINARY,
+    }
 }
 
 #[cfg(test)]

@@ -3,10 +3,11 @@ use std::time::Instant;
 
 use percent_encoding::percent_decode_str;
 
+use super::redirects::Follow;
 use super::web;
 use crate::host::{Algorithm, FileKind, HttpRequest, HttpResponse, Stat};
 use crate::map;
-use crate::modules::files::{BACKUP, Disk, PERMISSIONS, Payload, Scratch, folder_of};
+use crate::modules::files::{BACKUP, Disk, PERMISSIONS, Payload, Scratch, algorithm_named, folder_of};
 use crate::modules::{Call, Change, Failure, FailureKind, Module, Parameter, Report, Type};
 use crate::url::{Url, last_name};
 use crate::value::{Map, Value};
@@ -20,7 +21,11 @@ pub static GET_URL: Module = Module::new(
 
 const PARAMETERS: &[Parameter] = &[
     Parameter::new("dest", Type::Text, "The file to write, or the folder to write it in.").required(),
-    Parameter::new("checksum", Type::Text, "`ALGORITHM:CHECKSUM`, or `ALGORITHM:URL` of a list of checksums."),
+    Parameter::new("checksum", Type::Text, "`ALGORITHM:CHECKSUM`, or `ALGORITHM:URL` of a list of checksums.")
+        .unsupported_when(|checksum| {
+            let parts = checksum.as_str().and_then(|checksum| checksum.split_once(':'));
+            parts.is_some_and(|(name, value)| algorithm_named(name).is_none() || web::is_ftp(value))
+        }),
     Parameter::new("timeout", Type::Int, "Seconds that the download may stall.").default("10"),
     Parameter::new("tmp_dest", Type::Text, "The folder to download in, if not that of `dest`."),
     BACKUP,
@@ -55,14 +60,24 @@ async fn download(disk: &Disk<'_>, url: &str, dest: &Path) -> Result<Map, Failur
     let current = old.filter(|old| !is_folder && !args.flag("force") && matches(old, checksum.as_ref()));
     if let Some(current) = current.as_ref().filter(|_| checksum.is_some()) {
         disk.enforce(&file, current, &permissions).await?;
-        return Ok(
-            map! { "msg" => "file already exists", "checksum_dest" => Value::Null, "checksum_src" => Value::Null },
-        );
+        let message = if disk.call.has_changed() {
+            "file already exists but file attributes changed"
+        } else {
+            "file already exists"
+        };
+        return Ok(map! { "msg" => message, "checksum_dest" => Value::Null, "checksum_src" => Value::Null });
+    }
+    let folder = if is_folder { dest } else { folder_of(&file) };
+    if !disk.is_directory(folder).await? {
+        return Err(Failure::new(format!("Destination {} does not exist", folder.display())));
     }
     let place = |name: &str| if is_folder { dest.join(name) } else { dest.to_owned() };
     if let Some(source) = local_path(url) {
         verify(disk, &source, checksum.as_ref(), url).await?;
-        return save(disk, &source, &place(last_name(&source.to_string_lossy()))).await;
+        let mut values = save(disk, &source, &place(last_name(&source.to_string_lossy()))).await?;
+        let size = disk.host.stat(&source).await?.map_or(0, |stat| stat.size);
+        values.update(&map! { "msg" => format!("OK ({size} bytes)"), "status_code" => Value::Null });
+        return Ok(values);
     }
 
     let mut request = web::request(disk, if disk.call.check_mode() { "HEAD" } else { "GET" }, url).await?;
@@ -80,7 +95,9 @@ async fn download(disk: &Disk<'_>, url: &str, dest: &Path) -> Result<Map, Failur
             }
             (200, _, None) => {
                 disk.call.apply(Change::default()).await?;
-                values.insert("dest", place(web::file_name(&response)?));
+                let dest = place(web::file_name(&response)?);
+                let old = disk.host.inspect(&dest, true, Some(Algorithm::Sha1)).await?;
+                values.update(&map! { "dest" => dest, "checksum_dest" => old.and_then(|old| old.checksum) });
             }
             _ => return Err(refused(&response)),
         }
@@ -89,16 +106,12 @@ async fn download(disk: &Disk<'_>, url: &str, dest: &Path) -> Result<Map, Failur
     if disk.call.check_mode() {
         return fetch(None).await;
     }
-    let folder = if is_folder { dest } else { folder_of(&file) };
-    if !disk.is_directory(folder).await? {
-        return Err(Failure::new(format!("Destination {} does not exist", folder.display())));
-    }
     let staging = disk.optional_path("tmp_dest").await?.unwrap_or_else(|| folder.into());
     Ok(disk.with_scratch(Scratch::FileIn(&staging), |staged| fetch(Some(staged))).await?.unwrap_or_default())
 }
 
 async fn get(disk: &Disk<'_>, request: HttpRequest, file: Option<&Path>) -> Result<HttpResponse, Failure> {
-    match web::exchange(disk, request, true, file).await {
+    match web::exchange(disk, request, Follow::All, file).await {
         Err(failure) if failure.kind == FailureKind::Failed => Err(Failure::new(format!("Request failed: {failure}"))),
         exchange => Ok(exchange?.response),
     }
@@ -138,6 +151,7 @@ pub(super) async fn save(disk: &Disk<'_>, source: &Path, dest: &Path) -> Result<
     let new = new.ok_or_else(|| Failure::new(format!("Source {} does not exist", source.display())))?;
     let backup = disk.put(&path, old.as_ref(), &Payload::from_host(source, &new)?, &permissions).await?;
     let mut values = map! {
+        "src" => source,
         "dest" => dest,
         "checksum_src" => new.checksum,
         "checksum_dest" => old.and_then(|old| old.checksum),
@@ -154,19 +168,8 @@ async fn expected_checksum(disk: &Disk<'_>, url: &str) -> Result<Option<Checksum
     let (name, value) = given
         .split_once(':')
         .ok_or_else(|| Failure::invalid("The checksum parameter has to be in format <algorithm>:<checksum>"))?;
-    let algorithm = match name.trim().to_lowercase().as_str() {
-        "md5" => Algorithm::Md5,
-        "sha1" => Algorithm::Sha1,
-        "sha224" => Algorithm::Sha224,
-        "sha256" => Algorithm::Sha256,
-        "sha384" => Algorithm::Sha384,
-        "sha512" => Algorithm::Sha512,
-        _ => {
-            return Err(Failure::invalid(format!(
-                "'{name}' is not one of md5, sha1, sha224, sha256, sha384 and sha512"
-            )));
-        }
-    };
+    let algorithm =
+        algorithm_named(name).ok_or_else(|| Failure::invalid(format!("'{name}' is no kind of checksum")))?;
     let mut value = value.trim().to_owned();
     if Url::parse(&value).is_some() {
         let file = Url::parse(url).map(|url| url.file_name()).unwrap_or_default();

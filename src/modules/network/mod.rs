@@ -2,7 +2,10 @@
 
 mod body;
 mod credentials;
+mod digest;
 pub mod get_url;
+mod gzip;
+mod redirects;
 mod sockets;
 pub mod uri;
 pub mod wait_for;

@@ -3,13 +3,14 @@ use std::time::Instant;
 
 use super::body;
 use super::get_url::save;
+use super::redirects::{Cookies, Follow};
 use super::web::{self, Exchange, header};
 use crate::host::{FileKind, HttpRequest, HttpResponse};
 use crate::map;
 use crate::modules::files::{Disk, PERMISSIONS, Scratch};
 use crate::modules::process::command::reason_to_skip;
 use crate::modules::{Call, Failure, FailureKind, Module, Parameter, Report, Type};
-use crate::value::{Map, Value};
+use crate::value::{Encoding, Map, Value};
 
 pub static URI: Module = Module::new(
     "ansible.builtin.uri",
@@ -77,19 +78,21 @@ async fn ask(
 ) -> Result<(Option<HttpResponse>, Map), Failure> {
     let args = &disk.call.args;
     let follow = match args.required_text("follow_redirects")? {
-        "safe" => matches!(request.method.as_str(), "GET" | "HEAD"),
-        mode => !matches!(mode, "none" | "no"),
+        "safe" => Follow::Safe,
+        "urllib2" => Follow::Usual,
+        "none" | "no" => Follow::Never,
+        _ => Follow::All,
     };
     let mut values = map! { "url" => &request.url, "redirected" => false, "status" => -1 };
     if args.flag("return_content") {
         values.insert("content", "");
     }
     match web::exchange(disk, request, follow, file).await {
-        Ok(Exchange { mut response, redirected }) => {
+        Ok(Exchange { mut response, redirected, cookies }) => {
             if let Some(file) = file.filter(|_| args.flag("return_content") || is_json(&response)) {
                 response.body = disk.host.read(file).await?.unwrap_or_default();
             }
-            values.update(&describe(&response, args.flag("return_content")));
+            values.update(&describe(&response, cookies, args.flag("return_content")));
             values.insert("redirected", redirected);
             Ok((Some(response), values))
         }
@@ -132,7 +135,15 @@ fn is_json(response: &HttpResponse) -> bool {
     ["/json", "+json", "/javascript"].iter().any(|ending| kind.ends_with(ending))
 }
 
-fn describe(response: &HttpResponse, with_content: bool) -> Map {
+/// The body, in the encoding that its type names.
+fn text_of(response: &HttpResponse) -> String {
+    let kind = header(&response.headers, "content-type").unwrap_or_default().to_lowercase();
+    let charset = kind.split(';').find_map(|part| part.trim().strip_prefix("charset="));
+    let encoding = charset.and_then(|name| Encoding::named(name.trim_matches('"'))).unwrap_or(Encoding::Utf8);
+    encoding.decode(&response.body).unwrap_or_else(|_| String::from_utf8_lossy(&response.body).into_owned())
+}
+
+fn describe(response: &HttpResponse, cookies: Cookies, with_content: bool) -> Map {
     // The names are the server's choice, and these would pass for the task's own verdict or for facts.
     let is_reserved = |name: &str| {
         ["changed", "failed", "skipped", "unreachable", "rc", "results", "diff", "warnings", "json"].contains(&name)
@@ -149,21 +160,18 @@ fn describe(response: &HttpResponse, with_content: bool) -> Map {
     if let Some((url, location)) = web::parse(&response.url).ok().zip(header(&response.headers, "location")) {
         values.insert("location", url.join(location));
     }
-    let set = response.headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case("set-cookie"));
-    let cookies: Map = set.filter_map(|(_, cookie)| cookie.split(';').next()?.trim().split_once('=')).collect();
-    let line = cookies.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("; ");
     values.update(&map! {
-        "cookies" => cookies,
-        "cookies_string" => line,
+        "cookies_string" => cookies.line(),
+        "cookies" => cookies.0,
         "url" => &response.url,
         "status" => response.status,
         "msg" => web::summary(response),
     });
-    if let Some(Ok(json)) = is_json(response).then(|| serde_json::from_slice::<Value>(&response.body)) {
+    if let Some(Ok(json)) = is_json(response).then(|| serde_json::from_str::<Value>(&text_of(response))) {
         values.insert("json", json);
     }
     if with_content {
-        values.insert("content", &*String::from_utf8_lossy(&response.body));
+        values.insert("content", text_of(response));
     }
     values
 }
@@ -183,8 +191,10 @@ mod tests {
             ("ansible-facts", "x"),
         ];
         let headers = headers.map(|(name, value)| (name.into(), value.into())).into();
-        let values =
-            describe(&HttpResponse { status: 503, url: "http://a.test".into(), headers, body: b"[1]".into() }, false);
+        let response = HttpResponse { status: 503, url: "http://a.test".into(), headers, body: b"[1]".into() };
+        let mut cookies = Cookies::default();
+        cookies.take_from(&response);
+        let values = describe(&response, cookies, false);
         let shown = ["status", "json", "cookies_string", "msg"].map(|name| values.get(name).unwrap().to_string());
         assert_eq!(shown, ["503", "[1]", "a=1; b=2", "HTTP Error 503: Service Unavailable"]);
         assert!(!values.contains("failed") && !values.contains("ansible_facts") && !values.contains("content"));

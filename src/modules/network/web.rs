@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::credentials;
+use super::redirects::{self, Cookies, Follow};
+use super::{credentials, gzip};
 use crate::expect_reply;
 use crate::host::{FileTime, HttpRequest, HttpResponse, Trust, Write};
 use crate::modules::files::Disk;
@@ -14,10 +15,13 @@ use crate::modules::{Failure, Parameter, Type};
 use crate::url::{Url, last_name};
 
 pub const PARAMETERS: &[Parameter] = &[
-    Parameter::new("url", Type::Text, "The address, as the host reaches it.").required(),
+    Parameter::new("url", Type::Text, "The address, as the host reaches it. `ftp://` is not built in.")
+        .required()
+        .unsupported_when(|url| url.as_str().is_some_and(is_ftp)),
     Parameter::new("headers", Type::Map, "Further request headers."),
     Parameter::new("force", Type::Bool, "Asks for a fresh copy, whatever is cached or already there.").default("false"),
-    Parameter::new("url_username", Type::Text, "The user for Basic authentication.").aliases(&["user", "username"]),
+    Parameter::new("url_username", Type::Text, "The user for Basic or Digest authentication.")
+        .aliases(&["user", "username"]),
     Parameter::new("url_password", Type::Text, "The password for it.").aliases(&["password"]).secret(),
     Parameter::new("force_basic_auth", Type::Bool, "Sends them without waiting to be asked.").default("false"),
     Parameter::new("use_netrc", Type::Bool, "Takes credentials from the host's ~/.netrc.").default("true"),
@@ -27,7 +31,7 @@ pub const PARAMETERS: &[Parameter] = &[
     Parameter::new("client_key", Type::Text, "Its key, if that is in another file."),
     Parameter::new("http_agent", Type::Text, "The User-Agent header.").default("ansible-httpget"),
     Parameter::new("unredirected_headers", Type::List, "Headers that do not follow a redirect."),
-    Parameter::new("decompress", Type::Bool, "Refuses an answer in gzip; false takes it as it is.").default("true"),
+    Parameter::new("decompress", Type::Bool, "Unpacks an answer that comes in gzip.").default("true"),
     Parameter::unsupported("ciphers", Type::List),
     Parameter::unsupported("use_gssapi", Type::Bool).default("false"),
 ];
@@ -75,6 +79,10 @@ pub fn only_if_newer_than(request: &mut HttpRequest, time: FileTime) {
     }
 }
 
+pub fn is_ftp(url: &str) -> bool {
+    Url::parse(url.trim()).is_some_and(|url| url.scheme.eq_ignore_ascii_case("ftp"))
+}
+
 pub fn parse(url: &str) -> Result<Url<'_>, Failure> {
     let parsed =
         Url::parse(url).filter(|url| ["http", "https"].iter().any(|known| url.scheme.eq_ignore_ascii_case(known)));
@@ -84,71 +92,69 @@ pub fn parse(url: &str) -> Result<Url<'_>, Failure> {
 pub struct Exchange {
     pub response: HttpResponse,
     pub redirected: bool,
+    pub cookies: Cookies,
 }
 
 /// With `file`, the body goes there and not into the response.
 pub async fn exchange(
     disk: &Disk<'_>,
     mut request: HttpRequest,
-    follow: bool,
+    follow: Follow,
     file: Option<&Path>,
 ) -> Result<Exchange, Failure> {
-    let url = parse(&request.url)?;
-    let mut credentials = credentials::find(disk.call, &disk.host, &url).await?;
+    let (args, url) = (&disk.call.args, parse(&request.url)?);
+    let (mut credentials, unproxied) =
+        tokio::try_join!(credentials::find(disk.call, &disk.host, &url), unproxied_servers(disk))?;
     request.url = url.without_user_info();
     if let Some(credentials) = credentials.take_if(|credentials| credentials.unasked) {
-        default_header(&mut request, "Authorization", &credentials.header);
+        default_header(&mut request, "Authorization", &credentials.basic());
     }
+    let mut cookies = Cookies::default();
     for redirects in 0..=MAX_REDIRECTS {
-        let mut response = send(disk, &request, file).await?;
-        let asks =
-            header(&response.headers, "www-authenticate").is_some_and(|way| way.to_lowercase().contains("basic"));
-        if let Some(credentials) = credentials.take_if(|_| response.status == 401 && asks) {
-            default_header(&mut request, "Authorization", &credentials.header);
-            response = send(disk, &request, file).await?;
-        }
-        let is_redirect = follow && matches!(response.status, 301..=303 | 307 | 308);
-        let Some(location) = header(&response.headers, "location").filter(|_| is_redirect) else {
-            if disk.call.args.flag("decompress") && header(&response.headers, "content-encoding") == Some("gzip") {
-                return Err(Failure::new(
-                    "the answer is in gzip, which Quorate cannot unpack yet; set `decompress: false`",
-                ));
-            }
-            return Ok(Exchange { response: HttpResponse { url: request.url, ..response }, redirected: redirects > 0 });
+        let prepared = |cookies: &Cookies| {
+            let is_direct =
+                Url::parse(&request.url).is_some_and(|url| unproxied.iter().any(|own| own == url.authority));
+            let mut hop = HttpRequest { use_proxy: request.use_proxy && !is_direct, ..request.clone() };
+            cookies.add_to(&mut hop);
+            hop
         };
-        if !redirect(&mut request, response.status, location, disk.call.args.texts("unredirected_headers"))? {
-            credentials = None;
+        let mut response = send(disk, prepared(&cookies), file).await?;
+        cookies.take_from(&response);
+        if let Some(answer) = credentials.as_ref().map_or(Ok(None), |known| known.answer(&request, &response))? {
+            let mut again = prepared(&cookies);
+            default_header(&mut again, "Authorization", &answer);
+            response = send(disk, again, file).await?;
+            cookies.take_from(&response);
+        }
+        let Some(location) = follow.location(&request.method, &response) else {
+            let coding = header(&response.headers, "content-encoding").unwrap_or_default();
+            if args.flag("decompress") && coding.eq_ignore_ascii_case("gzip") {
+                gzip::unpack(disk, &mut response, file).await?;
+            }
+            response.url = request.url;
+            return Ok(Exchange { response, redirected: redirects > 0, cookies });
+        };
+        if !redirects::advance(&mut request, response.status, location, args.texts("unredirected_headers"))? {
+            (credentials, cookies) = Default::default();
         }
     }
     Err(Failure::new(format!("more than {MAX_REDIRECTS} redirects")))
 }
 
-/// Turns `request` into the next one. Returns whether credentials may go along.
-fn redirect(request: &mut HttpRequest, status: u16, location: &str, mut dropped: Vec<String>) -> Result<bool, Failure> {
-    let from = parse(&request.url)?;
-    let next = from.join(location);
-    let to = parse(&next)?;
-    let is_trusted =
-        to.origin() == from.origin() || to.scheme == "https" && from.scheme == "http" && to.host() == from.host();
-    if !is_trusted {
-        dropped.extend(["authorization", "cookie", "host"].map(Into::into));
-    }
-    if status < 307 && request.method != "HEAD" {
-        (request.method, request.body) = ("GET".into(), Vec::new());
-        dropped.extend(["content-length", "content-type"].map(Into::into));
-    }
-    request.headers.retain(|(name, _)| !dropped.iter().any(|other| other.eq_ignore_ascii_case(name)));
-    request.url = to.without_user_info();
-    Ok(is_trusted)
+/// The entries of `no_proxy`. The carriers obey it too, but none of them knows `host:port`.
+async fn unproxied_servers(disk: &Disk<'_>) -> Result<Vec<String>, Failure> {
+    let variables = disk.host.variables().await?;
+    let list = ["no_proxy", "NO_PROXY"].iter().find_map(|name| variables.iter().rev().find(|(own, _)| own == name));
+    Ok(list.into_iter().flat_map(|(_, list)| list.split(',')).map(|entry| entry.trim().into()).collect())
 }
 
-async fn send(disk: &Disk<'_>, request: &HttpRequest, file: Option<&Path>) -> Result<HttpResponse, Failure> {
+async fn send(disk: &Disk<'_>, request: HttpRequest, file: Option<&Path>) -> Result<HttpResponse, Failure> {
     let write = match file {
-        Some(path) => Write::Fetch { request: request.clone(), path: path.into() },
+        Some(path) => Write::Fetch { request, path: path.into() },
         None if matches!(request.method.as_str(), "GET" | "HEAD") => {
-            return Ok(disk.host.http(request.clone()).await?);
+            return Ok(disk.host.http(request).await?);
         }
-        None => Write::Http(request.clone()),
+        None => Write::Http(request),
     };
     let reply = disk.call.prepare(write).await?.ok_or_else(|| Failure::new("check mode holds this request back"))?;
     Ok(expect_reply!(reply, Http)?)
@@ -174,23 +180,6 @@ pub fn file_name(response: &HttpResponse) -> Result<&str, Failure> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn credentials_stay_with_their_server_and_only_307_keeps_the_body() {
-        for (status, location, method, headers) in [
-            (307, "/b", "POST", "Authorization Content-Type"),
-            (302, "https://a.test/b", "GET", "Authorization"),
-            (308, "http://b.test/", "POST", "Content-Type"),
-            (303, "http://a.test:81/", "GET", ""),
-        ] {
-            let mut request =
-                HttpRequest { method: "POST".into(), ..HttpRequest::get("http://a.test/", Duration::ZERO) };
-            ["Authorization", "Content-Type", "X-Mine"].iter().for_each(|name| default_header(&mut request, name, "x"));
-            redirect(&mut request, status, location, vec!["x-mine".into()]).unwrap();
-            let kept: Vec<&str> = request.headers.iter().map(|(name, _)| name.as_str()).collect();
-            assert_eq!((request.method.as_str(), kept.join(" ").as_str()), (method, headers));
-        }
-    }
 
     #[test]
     fn a_server_cannot_choose_the_folder() {

@@ -54,7 +54,6 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         Ok(Err(failure)) if failure.kind != FailureKind::Unreachable => return Err(failure),
         _ => {}
     }
-    call.apply(Change::default()).await?;
     call.note_restart(Restart::of("the machine"));
     sleep(args.seconds("post_reboot_delay")).await;
 
@@ -74,6 +73,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     patience.repeat(call, boot_command, has_booted).await.map_err(|seen| late("last boot time check", seen))?;
     let test = patience.repeat(call, args.required_text("test_command")?, |_| Ok(()));
     test.await.map_err(|seen| late("post-reboot test command", seen))?;
+    call.apply(Change::default()).await?;
     Ok(Report::default().with("rebooted", true).with("elapsed", started.elapsed().as_secs()))
 }
 
