@@ -34,6 +34,9 @@ pub struct Arguments {
     /// Write YAML in place of JSON
     #[arg(short, long)]
     yaml: bool,
+    /// Write TOML in place of JSON
+    #[arg(long, conflicts_with = "yaml")]
+    toml: bool,
     /// Keep variables on their groups, to make a file that is easy to edit
     #[arg(long)]
     export: bool,
@@ -63,6 +66,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     let export =
         Export::new(&inventory, &session.select(&inventory, "all")?, arguments.export || session.defaults.export);
     let write = |value: Value| match arguments.yaml {
+        _ if arguments.toml => as_toml(&value),
         true => YamlStyle { indent: 2, tag_unsafe: true, ..YamlStyle::nice() }.write(&value),
         false => Ok(JsonStyle { ensure_ascii: false, ..JsonStyle::nice() }.write(&value) + "\n"),
     };
@@ -75,6 +79,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
             }
         },
         None if arguments.graph => export.tree(&arguments.group, arguments.vars).map_err(Failure::options)? + "\n",
+        None if arguments.toml => write(export.tables().map_err(Failure::unparsable)?)?,
         None => write(if arguments.yaml { export.nested() } else { export.flat() }.map_err(Failure::unparsable)?)?,
     };
     match arguments.output {
@@ -82,4 +87,28 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
         None => print(text)?,
     }
     Ok(Status::Success)
+}
+
+fn as_toml(value: &Value) -> Result<String, Diagnostic> {
+    fn convert(value: &Value) -> Result<toml::Value, Diagnostic> {
+        let unfit = |what| Diagnostic::new(format!("TOML cannot hold {what}")).help("use --yaml");
+        Ok(match value {
+            Value::Null => return Err(unfit("a variable that is null")),
+            Value::Vaulted(_) => return Err(unfit("a vaulted value")),
+            Value::BigInt(_) => return Err(unfit("an integer beyond 64 bits")),
+            // Read again, it would be a template.
+            Value::Str(text) if crate::value::has_jinja(text) => return Err(unfit("text that is marked !unsafe")),
+            Value::Bool(flag) => (*flag).into(),
+            Value::Int(number) => (*number).into(),
+            Value::Float(number) => (*number).into(),
+            Value::Date(date) if let Ok(date) = date.iso("T").parse() => toml::Value::Datetime(date),
+            Value::List(items) => toml::Value::Array(items.iter().map(convert).collect::<Result<_, _>>()?),
+            Value::Map(map) => {
+                let entries = map.iter().map(|(key, value)| Ok::<_, Diagnostic>((key.to_string(), convert(value)?)));
+                toml::Value::Table(entries.collect::<Result<_, _>>()?)
+            }
+            text => text.to_string().into(),
+        })
+    }
+    toml::to_string(&convert(value)?).map_err(|error| Diagnostic::new(format!("cannot write TOML: {error}")))
 }

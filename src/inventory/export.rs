@@ -103,13 +103,34 @@ impl<'a> Export<'a> {
                 children.insert(graph.group_name(child).clone(), body);
             }
         }
-        let mut hosts = Map::new();
-        for host in self.hosts(group) {
-            let variables = if seen.hosts.insert(host) { self.host_variables(host)? } else { Map::new() };
-            hosts.insert(graph.host_name(host).clone(), variables);
-        }
-        let variables = self.exported_variables(group)?;
+        let (hosts, variables) = (self.unseen_hosts(group, seen)?, self.exported_variables(group)?);
         Ok(without_empty([("children", children.into()), ("hosts", hosts.into()), ("vars", variables.into())]))
+    }
+
+    /// `--list --toml`: a TOML inventory, with each host in full at its first mention.
+    pub fn tables(&self) -> Result<Value, Diagnostic> {
+        let (graph, mut seen) = (&self.inventory.graph, Seen::default());
+        let (mut tables, mut pending) = (Map::new(), vec![ALL]);
+        while let Some(group) = pending.pop() {
+            let children = &graph.group(group).children;
+            pending.extend(children.iter().rev().filter(|child| seen.groups.insert(**child)));
+            let children = children.iter().filter(|_| group != ALL).map(|id| graph.group_name(*id).clone()).collect();
+            let (hosts, variables) = (self.unseen_hosts(group, &mut seen)?, self.exported_variables(group)?);
+            let table = without_empty([("children", children), ("hosts", hosts.into()), ("vars", variables.into())]);
+            if !table.is_empty() {
+                tables.insert(graph.group_name(group).clone(), table);
+            }
+        }
+        Ok(tables.into())
+    }
+
+    /// A group's hosts, with the variables of those that have not been shown.
+    fn unseen_hosts(&self, group: GroupId, seen: &mut Seen) -> Result<Map, Diagnostic> {
+        let entry = |host| {
+            let variables = if seen.hosts.insert(host) { self.host_variables(host)? } else { Map::new() };
+            Ok((self.inventory.graph.host_name(host).clone(), variables))
+        };
+        self.hosts(group).map(entry).collect()
     }
 
     /// `--graph`.

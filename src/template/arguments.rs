@@ -159,7 +159,12 @@ impl Arg {
         let word = self.optional_string()?;
         match choices.iter().find(|choice| word.as_ref().is_none_or(|word| word == **choice)) {
             Some(choice) => Ok(choice),
-            None => fail!("'{}' must be one of {}, not '{}'", self.name, choices.join(", "), word.unwrap_or_default()),
+            None => {
+                let word = word.unwrap_or_default();
+                let error =
+                    Diagnostic::new(format!("'{}' must be one of {}, not '{word}'", self.name, choices.join(", ")));
+                Err(error.suggest(&word, choices.iter().copied()).into())
+            }
         }
     }
 

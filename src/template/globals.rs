@@ -8,26 +8,36 @@ use jiff::tz::TimeZone;
 use minijinja::value::{Kwargs, Object, ObjectRepr};
 
 use super::arguments::Args;
-use super::fault::{Fault, Result, fail, fault};
+use super::fault::{Fault, Result, bounded, fail, fault};
 use super::object::{Flavor, List, Python, Sentinel, Value, dict, strftime};
 use super::python::methods::{Function, entries_from};
+use super::python::random::Random;
 use super::{file, lookups};
 
+type Global = fn(Args) -> Result<Value>;
+
+const FUNCTIONS: &[(&str, Global)] = &[
+    ("lookup", |args| lookups::call(args, false)),
+    ("query", |args| lookups::call(args, true)),
+    ("q", |args| lookups::call(args, true)),
+    ("range", range),
+    ("dict", |args| Ok(dict(entries_from(args.usable()?)?))),
+    ("namespace", namespace),
+    ("now", now),
+    ("undef", undef),
+    ("cycler", cycler),
+    ("joiner", joiner),
+    ("lipsum", lipsum),
+];
+
 pub fn global(name: &str) -> Option<Value> {
-    let function: fn(Args) -> Result<Value> = match name {
-        "omit" => return Some(Value::from_object(Sentinel::Omit)),
-        "lookup" => |args| lookups::call(args, false),
-        "query" | "q" => |args| lookups::call(args, true),
-        "range" => range,
-        "dict" => |args| Ok(dict(entries_from(args.usable()?)?)),
-        "namespace" => namespace,
-        "now" => now,
-        "undef" => undef,
-        "cycler" => cycler,
-        "joiner" => joiner,
-        _ => return None,
-    };
-    Some(Function::value(name, function))
+    let function = FUNCTIONS.iter().find(|(own, _)| *own == name).map(|(_, body)| Function::value(name, *body));
+    function.or_else(|| (name == "omit").then(|| Value::from_object(Sentinel::Omit)))
+}
+
+/// What a misspelt name may have meant. `q` would be near every name of one letter.
+pub fn names<'a>() -> impl Iterator<Item = &'a str> {
+    FUNCTIONS.iter().map(|(name, _)| *name).filter(|name| name.len() > 1).chain(["omit", "hostvars"])
 }
 
 fn range(args: Args) -> Result<Value> {
@@ -66,6 +76,27 @@ fn joiner(args: Args) -> Result<Value> {
     Ok(Function::value("joiner", move |args| {
         args.none(if calls.fetch_add(1, Ordering::Relaxed) == 0 { "".into() } else { separator.clone() })
     }))
+}
+
+fn lipsum(args: Args) -> Result<Value> {
+    const WORDS: &str = "lorem ipsum dolor sit amet consectetur adipiscing elit sed do eiusmod tempor incididunt ut \
+        labore et dolore magna aliqua enim ad minim veniam quis nostrud exercitation ullamco laboris nisi aliquip";
+    const SENTENCE: usize = 12;
+    let [count, html, fewest, most] = args.bind(["n", "html", "min", "max"])?;
+    let (fewest, most) = (bounded(fewest.integer_or(20)?)?, bounded(most.integer_or(100)?)?);
+    let (words, mut random) = (Vec::from_iter(WORDS.split(' ')), Random::new(None)?);
+    let mut paragraph = || {
+        let length = fewest + random.index(most.saturating_sub(fewest))?;
+        let chosen = (0..length).map(|_| Ok(words[random.index(words.len())?])).collect::<Result<Vec<_>>>()?;
+        let sentences = chosen.chunks(SENTENCE).map(|words| words.join(" "));
+        let text =
+            Vec::from_iter(sentences.map(|text| format!("{}{}.", text[..1].to_uppercase(), &text[1..]))).join(" ");
+        Ok(if html.flag_or(true) { format!("<p>{text}</p>") } else { text })
+    };
+    let count = bounded(count.integer_or(5)?)?;
+    bounded(count as i128 * most as i128)?;
+    let paragraphs = (0..count).map(|_| paragraph()).collect::<Result<Vec<_>>>()?;
+    Ok(paragraphs.join(if html.flag_or(true) { "\n" } else { "\n\n" }).into())
 }
 
 fn cycler(args: Args) -> Result<Value> {

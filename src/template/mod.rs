@@ -94,7 +94,7 @@ pub struct Engine {
     helper: Helper,
     programs: compile::Programs,
     /// By ciphertext.
-    decrypted: Mutex<HashMap<String, Arc<str>>>,
+    decrypted: Mutex<HashMap<String, (Authored, Arc<str>)>>,
     has_waited: AtomicBool,
 }
 
@@ -128,16 +128,18 @@ impl Engine {
     }
 
     fn decrypt(&self, vaulted: &Authored) -> fault::Result<Arc<str>> {
-        if let Some(text) = self.decrypted.lock().get(&vaulted.text) {
+        if let Some((_, text)) = self.decrypted.lock().get(&vaulted.text) {
             return Ok(text.clone());
         }
         let bytes = self.keyring.decrypt(vaulted.text.as_bytes()).map_err(|error| error.at(&vaulted.origin))?;
-        Ok(self.decrypted.lock().entry(vaulted.text.clone()).or_insert(text_from_bytes(&bytes).into()).clone())
+        let entry = (vaulted.clone(), text_from_bytes(&bytes).into());
+        Ok(self.decrypted.lock().entry(vaulted.text.clone()).or_insert(entry).1.clone())
     }
 
-    /// Whether this very string, not an equal one, came out of a `!vault` value.
-    fn was_vaulted(&self, text: &str) -> bool {
-        self.decrypted.lock().values().any(|known| std::ptr::eq(known.as_ref(), text))
+    /// The `!vault` value that this very string, not an equal one, came out of.
+    fn vaulted_form(&self, text: &str) -> Option<Authored> {
+        let decrypted = self.decrypted.lock();
+        decrypted.values().find(|(_, known)| std::ptr::eq(known.as_ref(), text)).map(|(vaulted, _)| vaulted.clone())
     }
 }
 

@@ -7,9 +7,10 @@ use indexmap::IndexSet;
 
 use super::compile::Mode;
 use super::fault::{Fault, Result};
-use super::object::{Python, Sentinel, View, export, export_for_display, list};
+use super::object::{Dict, Python, Sentinel, View, export, export_for_display, list};
+use super::python::access::attribute_names;
 use super::scope::Scope;
-use super::{Engine, FileOptions, TemplateError, Variables, conditions, file, lookups, machine};
+use super::{Engine, FileOptions, TemplateError, Variables, conditions, file, globals, lookups, machine};
 use crate::source::Diagnostic;
 use crate::value::{Authored, Map, Value};
 use crate::vault::Keyring;
@@ -127,12 +128,15 @@ impl Templar {
         let undefined = fault.is_undefined();
         let mut diagnostic = fault.diagnostic;
         if let Some(name) = &fault.missing {
-            diagnostic = diagnostic.suggest(name, self.variables.names().iter().map(AsRef::as_ref));
+            diagnostic =
+                diagnostic.suggest(name, self.variables.names().iter().map(AsRef::as_ref).chain(globals::names()));
         }
-        if let Some([mapping, key]) = fault.missing_key.as_deref()
-            && let (View::Dict(mapping), Some(key)) = (mapping.view(), key.as_str())
+        if let Some([owner, key]) = fault.missing_key.as_deref()
+            && let Some(key) = key.as_str()
         {
-            diagnostic = diagnostic.suggest(key, mapping.keys().iter().filter_map(|known| known.as_str()));
+            let keys = owner.as_dict().map(Dict::keys).unwrap_or_default();
+            diagnostic = diagnostic.suggest(key, attribute_names(owner));
+            diagnostic = diagnostic.suggest(key, keys.iter().filter_map(|known| known.as_str()));
         }
         // A cycle is shown once around.
         let distinct = fault.trail.iter().collect::<IndexSet<_>>().len();

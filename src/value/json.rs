@@ -45,10 +45,38 @@ impl JsonStyle {
 impl Value {
     /// Parses data. Integers beyond 64 bits stay exact, where serde_json alone would make floats of them.
     pub fn from_json(text: &str) -> serde_json::Result<Self> {
-        let value = serde_json::from_str(text)?;
+        let value = match serde_json::from_str(text) {
+            Err(error) => return with_non_finite_numbers(text).ok_or(error),
+            Ok(value) => value,
+        };
         let has_long_number = text.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() > 18);
         if has_long_number { exactly(text.trim()) } else { Ok(value) }
     }
+}
+
+/// Python also reads `NaN`, `Infinity` and `-Infinity`. They pass through serde_json as strings with a mark.
+fn with_non_finite_numbers(text: &str) -> Option<Value> {
+    fn restore(value: &Value, mark: &str) -> Value {
+        match value {
+            Value::Str(text) if let Some(Ok(number)) = text.strip_prefix(mark).map(str::parse) => Value::Float(number),
+            Value::List(items) => items.iter().map(|item| restore(item, mark)).collect(),
+            Value::Map(map) => Value::Map(map.iter().map(|(key, value)| (key, restore(value, mark))).collect()),
+            other => other.clone(),
+        }
+    }
+    let (mark, mut marked, mut rest) = (rand::random::<u64>().to_string(), String::new(), text);
+    let (mut in_string, mut is_escaped) = (false, false);
+    while let Some(next) = rest.chars().next() {
+        let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !in_string && rest.starts_with(word));
+        match word {
+            Some(word) => marked.extend(["\"", &mark, word, "\""]),
+            None => marked.push(next),
+        }
+        in_string ^= next == '"' && !is_escaped;
+        is_escaped = next == '\\' && !is_escaped;
+        rest = &rest[word.map_or(next.len_utf8(), str::len)..];
+    }
+    (marked.len() > text.len()).then(|| Some(restore(&Value::from_json(&marked).ok()?, &mark)))?
 }
 
 /// The text has been parsed once, so its depth is within serde_json's limit.

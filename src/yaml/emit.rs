@@ -1,5 +1,9 @@
 //! YAML with the bytes that Ansible writes. Both stand on libyaml's emitter.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
 use libyaml_safer::{Break, Emitter, Encoding, Error, Event, MappingStyle, ScalarStyle, SequenceStyle};
 
 use super::scalar::resolve;
@@ -28,6 +32,8 @@ pub struct YamlStyle {
     pub line_break: Break,
     /// Whether data that looks like Jinja is tagged `!unsafe`, for a file that will be loaded again.
     pub tag_unsafe: bool,
+    /// Whether collections that share their contents are written once, with an anchor.
+    pub aliases: bool,
 }
 
 impl YamlStyle {
@@ -46,6 +52,7 @@ impl YamlStyle {
             literal_lines: false,
             line_break: Break::Ln,
             tag_unsafe: false,
+            aliases: false,
         }
     }
 
@@ -74,25 +81,38 @@ impl YamlStyle {
         emitter.set_break(self.line_break);
         emitter.emit(Event::stream_start(Encoding::Utf8))?;
         emitter.emit(Event::document_start(None, &[], !self.explicit_start))?;
-        self.node(value, &mut emitter, wide)?;
+        let mut anchors = Anchors::default();
+        if self.aliases {
+            anchors.survey(value, self.sort_keys);
+        }
+        self.node(value, &mut emitter, wide, &mut anchors)?;
         emitter.emit(Event::document_end(!self.explicit_end))?;
         emitter.emit(Event::stream_end())
     }
 
-    fn node(&self, value: &Value, emitter: &mut Emitter, wide: &mut Vec<char>) -> Result<(), Error> {
+    fn node(
+        &self,
+        value: &Value,
+        emitter: &mut Emitter,
+        wide: &mut Vec<char>,
+        anchors: &mut Anchors,
+    ) -> Result<(), Error> {
+        let (anchor, is_repeat) = anchors.mention(value).unzip();
+        let anchor = anchor.as_deref();
         match value {
+            _ if let (Some(anchor), Some(true)) = (anchor, is_repeat) => emitter.emit(Event::alias(anchor)),
             Value::List(items) => {
                 let style = if self.flows(items.iter()) { SequenceStyle::Flow } else { SequenceStyle::Block };
-                emitter.emit(Event::sequence_start(None, Some(&tag("seq")), true, style))?;
-                items.iter().try_for_each(|item| self.node(item, emitter, wide))?;
+                emitter.emit(Event::sequence_start(anchor, Some(&tag("seq")), true, style))?;
+                items.iter().try_for_each(|item| self.node(item, emitter, wide, anchors))?;
                 emitter.emit(Event::sequence_end())
             }
             Value::Map(map) => {
                 let style = if self.flows(map.values()) { MappingStyle::Flow } else { MappingStyle::Block };
-                emitter.emit(Event::mapping_start(None, Some(&tag("map")), true, style))?;
+                emitter.emit(Event::mapping_start(anchor, Some(&tag("map")), true, style))?;
                 for (key, value) in map.ordered(self.sort_keys) {
-                    self.node(key, emitter, wide)?;
-                    self.node(value, emitter, wide)?;
+                    self.node(key, emitter, wide, anchors)?;
+                    self.node(value, emitter, wide, anchors)?;
                 }
                 emitter.emit(Event::mapping_end())
             }
@@ -117,6 +137,40 @@ impl YamlStyle {
     fn flows<'a>(&self, mut children: impl Iterator<Item = &'a Value>) -> bool {
         let is_plain = |child: &Value| !matches!(child, Value::List(_) | Value::Map(_) | Value::Vaulted(_));
         self.flow.unwrap_or_else(|| children.all(|child| self.scalars == ScalarStyle::Plain && is_plain(child)))
+    }
+}
+
+/// The collections that occur more than once, by their addresses.
+#[derive(Default)]
+struct Anchors {
+    surveyed: HashSet<usize>,
+    /// In the order of their second occurrence, which is how PyYAML numbers them.
+    repeated: IndexSet<usize>,
+    written: HashSet<usize>,
+}
+
+impl Anchors {
+    fn survey(&mut self, value: &Value, sort_keys: bool) {
+        let Some(address) = address_of(value) else { return };
+        match value {
+            _ if !self.surveyed.insert(address) => drop(self.repeated.insert(address)),
+            Value::Map(map) => map.ordered(sort_keys).iter().for_each(|(_, value)| self.survey(value, sort_keys)),
+            list => list.one_or_many().iter().for_each(|item| self.survey(item, sort_keys)),
+        }
+    }
+
+    /// The value's anchor, and whether it has been written already.
+    fn mention(&mut self, value: &Value) -> Option<(String, bool)> {
+        let (index, address) = self.repeated.get_full(&address_of(value)?)?;
+        Some((format!("id{:03}", index + 1), !self.written.insert(*address)))
+    }
+}
+
+fn address_of(value: &Value) -> Option<usize> {
+    match value {
+        Value::List(items) => Some(Arc::as_ptr(items).addr()),
+        Value::Map(map) => Some(std::ptr::from_ref(&**map).addr()),
+        _ => None,
     }
 }
 

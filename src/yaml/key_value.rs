@@ -1,5 +1,7 @@
 //! Ansible's `key=value` arguments, in which quotes and Jinja hold words together.
 
+use unicode_charname::CharName;
+
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
 
@@ -137,6 +139,13 @@ fn decode(text: &str, escape: impl Fn(&str) -> Option<(char, usize)>) -> String 
     decoded + rest
 }
 
+/// The `{BULLET}` after `\N`: its character, and its length.
+pub fn named_character(text: &str) -> Option<(char, usize)> {
+    let name = text.strip_prefix('{')?.split_once('}')?.0;
+    let is_it = |character: &char| character.char_name().is_some_and(|own| own.to_string().eq_ignore_ascii_case(name));
+    Some(((' '..='\u{1FFFF}').find(is_it)?, name.len() + 2))
+}
+
 /// The character that follows a backslash, and how many bytes spell it.
 fn escape(text: &str) -> Option<(char, usize)> {
     let hex = |digits: usize| {
@@ -147,6 +156,7 @@ fn escape(text: &str) -> Option<(char, usize)> {
         'x' => hex(2),
         'u' => hex(4),
         'U' => hex(8),
+        'N' => named_character(&text[1..]).map(|(character, length)| (character, length + 1)),
         letter => Some(("\\'\"\x07\x08\x0c\n\r\t\x0b".chars().nth("\\'\"abfnrtv".find(letter)?)?, 1)),
     }
 }

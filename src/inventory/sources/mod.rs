@@ -4,6 +4,7 @@ mod constructed;
 mod ini;
 mod literal;
 mod script;
+mod toml;
 mod yaml;
 
 use std::path::Path;
@@ -109,14 +110,17 @@ impl From<Diagnostic> for Failure {
     }
 }
 
-/// Tries the formats in Ansible's order: script, YAML, INI.
+/// Tries the formats in Ansible's order: script, YAML, INI. TOML is known by its extension.
 fn read_file(inventory: &mut Inventory, path: &Path) -> Result<(), Failure> {
     if files::is_program(path) {
         return Ok(script::read(&mut Reader::new(&mut inventory.graph, path), path)?);
     }
     let settings = inventory.settings.clone();
-    let kind = FileKind::of(path, &settings.inventory_rules)?;
+    let kind = FileKind::of(path, &settings.inventory_rules);
     let source = inventory.keyring.read_source(path)?;
+    if kind == FileKind::Toml {
+        return Ok(toml::read(&mut Reader::new(&mut inventory.graph, path), &source)?);
+    }
     let document = matches!(kind, FileKind::Yaml | FileKind::Bare).then(|| crate::yaml::parse(&source));
     match &document {
         Some(Ok(root)) if root.get("plugin").is_some() => return Ok(constructed::read(inventory, root)?),
@@ -147,23 +151,21 @@ fn read_file(inventory: &mut Inventory, path: &Path) -> Result<(), Failure> {
 enum FileKind {
     Yaml,
     Ini,
+    Toml,
     /// No extension.
     Bare,
     Other,
 }
 
 impl FileKind {
-    fn of(path: &Path, rules: &InventoryRules) -> Result<Self, Diagnostic> {
-        Ok(match path.extension().map(|extension| format!(".{}", extension.display())) {
+    fn of(path: &Path, rules: &InventoryRules) -> Self {
+        match path.extension().map(|extension| format!(".{}", extension.display())) {
             None => Self::Bare,
             Some(extension) if rules.yaml_extensions.contains(&extension) => Self::Yaml,
             Some(extension) if extension == ".ini" => Self::Ini,
-            Some(extension) if extension == ".toml" => {
-                let error = Diagnostic::new("TOML inventories are not supported").about(path);
-                return Err(error.help("convert it with Ansible's ansible-inventory --list --yaml --export"));
-            }
+            Some(extension) if extension == ".toml" => Self::Toml,
             Some(_) => Self::Other,
-        })
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
 
+use super::repair::RENAMED;
 use super::statements::Printer;
 use super::{Mode, quote};
 use crate::template::fault::{Result, fail, with_stack};
@@ -84,7 +85,7 @@ impl<'a> Printer<'a> {
         match self.mode {
             Mode::Isolated if self.assigned.contains(name) => format!("{name}|global({})", quote(name)),
             Mode::Isolated => format!("[][0]|global({})", quote(name)),
-            _ => format!("{name}|variable({})", quote(name)),
+            _ => format!("{name}|variable({})", quote(name.trim_start_matches(RENAMED))),
         }
     }
 
@@ -148,7 +149,7 @@ impl<'a> Printer<'a> {
         let rendering = match (&call.expr, &call.args[..]) {
             (Expr::Var(function), []) if function.id == "super" => "super()".to_owned(),
             (Expr::Var(function), [CallArg::Pos(items)]) if function.id == "loop" => {
-                format!("loop({}|iterate(false))", self.expression(items)?)
+                format!("loop({}|iterate)", self.expression(items)?)
             }
             (Expr::GetAttr(block), []) if matches!(&block.expr, Expr::Var(owner) if owner.id == "self") => {
                 format!("self.{}()", block.name)
@@ -168,7 +169,7 @@ impl<'a> Printer<'a> {
                 CallArg::Pos(term) if are_terms => format!(", {}", self.term(term)?),
                 CallArg::Pos(value) => format!(", {}", self.expression(value)?),
                 CallArg::Kwarg(name, value) => format!(", {name}={}", self.expression(value)?),
-                CallArg::PosSplat(values) => format!(", *{}|iterate(false)", self.expression(values)?),
+                CallArg::PosSplat(values) => format!(", *{}|iterate", self.expression(values)?),
                 CallArg::KwargSplat(values) => format!(", **{}|defined", self.expression(values)?),
             })
         };

@@ -1,5 +1,6 @@
 //! Respells what Jinja2 reads and minijinja's parser reads differently or not at all: backslashes in
-//! strings, tuples without parentheses, a unary `+`, a colon that ends a tag, and the newline after `raw`.
+//! strings, tuples without parentheses, a unary `+`, a colon that ends a tag, the newline after `raw`,
+//! `print`, and variables named `loop` or `self`.
 
 use std::ops::Range;
 
@@ -13,6 +14,11 @@ use crate::template::python::regex_syntax::control_character;
 
 /// The parser recurses along a chain such as `not not ...`, and has no limit of its own for that.
 const MAX_CHAIN: usize = 10_000;
+
+/// `{% print a, b %}` becomes a call of this, which the printer turns into output.
+pub const PRINT: &str = "__quorate_print";
+/// Goes before the name of a variable that minijinja keeps for itself.
+pub const RENAMED: &str = "__quorate_own_";
 
 type Edit = (Range<usize>, String);
 type Tokens<'a> = [(Token<'a>, Range<usize>)];
@@ -33,8 +39,9 @@ pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) ->
         }
         let is_literal = literal_backslashes && matches!(tag.first(), Some((Token::VariableStart, _)));
         respell_tokens(source, tag, is_literal, &mut edits);
-        edits.extend(bare_tuple(tag).into_iter().flatten());
+        edits.extend(bare_tuple(tag).into_iter().chain(print(tag)).chain(tuple_subscripts(tag)).flatten());
     }
+    edits.extend(reserved_names(&tokens));
     edits.extend(tokens.iter().filter_map(|token| newline_after_raw(source, token, config)));
     edits.sort_by_key(|(range, _)| (range.start, range.end));
     let (mut repaired, mut copied) = (String::with_capacity(source.len()), 0);
@@ -122,6 +129,62 @@ fn bare_tuple(tag: &Tokens) -> Option<[Edit; 2]> {
     None
 }
 
+fn print(tag: &Tokens) -> Option<[Edit; 2]> {
+    let [(Token::BlockStart, _), (Token::Ident("print"), word), ..] = tag else { return None };
+    let end = tag[tag.len() - 2].1.end;
+    Some([(word.clone(), format!("do {PRINT}(")), (end..end, ")".into())])
+}
+
+/// Parentheses for `a[1, 2]`.
+fn tuple_subscripts(tag: &Tokens) -> Vec<[Edit; 2]> {
+    let (mut open, mut edits) = (Vec::new(), Vec::new());
+    for (index, (token, range)) in tag.iter().enumerate() {
+        match token {
+            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => open.push((index, false)),
+            Token::Comma => open.last_mut().into_iter().for_each(|(_, has_comma)| *has_comma = true),
+            Token::ParenClose | Token::BraceClose => drop(open.pop()),
+            Token::BracketClose => {
+                if let Some((start, true)) = open.pop()
+                    && can_be_subscripted(&tag[..start])
+                {
+                    let (first, last) = (tag[start].1.end, range.start);
+                    edits.push([(first..first, "(".into()), (last..last, ")".into())]);
+                }
+            }
+            _ => {}
+        }
+    }
+    edits
+}
+
+/// A bracket after the name of a statement or a test opens a list.
+fn can_be_subscripted(before: &Tokens) -> bool {
+    match before {
+        [.., (Token::BlockStart | Token::Ident("is"), _), (Token::Ident(_), _)]
+        | [.., (Token::Ident("is"), _), (Token::Ident("not"), _), (Token::Ident(_), _)] => false,
+        [.., (Token::Dot, _), (Token::Ident(_), _)] => can_be_subscripted(&before[..before.len() - 2]),
+        _ => before.last().is_some_and(|(token, _)| ends_operand(token)),
+    }
+}
+
+/// Renames `self` and `loop` in a template that assigns to them. Inside a `for`, `loop` stays the loop's.
+fn reserved_names(tokens: &Tokens) -> Vec<Edit> {
+    let (mut loops, mut assigned, mut uses) = (0_usize, Vec::new(), Vec::new());
+    for window in tokens.windows(2) {
+        match (&window[0].0, &window[1]) {
+            (Token::BlockStart, (Token::Ident("for"), _)) => loops += 1,
+            (Token::BlockStart, (Token::Ident("endfor"), _)) => loops = loops.saturating_sub(1),
+            (Token::Dot, _) => {}
+            (before, (Token::Ident(name), range)) if *name == "self" || *name == "loop" && loops == 0 => {
+                assigned.extend(matches!(before, Token::Ident("set" | "for" | "with" | "as")).then_some(name));
+                uses.push((name, range.start));
+            }
+            _ => {}
+        }
+    }
+    uses.into_iter().filter(|(name, _)| assigned.contains(name)).map(|(_, at)| (at..at, RENAMED.into())).collect()
+}
+
 /// In Jinja2, `trim_blocks` does not apply to `{% raw %}`.
 fn newline_after_raw(source: &str, (token, range): &(Token, Range<usize>), config: &SyntaxConfig) -> Option<Edit> {
     let (open, close) = config.block_delimiters();
@@ -145,7 +208,7 @@ fn unescape(text: &str) -> String {
             }
             ('\\', _) => ahead.next().and_then(|kind| match kind {
                 '\\' | '\'' | '"' => Some(kind),
-                'x' | 'u' | 'U' => ahead.code_point(kind),
+                'x' | 'u' | 'U' | 'N' => ahead.code_point(kind),
                 _ => control_character(kind),
             }),
             _ => None,

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, Expr, Stmt};
 
+use super::repair::PRINT;
 use super::{Mode, Syntax, quote};
 use crate::template::fault::{Result, fail};
 
@@ -91,7 +92,7 @@ impl<'a> Printer<'a> {
             Stmt::IfCond(condition) => self.condition(condition)?,
             Stmt::ForLoop(repeat) => self.for_loop(repeat)?,
             Stmt::Set(set) => {
-                let unpacking = if matches!(set.target, Expr::List(_)) { "|iterate(false)" } else { "" };
+                let unpacking = if matches!(set.target, Expr::List(_)) { "|iterate" } else { "" };
                 let (target, value) = (self.target(&set.target)?, self.expression(&set.expr)?);
                 self.tag(&format!("set {target} = {value}{unpacking}"));
             }
@@ -132,6 +133,13 @@ impl<'a> Printer<'a> {
                 self.callable(&block.macro_decl, |parameters| format!("call({parameters}) {call}"))?;
                 self.tag("endcall");
             }
+            Stmt::Do(action) if matches!(&action.call.expr, Expr::Var(function) if function.id == PRINT) => {
+                for argument in &action.call.args {
+                    let ast::CallArg::Pos(value) = argument else { fail!("'print' takes only expressions") };
+                    let value = self.expression(value)?;
+                    self.emit(&value);
+                }
+            }
             Stmt::Do(action) => {
                 let call = self.call(&action.call)?;
                 self.tag(&format!("do {call}"));
@@ -167,7 +175,7 @@ impl<'a> Printer<'a> {
         let test = self.optional(repeat.filter_expr.as_ref(), "")?;
         let test = if test.is_empty() { test } else { format!(" if {test}|defined") };
         let recursive = if repeat.recursive { " recursive" } else { "" };
-        self.tag(&format!("for {target} in {items}|iterate({unpacks}){test}{recursive}"));
+        self.tag(&format!("for {target} in {items}|walk({unpacks}){test}{recursive}"));
         self.body(&repeat.body)?;
         self.enclose("else", &repeat.else_body, "endfor")
     }

@@ -6,14 +6,14 @@ use base64::engine::general_purpose::NO_PAD;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use md5::Md5;
 use sha1::Sha1;
-use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
+use sha2::Digest;
 
 use super::Filters;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, fault};
 use crate::template::object::{Python, Value, View};
+use crate::template::python::encodings;
 use crate::template::python::random::Random;
-use crate::template::python::strings;
 use crate::value::{bytes_from_text, text_from_bytes};
 use crate::vault::{self, Identity, Keyring};
 
@@ -37,7 +37,7 @@ const SALT_ALPHABET: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXY
 fn bytes_of(value: &Value, encoding: &str) -> Result<Vec<u8>> {
     match value.view() {
         View::Bytes(bytes) => Ok(bytes.to_vec()),
-        _ => strings::encode(&value.text()?, encoding),
+        _ => encodings::encode(&value.text()?, encoding),
     }
 }
 
@@ -55,20 +55,41 @@ fn b64decode(value: &Value, args: Args) -> Result<Value> {
     let needed = symbols.find('=').unwrap_or(symbols.len()).next_multiple_of(4);
     let bytes = BASE64.decode(symbols.get(..needed).unwrap_or(&symbols));
     let bytes = bytes.map_err(|_| Fault::new("the text is not Base64, or its padding is wrong"))?;
-    Ok(strings::decode(&bytes, &encoding.string_or("utf-8")?)?.into())
+    Ok(encodings::decode(&bytes, &encoding.string_or("utf-8")?)?.into())
+}
+
+type Hash = fn(&[u8]) -> String;
+
+const HASHES: &[(&str, Hash)] = &[
+    ("md5", hex_digest::<Md5>),
+    ("sha1", hex_digest::<Sha1>),
+    ("sha224", hex_digest::<sha2::Sha224>),
+    ("sha256", hex_digest::<sha2::Sha256>),
+    ("sha384", hex_digest::<sha2::Sha384>),
+    ("sha512", hex_digest::<sha2::Sha512>),
+    ("sha512_224", hex_digest::<sha2::Sha512_224>),
+    ("sha512_256", hex_digest::<sha2::Sha512_256>),
+    ("sha3_224", hex_digest::<sha3::Sha3_224>),
+    ("sha3_256", hex_digest::<sha3::Sha3_256>),
+    ("sha3_384", hex_digest::<sha3::Sha3_384>),
+    ("sha3_512", hex_digest::<sha3::Sha3_512>),
+    ("blake2b", hex_digest::<blake2::Blake2b512>),
+    ("blake2s", hex_digest::<blake2::Blake2s256>),
+];
+
+fn hex_digest<D: Digest>(bytes: &[u8]) -> String {
+    hex::encode(D::digest(bytes))
 }
 
 fn digest(value: &Value, algorithm: &str) -> Result<Value> {
-    let bytes = bytes_of(value, "utf-8")?;
-    Ok(Value::from(match algorithm.to_lowercase().as_str() {
-        "md5" => hex::encode(Md5::digest(bytes)),
-        "sha1" => hex::encode(Sha1::digest(bytes)),
-        "sha224" => hex::encode(Sha224::digest(bytes)),
-        "sha256" => hex::encode(Sha256::digest(bytes)),
-        "sha384" => hex::encode(Sha384::digest(bytes)),
-        "sha512" => hex::encode(Sha512::digest(bytes)),
-        _ => fail!("'{algorithm}' is not one of md5, sha1, sha224, sha256, sha384, sha512"),
-    }))
+    let wanted = algorithm.to_lowercase();
+    let is_it = |name: &str| name == wanted.replace('-', "_") || name == wanted.replace('-', "");
+    match HASHES.iter().find(|(name, _)| is_it(name)) {
+        Some((_, hash)) => Ok(hash(&bytes_of(value, "utf-8")?).into()),
+        None => {
+            fail!("'{algorithm}' is not one of {}", Vec::from_iter(HASHES.iter().map(|(name, _)| *name)).join(", "))
+        }
+    }
 }
 
 /// A version 5 UUID.
@@ -161,6 +182,7 @@ impl Crypt {
 
 fn encrypt(value: &Value, args: Args) -> Result<Value> {
     let [secret, salt, label, wrap] = args.bind(["secret", "salt", "vault_id", "wrap_object"])?;
+    // With this, Ansible 2.21 yields the password in place of the value.
     if wrap.flag() {
         return Err(Fault::new("'wrap_object' is not supported").help("leave it out to get the vault's text"));
     }

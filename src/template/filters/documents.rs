@@ -6,7 +6,7 @@ use super::Filters;
 use super::layout::indentation;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, fault};
-use crate::template::object::{Data, Python, Value, export_strictly, list};
+use crate::template::object::{Data, Python, Value, export_for_yaml, export_strictly, list};
 use crate::value::JsonStyle;
 use crate::yaml::{self, YamlStyle};
 
@@ -100,9 +100,10 @@ fn to_yaml(value: &Value, mut args: Args, mut style: YamlStyle) -> Result<Value>
         "\r" => Break::Cr,
         _ => Break::Ln,
     };
-    args.take("vault_behavior").choice(&["decrypt"])?;
+    let vault_behavior = args.take("vault_behavior").choice(&["decrypt", "keep_encrypted", "redact", "fail"])?;
     args.take("encoding").choice(&["utf-8"])?;
-    args.none(style.write(&export_strictly(value)?)?)
+    style.aliases = true;
+    args.none(style.write(&export_for_yaml(value, args.scope.engine(), vault_behavior)?)?)
 }
 
 /// The position is inside the text, not in a file, so the template's own is the one to show.

@@ -6,13 +6,13 @@ use super::{files, flag, option, with_inline_options};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, fault, nested};
 use crate::template::object::{Data, Python, Value};
+use crate::template::python::encodings;
 use crate::template::python::regex::{RegexFlags, python_regex};
-use crate::template::python::strings;
 use crate::value::bytes_from_text;
 
 fn read(options: &mut Args, default_name: &str) -> Result<String> {
     let text = files::read(options.scope, &options.take("file").string_or(default_name)?)?;
-    strings::decode(&bytes_from_text(&text), &options.take("encoding").string_or("utf-8")?)
+    encodings::decode(&bytes_from_text(&text), &options.take("encoding").string_or("utf-8")?)
 }
 
 pub fn ini(args: Args) -> Result<Vec<Value>> {

@@ -8,9 +8,9 @@ use minijinja::{Environment, Error, State};
 use super::{Output, RUN, Run};
 use crate::template::arguments::Args;
 use crate::template::compile::Mode;
-use crate::template::fault::{Fault, Result, fail, nested};
+use crate::template::fault::{Fault, Result, bounded, fail, nested};
 use crate::template::globals::global;
-use crate::template::object::{Dict, Python, Sentinel, Value, dict, list, tuple};
+use crate::template::object::{Dict, List, Python, Sentinel, Value, dict, list, tuple};
 use crate::template::python::methods::{Bound, Function};
 use crate::template::python::{access, arithmetic, compare};
 use crate::template::{file, filters, predicates};
@@ -52,18 +52,48 @@ fn add_values(hooks: &mut Environment) {
         Value::from_object(Fault::undefined(format!("the macro's parameter '{name}' was not given")))
     });
     hooks.add_filter("blank", |_: &Value| Value::from_object(Sentinel::Blank));
-    hooks.add_filter("list", |items: &Value| items.try_iter().map(list));
+    hooks.add_filter("list", |items: &Value| items.try_iter().map(|items| List::literal(items.collect())));
     hooks.add_filter("tuple", |items: &Value| items.try_iter().map(tuple));
     hooks.add_filter("dict", |flat: &Value| -> Outcome {
         let flat: Vec<Value> = flat.try_iter()?.collect();
         let entries = flat.as_chunks().0.iter().map(|[key, value]| Ok((Dict::key(key)?, value.clone())));
-        Ok(dict(entries.collect::<Result<Vec<_>>>()?))
+        Ok(Dict::literal(entries.collect::<Result<_>>()?))
     });
-    hooks.add_filter("iterate", |value: &Value, unpack_each: bool| -> Outcome {
-        let items = value.lazy_items()?.into_iter();
-        let unpacked = |item: Value| if unpack_each { item.lazy_items().map(Value::from) } else { Ok(item) };
-        Ok(items.map(unpacked).collect::<Result<Vec<_>>>()?.into())
+    hooks.add_filter("iterate", |value: &Value| -> Outcome { Ok(value.lazy_items()?.into()) });
+    hooks.add_filter("walk", |value: &Value, unpack_each: bool| -> Outcome {
+        let items = value.lazy_items()?;
+        let list = if value.as_list().is_some() { value.clone() } else { list(items) };
+        Ok(Value::make_iterable(move || Walk { list: list.clone(), position: 0, unpack_each }))
     });
+}
+
+/// The items of a `for`. As in Python, it sees what its body does to the list.
+struct Walk {
+    list: Value,
+    position: usize,
+    unpack_each: bool,
+}
+
+impl Walk {
+    fn advance(&mut self) -> Result<Option<Value>> {
+        let Some(list) = self.list.as_list() else { return Ok(None) };
+        let item = list.get(bounded(self.position as i128)?)?;
+        self.position += 1;
+        item.map(|item| if self.unpack_each { item.lazy_items().map(Value::from) } else { Ok(item) }).transpose()
+    }
+}
+
+impl Iterator for Walk {
+    type Item = Value;
+
+    fn next(&mut self) -> Option<Value> {
+        self.advance().unwrap_or_else(|fault| Some(Error::from(fault).into()))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let left = self.list.length().unwrap_or(0).saturating_sub(self.position);
+        (left, Some(left))
+    }
 }
 
 fn add_operators(hooks: &mut Environment) {

@@ -14,7 +14,11 @@ use crate::value::Map;
 
 pub type Entries = IndexMap<Value, Value>;
 
-pub struct Dict(Mutex<State>);
+pub struct Dict {
+    /// It was written out in the template.
+    pub is_literal: bool,
+    state: Mutex<State>,
+}
 
 struct State {
     /// While this is set, `entries` holds only what was read from it.
@@ -33,12 +37,20 @@ enum Backing {
 /// A dictionary whose keys are known to be hashable.
 pub fn dict<K: Into<Value>, V: Into<Value>>(entries: impl IntoIterator<Item = (K, V)>) -> Value {
     let entries = entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-    Value::from_object(Dict(Mutex::new(State { backing: None, entries })))
+    Dict::of(State { backing: None, entries }, false)
 }
 
 impl Dict {
+    fn of(state: State, is_literal: bool) -> Value {
+        Value::from_object(Self { is_literal, state: Mutex::new(state) })
+    }
+
+    pub fn literal(entries: Entries) -> Value {
+        Self::of(State { backing: None, entries }, true)
+    }
+
     fn backed(backing: Backing, scope: Scope) -> Value {
-        Value::from_object(Self(Mutex::new(State { backing: Some((backing, scope)), entries: Entries::new() })))
+        Self::of(State { backing: Some((backing, scope)), entries: Entries::new() }, false)
     }
 
     pub fn stored(map: Map, scope: Scope) -> Value {
@@ -66,11 +78,11 @@ impl Dict {
     }
 
     fn backing(&self) -> Option<(Backing, Scope)> {
-        self.0.lock().backing.clone()
+        self.state.lock().backing.clone()
     }
 
     pub fn type_name(&self) -> &'static str {
-        match self.0.lock().backing {
+        match self.state.lock().backing {
             Some((Backing::Hosts, _)) => "HostVars",
             Some((Backing::OneHost, _)) => "HostVarsVars",
             _ => "dict",
@@ -84,7 +96,7 @@ impl Dict {
 
     pub fn len(&self) -> usize {
         match self.backing() {
-            None => self.0.lock().entries.len(),
+            None => self.state.lock().entries.len(),
             Some((Backing::Stored(map), _)) => map.len(),
             Some(_) => self.keys().len(),
         }
@@ -92,7 +104,7 @@ impl Dict {
 
     pub fn keys(&self) -> Vec<Value> {
         match self.backing() {
-            None => self.0.lock().entries.keys().cloned().collect(),
+            None => self.state.lock().entries.keys().cloned().collect(),
             Some((Backing::Stored(map), scope)) => map.keys().map(|key| scope.import_key(key)).collect(),
             Some((Backing::Hosts, scope)) => scope.variables().host_names().into_iter().map(Value::from).collect(),
             Some((_, scope)) => scope.variables().names().into_iter().map(Value::from).collect(),
@@ -110,7 +122,7 @@ impl Dict {
 
     pub fn get(&self, key: &Value) -> Result<Option<Value>> {
         let key = Self::key(key)?;
-        if let Some(known) = self.0.lock().entries.get(&key) {
+        if let Some(known) = self.state.lock().entries.get(&key) {
             return Ok(Some(known.clone()));
         }
         let value = match (self.backing(), key.as_str()) {
@@ -123,7 +135,7 @@ impl Dict {
             (Some((_, scope)), Some(name)) => scope.variable(name)?,
             _ => None,
         };
-        Ok(value.inspect(|value| drop(self.0.lock().entries.insert(key, value.clone()))))
+        Ok(value.inspect(|value| drop(self.state.lock().entries.insert(key, value.clone()))))
     }
 
     /// A usable entry under a key that is text.
@@ -134,7 +146,7 @@ impl Dict {
     /// A value may stand for a fault.
     pub fn lazy_entries(&self) -> Result<Entries> {
         if self.backing().is_none() {
-            return Ok(self.0.lock().entries.clone());
+            return Ok(self.state.lock().entries.clone());
         }
         let entry = |key: Value| self.get(&key).transpose().map(|value| Ok((key, value?)));
         self.keys().into_iter().filter_map(entry).collect()
@@ -150,15 +162,15 @@ impl Dict {
     pub fn change<T>(&self, change: impl FnOnce(&mut Entries) -> T) -> Result<T> {
         if self.backing().is_some() {
             let entries = self.lazy_entries()?;
-            *self.0.lock() = State { backing: None, entries };
+            *self.state.lock() = State { backing: None, entries };
         }
-        Ok(change(&mut self.0.lock().entries))
+        Ok(change(&mut self.state.lock().entries))
     }
 
     /// The variable's own mapping, if nothing has been taken from it that could have been changed.
     pub fn untouched(&self) -> Option<(Data, Scope)> {
         match self.backing()? {
-            (Backing::Stored(map), scope) if self.0.lock().entries.is_empty() => Some((Data::Map(map), scope)),
+            (Backing::Stored(map), scope) if self.state.lock().entries.is_empty() => Some((Data::Map(map), scope)),
             _ => None,
         }
     }
@@ -212,6 +224,6 @@ impl fmt::Debug for Dict {
 /// A loop can nest dictionaries deeper than the stack could unwind them.
 impl Drop for Dict {
     fn drop(&mut self) {
-        with_stack(0, || self.0.get_mut().entries.clear());
+        with_stack(0, || self.state.get_mut().entries.clear());
     }
 }

@@ -26,6 +26,8 @@ pub enum Flavor {
 
 pub struct List {
     pub flavor: Flavor,
+    /// It was written out in the template.
+    pub is_literal: bool,
     state: Mutex<State>,
 }
 
@@ -47,12 +49,17 @@ pub fn tuple(items: impl IntoIterator<Item: Into<Value>>) -> Value {
 
 impl List {
     pub fn of(flavor: Flavor, items: Vec<Value>) -> Value {
-        Value::from_object(Self { flavor, state: Mutex::new(State { items, ..State::default() }) })
+        Value::from_object(Self { flavor, is_literal: false, state: Mutex::new(State { items, ..State::default() }) })
+    }
+
+    pub fn literal(items: Vec<Value>) -> Value {
+        let state = Mutex::new(State { items, ..State::default() });
+        Value::from_object(Self { flavor: Flavor::List, is_literal: true, state })
     }
 
     pub fn stored(items: Arc<Vec<Data>>, scope: Scope) -> Value {
         let state = State { stored: Some((items, scope)), ..State::default() };
-        Value::from_object(Self { flavor: Flavor::List, state: Mutex::new(state) })
+        Value::from_object(Self { flavor: Flavor::List, is_literal: false, state: Mutex::new(state) })
     }
 
     pub fn len(&self) -> usize {

@@ -3,6 +3,7 @@
 
 mod dict;
 mod export;
+mod for_yaml;
 mod keys;
 mod list;
 mod text;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 pub use dict::{Dict, Entries, dict};
 pub use export::{export, export_for_display, export_strictly};
+pub use for_yaml::export_for_yaml;
 pub use keys::{key_from_template, template_in_key};
 pub use list::{Flavor, List, list, tuple};
 pub use minijinja::Value;

@@ -56,7 +56,9 @@ pub const TESTS: Tests = &[
     ("urn", |value, args| plain(args, split_url(value.string()?)[0].eq_ignore_ascii_case("urn"))),
     ("filter", |value, args| plain(args, FILTERS.has(value.string()?))),
     ("test", |value, args| plain(args, super::TESTS.has(value.string()?))),
-    ("vault_encrypted", |value, args| Ok(value.as_str().is_some_and(|text| args.scope.engine().was_vaulted(text)))),
+    ("vault_encrypted", |value, args| {
+        Ok(value.as_str().is_some_and(|text| args.scope.engine().vaulted_form(text).is_some()))
+    }),
 ];
 
 const REGEX_ARGUMENTS: [&str; 3] = ["pattern", "ignorecase", "multiline"];

@@ -46,6 +46,16 @@ pub fn own_attribute(value: &Value, name: &str) -> Result<Option<Value>> {
     })
 }
 
+/// The methods and attributes that are offered for a misspelt one.
+pub fn attribute_names(value: &Value) -> impl Iterator<Item = &str> {
+    const COMMON: &str = "append capitalize center clear copy count cycle decode depth encode endswith extend find \
+        first format get index index0 insert isalnum isalpha isdigit islower isnumeric isoformat isspace isupper items \
+        join keys last length ljust lower lstrip nextitem partition pop previtem remove removeprefix removesuffix \
+        replace reverse revindex revindex0 rfind rindex rjust rpartition rsplit rstrip setdefault sort split splitlines \
+        startswith strftime strip timestamp title total_seconds update upper values weekday zfill";
+    COMMON.split(' ').filter(|name| matches!(own_attribute(value, name), Ok(Some(_))))
+}
+
 pub fn is_macro(value: &Value) -> bool {
     matches!(value.view(), View::Other) && value.get_attr("arguments").is_ok_and(|found| !found.is_undefined())
 }

@@ -35,9 +35,14 @@ impl<'a> Cursor<'a> {
         taken
     }
 
-    /// The digits after `\x`, `\u` or `\U`.
+    /// The digits after `\x`, `\u` or `\U`, or the name after `\N`.
     pub fn code_point(&mut self, kind: char) -> Option<char> {
         let length = match kind {
+            'N' => {
+                let (character, length) = crate::yaml::key_value::named_character(self.0)?;
+                self.0 = &self.0[length..];
+                return Some(character);
+            }
             'x' => 2,
             'u' => 4,
             _ => 8,

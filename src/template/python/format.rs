@@ -156,8 +156,28 @@ fn format_value(value: &Value, layout: &str) -> Result<String> {
             let alignment = if padding.contains(['<', '>', '^']) { "" } else { ">" };
             format_value(&percentage.into(), &format!("{alignment}{padding}"))
         }
-        View::Bool(flag) => plain(int(flag.into())),
+        View::Bool(flag) => format_value(&int(flag.into()), layout),
+        View::Int(_) | View::Float(_) if let Some((fill, rest)) = fill_after_sign(layout) => {
+            let (flags, rest) = rest.split_at(rest.find(|it| !"+- #".contains(it)).unwrap_or(rest.len()));
+            let (width, kind) = rest.split_at(rest.find(|it: char| !it.is_ascii_digit()).unwrap_or(rest.len()));
+            let number = format_value(value, &format!("{flags}{kind}"))?;
+            let has_base = flags.contains('#') && kind.ends_with(['b', 'o', 'x', 'X']);
+            let prefix = usize::from(number.starts_with(['+', '-', ' '])) + if has_base { 2 } else { 0 };
+            let missing = bounded(width.parse::<i128>().unwrap_or(0) - number.len() as i128)?;
+            let fill = fill.unwrap_or(if width.starts_with('0') { '0' } else { ' ' });
+            Ok([&number[..prefix], &fill.to_string().repeat(missing), &number[prefix..]].concat())
+        }
         View::Int(_) | View::Float(_) | View::Str(_) => plain(value.clone()),
         _ => fail!("a '{}' cannot be formatted with ':{layout}'", value.type_name()),
+    }
+}
+
+/// The fill character and the rest of a layout with the `=` alignment, which minijinja lacks.
+fn fill_after_sign(layout: &str) -> Option<(Option<char>, &str)> {
+    let mut characters = layout.chars();
+    match (characters.next()?, characters.next()) {
+        (fill, Some('=')) => Some((Some(fill), characters.as_str())),
+        ('=', second) if !matches!(second, Some('<' | '>' | '^')) => Some((None, &layout[1..])),
+        _ => None,
     }
 }

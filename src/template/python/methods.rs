@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use minijinja::value::{Object, ObjectRepr};
 
-use super::{compare, strings};
+use super::{compare, encodings, strings};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
 use crate::template::object::{Dict, Entries, Flavor, List, Python, Value, View, date_method, dict, list, tuple};
@@ -88,7 +88,7 @@ fn bytes_method(name: &str) -> Option<Method<[u8]>> {
     Some(match name {
         "decode" => |bytes, args| {
             let [encoding, _] = args.bind(["encoding", "errors"])?;
-            Ok(strings::decode(bytes, &encoding.string_or("utf-8")?)?.into())
+            Ok(encodings::decode(bytes, &encoding.string_or("utf-8")?)?.into())
         },
         "hex" => |bytes, args| args.none(hex::encode(bytes)),
         _ => return None,

@@ -4,6 +4,7 @@ pub mod access;
 pub mod arithmetic;
 pub mod compare;
 pub mod cursor;
+pub mod encodings;
 pub mod format;
 pub mod methods;
 pub mod numbers;

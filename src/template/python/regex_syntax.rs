@@ -73,7 +73,7 @@ fn escape(input: &mut Cursor, in_class: bool) -> Result<String, String> {
         'b' if in_class => literal('\x08'),
         'Z' if !in_class => r"\z".into(),
         known @ ('A' | 'b' | 'B' | 'd' | 'D' | 's' | 'S' | 'w' | 'W' | '1'..='9') => format!("\\{known}"),
-        kind @ ('x' | 'u' | 'U') => literal(input.code_point(kind).ok_or(format!("incomplete escape \\{kind}"))?),
+        kind @ ('x' | 'u' | 'U' | 'N') => literal(input.code_point(kind).ok_or(format!("incomplete escape \\{kind}"))?),
         other if let Some(control) = control_character(other) => literal(control),
         other if other.is_ascii_alphanumeric() => return Err(format!("bad escape \\{other}")),
         other => literal(other),

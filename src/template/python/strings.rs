@@ -1,12 +1,12 @@
 //! The methods of Python's `str`.
 
 use super::access::positions;
+use super::encodings::encode;
 use super::format;
 use super::methods::Method;
 use crate::template::arguments::{Arg, Args};
-use crate::template::fault::{Fault, Result, bounded, fail, fault};
+use crate::template::fault::{Fault, Result, bounded, fail};
 use crate::template::object::{Python, Value, list, tuple};
-use crate::value::{bytes_from_text, text_from_bytes};
 
 pub fn method(name: &str) -> Option<Method<str>> {
     Some(match name {
@@ -232,37 +232,4 @@ fn expand_tabs(text: &str, args: Args) -> Result<Value> {
         column = if matches!(character, '\n' | '\r') { 0 } else { column + width };
     }
     Ok(out.into())
-}
-
-fn codec(encoding: &str) -> String {
-    encoding.to_lowercase().replace(['-', '_'], "")
-}
-
-pub fn encode(text: &str, encoding: &str) -> Result<Vec<u8>> {
-    Ok(match codec(encoding).as_str() {
-        "utf8" => bytes_from_text(text),
-        "ascii" if text.is_ascii() => text.into(),
-        "latin1" | "iso88591" => text.chars().map(u8::try_from).collect::<Result<_, _>>().map_err(fault)?,
-        "utf16le" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        "utf16be" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        "utf16" => [0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect(),
-        _ => return Err(unsupported(encoding)),
-    })
-}
-
-pub fn decode(bytes: &[u8], encoding: &str) -> Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit)).collect::<Result<_, _>>().map_err(fault)
-    };
-    match (codec(encoding).as_str(), bytes) {
-        ("utf8" | "ascii", _) => Ok(text_from_bytes(bytes)),
-        ("latin1" | "iso88591", _) => Ok(bytes.iter().copied().map(char::from).collect()),
-        ("utf16", [0xFE, 0xFF, rest @ ..]) | ("utf16be", rest) => utf16(rest, u16::from_be_bytes),
-        ("utf16", [0xFF, 0xFE, rest @ ..]) | ("utf16" | "utf16le", rest) => utf16(rest, u16::from_le_bytes),
-        _ => Err(unsupported(encoding)),
-    }
-}
-
-fn unsupported(encoding: &str) -> Fault {
-    Fault::new(format!("the encoding '{encoding}' cannot be used here")).help("use utf-8, utf-16 or latin-1")
 }

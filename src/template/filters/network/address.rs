@@ -7,6 +7,41 @@ use ipnet::IpNet;
 use crate::template::fault::{Fault, Result};
 use crate::template::object::{Python, Value, View};
 
+/// From IANA's registries of addresses for special purposes.
+const NOT_GLOBAL: &[&str] = &[
+    "0.0.0.0/8",
+    "10.0.0.0/8",
+    "127.0.0.0/8",
+    "169.254.0.0/16",
+    "172.16.0.0/12",
+    "192.0.0.0/24",
+    "192.0.2.0/24",
+    "192.168.0.0/16",
+    "198.18.0.0/15",
+    "198.51.100.0/24",
+    "203.0.113.0/24",
+    "240.0.0.0/4",
+    "::/127",
+    "::ffff:0:0/96",
+    "64:ff9b:1::/48",
+    "100::/64",
+    "2001::/23",
+    "2001:db8::/32",
+    "2002::/16",
+    "fc00::/7",
+    "fe80::/10",
+];
+const GLOBAL_ALL_THE_SAME: &[&str] = &[
+    "192.0.0.9/32",
+    "192.0.0.10/32",
+    "2001:1::1/128",
+    "2001:1::2/128",
+    "2001:3::/32",
+    "2001:4:112::/48",
+    "2001:20::/28",
+    "2001:30::/28",
+];
+
 #[derive(Clone, Copy)]
 pub struct Address {
     pub net: IpNet,
@@ -102,12 +137,7 @@ impl Address {
     }
 
     pub fn is_private(self) -> bool {
-        let special = ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4"];
-        let documentation = ["192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32"];
-        let local = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7", "fe80::/10"];
-        self.is_within(
-            &[&special[..], &documentation, &local, &["::/127", "::ffff:0:0/96", "100::/64", "2001::/23"]].concat(),
-        )
+        self.is_within(NOT_GLOBAL) && !self.is_within(GLOBAL_ALL_THE_SAME)
     }
 
     /// The range for carriers' address translation, which is neither private nor public.

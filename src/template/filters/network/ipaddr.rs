@@ -68,6 +68,13 @@ fn ask(value: &Value, query: &str, family: Option<u8>) -> Result<Value> {
         "ipv6" | "v6" if net.addr().is_ipv6() => written.into(),
         "ipv4" | "v4" => as_ipv4(net).map_or(false.into(), Value::from),
         "ipv6" | "v6" => format!("::ffff:{}/{}", net.addr(), net.prefix_len() + 96).into(),
+        "6to4" => match net.addr() {
+            IpAddr::V4(ip) if address.span() == 0 || net.addr() != net.network() => {
+                format!("2002:{:04x}:{:04x}::1/48", ip.to_bits() >> 16, ip.to_bits() & 0xffff).into()
+            }
+            _ if address.is_within(&["2002::/16"]) => written.into(),
+            _ => false.into(),
+        },
         "wrap" if net.addr().is_ipv4() => written.into(),
         _ if let Ok(index) = query.parse() => match address.span() {
             0 => ask(value, "", family)?,

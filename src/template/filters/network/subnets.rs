@@ -18,9 +18,9 @@ pub const TESTS: Tests = &[
     ("ipv6_address", |value, args| is(value, args, Some(128), |address| !address.has_prefix)),
     ("loopback", |value, args| is(value, args, None, |address| address.net.addr().is_loopback())),
     ("multicast", |value, args| is(value, args, None, |address| address.net.addr().is_multicast())),
-    ("private", |value, args| is(value, args, None, |address| !address.has_prefix && address.is_private())),
+    ("private", |value, args| is(value, args, None, |address| !address.has_prefix && is_private(address))),
     ("public", |value, args| {
-        is(value, args, None, |address| !address.has_prefix && !address.is_private() && !address.is_shared())
+        is(value, args, None, |address| !address.has_prefix && !is_private(address) && !unmapped(address).is_shared())
     }),
     ("in_network subnet_of", |value, args| Ok(encloses(&args.one("network")?, value))),
     ("supernet_of", |value, args| Ok(encloses(value, &args.one("network")?))),
@@ -31,6 +31,15 @@ fn is(value: &Value, args: Args, family: Option<u8>, test: fn(Address) -> bool) 
     args.bind([])?;
     let is_digits = value.as_str().is_some_and(|text| !text.contains(['.', ':']));
     Ok(!is_digits && Address::of(value, family).is_some_and(test))
+}
+
+/// The tests, unlike the filter, know a newer range for documentation, and see through a mapped IPv4 address.
+fn is_private(address: Address) -> bool {
+    unmapped(address).is_private() || address.is_within(&["3fff::/20"])
+}
+
+fn unmapped(address: Address) -> Address {
+    Address { net: address.net.addr().to_canonical().into(), ..address }
 }
 
 fn is_network(address: Address) -> bool {
