@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Fatal;
 use super::batch::Batch;
 use super::result::TaskResult;
+use super::rules::Strategy;
 use super::state::{Course, Seat};
 use super::task::Assignment;
 use super::walk::Cover;
@@ -127,6 +128,13 @@ impl Batch<'_> {
             host.notified.remove(&index);
             host.next_handler = index + 1;
         });
+        // It counts too for the hosts that have left this flush for a `rescue`.
+        if let Some(first) = due.first().filter(|_| task.scope.written("run_once").next().is_some())
+            && self.rules.strategy == Strategy::Linear
+            && self.assign(id, task, *first)?.run_once
+        {
+            self.state.lock().hosts.iter_mut().for_each(|host| host.notified.retain(|own| *own != index));
+        }
         self.task(id, task, &due, cover).await?;
         Ok(self.resolve_topics(&due)?)
     }

@@ -1,7 +1,7 @@
 //! What a task's own keywords make of its result.
 
 use super::errand::{Errand, Turn};
-use super::result::TaskResult;
+use super::result::{NO_TRACEBACK, TaskResult};
 use crate::map;
 use crate::playbook::first_false;
 use crate::report::{Part, Verdict};
@@ -35,7 +35,13 @@ impl Errand {
             result.values.insert(name, holds);
             match name {
                 "changed_when_result" => result.changed = holds,
-                _ => result.verdict = if holds { Verdict::Failed } else { Verdict::Ok },
+                _ if holds => result.verdict = Verdict::Failed,
+                _ => {
+                    if std::mem::replace(&mut result.verdict, Verdict::Ok) == Verdict::Failed {
+                        result.values.remove("exception");
+                        result.values.insert("failed_when_suppressed_exception", NO_TRACEBACK);
+                    }
+                }
             }
         }
     }
@@ -65,15 +71,16 @@ impl Errand {
 
     fn registering(&self, result: &TaskResult, last: Option<&Value>, turn: &Turn) -> (Templar, Registered<'_>) {
         let whole = Value::from(result.as_map());
-        let mut own = map! { "result" => last.unwrap_or(&whole), "polymorphic_result" => &whole };
-        last.into_iter().for_each(|_| own.insert("loop_result", &whole));
         let (mut view, mut locals) = (turn.view.clone(), turn.item.clone());
+        view.task.result = Some(whole.clone());
+        if let Some(last) = last {
+            locals.insert("_task", map! { "result" => last, "polymorphic_result" => &whole, "loop_result" => &whole });
+        }
         result
             .lessons
             .iter()
             .filter(|(owner, _)| owner.is_none() && last.is_none())
             .for_each(|(_, lesson)| view.learn(lesson));
-        locals.insert("_task", own);
         let templar = view.templar().with(locals);
         let values = self.task().registers.iter().map(|register| match &register.projection {
             Some(expression) => {

@@ -66,7 +66,7 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
         let hosts;
         (hosts, waiting) = waiting.split_at(size);
         context.fail_marked_hosts();
-        context.store.forget_vars_files();
+        context.store.doubt_vars_files();
         stage.frame.vars_files.iter().try_for_each(|file| file.check(&context.store))?;
         let batch = Batch::new(context, play, &rules, stage.clone(), hosts, &mut roster);
         match batch.run(&mut tail, &cast.title, (number, sizes.len())).await? {

@@ -12,6 +12,8 @@ use crate::vars::Lesson;
 pub const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
 
+pub const NO_TRACEBACK: &str = "(traceback unavailable)";
+
 #[derive(Default)]
 pub struct TaskResult {
     pub part: Part,
@@ -69,7 +71,7 @@ impl TaskResult {
             map.entries_mut().entry(name.clone()).or_insert_with(|| value.clone());
         }
         if self.verdict >= Verdict::Failed && self.part != Part::Summary {
-            map.insert("exception", "(traceback unavailable)");
+            map.insert("exception", NO_TRACEBACK);
         }
         if !self.warnings.is_empty() {
             map.insert("warnings", self.warnings.clone());

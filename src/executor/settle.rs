@@ -19,6 +19,7 @@ impl Batch<'_> {
     /// Done after the last host has finished, so that no host sees what another learned in the same task.
     pub fn settle(&self, assignment: &Assignment, results: Vec<(Seat, TaskResult)>, cover: Cover) -> Result<(), Fatal> {
         let mut broke = Verdict::Ok;
+        self.context.store.doubt_vars_files();
         for (seat, result) in &results {
             self.keep(assignment, *seat, result)?;
             self.count(*seat, result, cover);

@@ -134,6 +134,16 @@ impl<'a> Written<'a> {
         self.parts.iter().find_map(|part| given(part, name))
     }
 
+    /// The parts in which arguments are written, with `args` last.
+    pub fn into_parts(mut self, task: &Node) -> Vec<Node> {
+        self.parts.extend(given(task, "args").cloned());
+        self.parts
+    }
+
+    pub fn origin_of(&self, name: &str) -> Origin {
+        argument_origin(&self.parts, name).unwrap_or_else(|| self.origin.clone())
+    }
+
     pub fn arguments(&self, form: Form, expressions: &[&str]) -> Result<Map, Diagnostic> {
         let mut arguments = Map::new();
         for part in &self.parts {
@@ -172,6 +182,26 @@ impl<'a> Written<'a> {
         }
         Ok(arguments)
     }
+}
+
+/// Where an argument's name stands: as a key, or before a `=`.
+pub(super) fn argument_origin(parts: &[Node], name: &str) -> Option<Origin> {
+    parts.iter().find_map(|part| match part.as_mapping() {
+        Some(entries) => entries.iter().find(|(key, _)| key.as_text() == Some(name)).map(|(key, _)| key.origin.clone()),
+        None => {
+            let word = format!("{name}=");
+            let mut origin = part.as_text().filter(|text| text.contains(&word)).map(|_| part.origin.clone())?;
+            let rest = part.origin.source.text.lines().skip((origin.line as usize).saturating_sub(1));
+            let place = |line: &str| {
+                let mut before = line.match_indices(&word).map(|(offset, _)| &line[..offset]);
+                before.find(|before| before.ends_with([' ', '"', '\''])).map(|before| before.chars().count())
+            };
+            if let Some((lines, column)) = rest.enumerate().find_map(|(lines, line)| Some((lines, place(line)?))) {
+                (origin.line, origin.column) = (origin.line + lines as u32, column as u32 + 1);
+            }
+            Some(origin)
+        }
+    })
 }
 
 /// Marks text as written by the user, so that a module can tell it from data and evaluate it.

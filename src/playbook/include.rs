@@ -78,7 +78,7 @@ impl Loader {
         }
         let mut reader = Reader { loader: self, stage };
         match &inclusion.source {
-            Source::File(path) => reader.task_file(path, scope, &include.origin),
+            Source::File(path) => reader.task_file(path, scope, &include.origin, LoadError::Unusable),
             Source::Role(request) => match reader.role(&Use::included(request, vars, &include.origin), scope) {
                 Err(LoadError::Unusable(error)) if !request.rescuable => Err(LoadError::Syntax(error)),
                 loaded => Ok(loaded?.0),
@@ -135,23 +135,31 @@ impl Reader<'_> {
         let mut options = options(node, written, &scope, &[])?;
         if !options.values().all(Value::is_literal) {
             let help = "an import is read before any host is known: use play or extra variables, or an include";
-            options = render(&options, &self.templar(&scope, &node.origin)?).map_err(|error| at(error).help(help))?;
+            let kind = if name == "import_role" { LoadError::Unusable } else { LoadError::Syntax };
+            let rendered = render(&options, &self.templar(&scope, &node.origin)?);
+            options = rendered.map_err(|error| kind(at(error).help(help)))?;
         }
         if name == "import_role" {
             let request = Request::from_options(&options, !self.loader.store.settings.private_role_vars).map_err(at)?;
             return Ok(self.role(&Use::included(&request, keywords::variables(node)?, &written.origin), scope)?.0);
         }
         let path = find_task_file(&options, &scope, &written.origin, &self.stage.folder).map_err(at)?;
-        self.task_file(&path, scope, &written.origin)
+        self.task_file(&path, scope, &written.origin, LoadError::Syntax)
     }
 
-    fn task_file(&mut self, path: &Path, mut scope: Scope, origin: &Origin) -> Result<Vec<Step>, LoadError> {
+    fn task_file(
+        &mut self,
+        path: &Path,
+        mut scope: Scope,
+        origin: &Origin,
+        if_no_list: fn(Diagnostic) -> LoadError,
+    ) -> Result<Vec<Step>, LoadError> {
         if !files::is_file(path) {
             let error = origin.error(format!("the task file {} was not found", path.display()));
             return Err(LoadError::Unusable(error.suggest_file(path)));
         }
         let root = self.loader.document(path)?;
-        keywords::list(Some(&root), "a task file").map_err(LoadError::Unusable)?;
+        keywords::list(Some(&root), "a task file").map_err(if_no_list)?;
         scope.folders.extend(path.parent().map(Path::to_owned));
         self.steps(Some(&root), &scope)
     }
@@ -173,9 +181,13 @@ fn options(node: &Node, written: &Written, scope: &Scope, also: &[&str]) -> Resu
     {
         let key = if key == "_raw_params" { options.get(&key).map(Value::to_string).unwrap_or_default() } else { key };
         return Err(written
-            .origin
+            .origin_of(&key)
             .error(format!("{name} has no option '{key}'"))
             .suggest(&key, known.iter().chain(also).copied()));
+    }
+    let is_wrong = |(key, value): &(&Value, &Value)| key.to_string().ends_with("_from") && value.type_name() != "str";
+    if let Some((key, _)) = options.iter().filter(|(_, value)| !value.is_null()).find(is_wrong) {
+        return Err(written.origin_of(&key.to_string()).error(format!("'{key}' must be a file name")));
     }
     if required.iter().all(|key| options.get(key).is_none_or(Value::is_null)) {
         return Err(written.origin.error(format!("{name} needs a {}", required[0])));

@@ -4,7 +4,7 @@ use super::LoadError;
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
 use crate::vars::check_name;
-use crate::yaml::Node;
+use crate::yaml::{Kind, Node};
 
 pub type Keywords = &'static [&'static [&'static str]];
 
@@ -118,6 +118,31 @@ pub fn check(node: &Node, what: &str, keywords: Keywords, also: &[&str]) -> Resu
             .suggest(name, keywords.iter().copied().flatten().chain(also).copied())),
         None => Ok(()),
     }
+}
+
+/// Refuses the values that a keyword cannot have, whatever its templates give.
+pub fn check_shapes(node: &Node) -> Result<(), Diagnostic> {
+    for (key, value) in node.as_mapping().unwrap_or_default().iter().filter(|(_, value)| !value.is_null()) {
+        let (name, items) = (key.as_text().unwrap_or_default(), one_or_many(Some(value)));
+        let is_no_text = |item: &&Node| !matches!(&item.kind, Kind::Scalar(scalar) if scalar.type_name() == "str");
+        let (wrong, wanted) = match name {
+            "name" => (Some(value).filter(|name| !matches!(name.kind, Kind::Scalar(_))), "text"),
+            "args" => {
+                let is_fit = matches!(value.kind, Kind::Mapping(_) | Kind::Scalar(Value::Template(_)));
+                (Some(value).filter(|_| !is_fit), "a mapping")
+            }
+            "collections" | "gather_subset" | "hosts" | "listen" => {
+                (items.iter().find(is_no_text), "text or a list of texts")
+            }
+            "tags" => (items.iter().find(|tag| tag.as_mapping().is_some()), "text or a list of texts"),
+            "vars_files" => (items.iter().flat_map(|entry| one_or_many(Some(entry))).find(is_no_text), "file names"),
+            _ => continue,
+        };
+        if let Some(wrong) = wrong {
+            return Err(wrong_shape(wrong, &format!("'{name}'"), wanted));
+        }
+    }
+    Ok(())
 }
 
 /// The value of a keyword, unless it is left empty.

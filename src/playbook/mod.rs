@@ -5,6 +5,7 @@ mod catalog;
 mod condition;
 mod include;
 mod keywords;
+mod module_defaults;
 mod module_search;
 mod play;
 mod reader;

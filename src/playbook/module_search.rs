@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::keywords::{self, one_or_many};
+use super::keywords::one_or_many;
 use super::reader::Reader;
 use super::{Loader, ModuleName, Scope, catalog};
 use crate::collections::{self, MAX_REDIRECTS, RUNTIME, split};
@@ -41,23 +41,6 @@ impl Loader {
     pub(super) fn collection(&self, name: &str, playbook_folder: &Path) -> Option<PathBuf> {
         collections::folder(name, playbook_folder, &self.store.settings)
     }
-}
-
-/// Checks the shape of `module_defaults`, and that no misspelt name goes unnoticed.
-pub(super) fn check_defaults(node: &Node) -> Result<(), Diagnostic> {
-    for entries in one_or_many(Some(node)) {
-        for (name, key, _) in keywords::entries(entries, "'module_defaults'")? {
-            if !name.starts_with("group/")
-                && split(catalog::short(name)).is_none()
-                && modules::find(name).is_none()
-                && !catalog::is_known(name)
-            {
-                let unknown = key.origin.error(format!("Quorate knows no module '{name}' to give these defaults to"));
-                crate::warn_user!("{}", unknown.suggest(catalog::short(name), catalog::suggestions()));
-            }
-        }
-    }
-    Ok(())
 }
 
 impl Reader<'_> {

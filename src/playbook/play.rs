@@ -125,6 +125,9 @@ impl Loader {
         let hosts = given(node, "hosts").map(Node::to_value).filter(Value::is_truthy);
         let hosts = hosts
             .ok_or_else(|| node.origin.error("a play needs 'hosts'").help("add a pattern, such as `hosts: all`"))?;
+        if let Some(user) = node.get("user").filter(|_| node.get("remote_user").is_some()) {
+            return Err(user.origin.error("'user' is the old name of 'remote_user'").help("keep only one").into());
+        }
         let mut scope = outer.inside(node)?;
         let mut stage = Stage::new(&self.store, folder);
         stage.add(Level::Play, &std::mem::take(&mut scope.vars), false);
@@ -141,8 +144,10 @@ impl Loader {
         for entry in keywords::list(node.get("roles"), "'roles'")? {
             main.extend(reader.role_entry(entry, Kind::Listed, &scope)?.0);
         }
+        reader.check_module_defaults(node)?;
         reader.handlers(node.get("handlers"), &scope)?;
-        reader.stage.put_imported_handlers_last();
+        // Those of the roles that `roles` import come after the play's own.
+        reader.stage.put_handlers_last(0, |role| role.include_depth() > 0);
         let mut before: Vec<Step> = reader.play_validation(node, &scope)?.into_iter().collect();
         before.extend(reader.steps(node.get("pre_tasks"), &scope)?);
         main.extend(reader.steps(node.get("tasks"), &scope)?);

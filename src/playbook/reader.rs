@@ -24,6 +24,7 @@ impl Reader<'_> {
     pub fn steps(&mut self, list: Option<&Node>, scope: &Scope) -> Result<Vec<Step>, LoadError> {
         let mut steps = Vec::new();
         for node in keywords::list(list, "a list of tasks")?.iter().filter(|node| !node.is_null()) {
+            self.check_module_defaults(node)?;
             match is_block(node) {
                 true => steps.push(self.block(node, scope)?),
                 false => steps.extend(self.task(node, scope)?),
@@ -110,10 +111,16 @@ impl Reader<'_> {
                 let error = written.origin.error("Ansible has removed 'include'");
                 return Err(LoadError::Unusable(error.help("use include_tasks or import_tasks")));
             }
+            "import_playbook" => {
+                let error = written.origin.error("import_playbook cannot be a task");
+                return Err(error.help("put it beside the plays, or use import_tasks").into());
+            }
             "meta" => meta(&written, &entries, &scope)?,
             _ => self.module(node, &written, &scope)?,
         };
-        Ok(vec![Step::Task(Task::plain(&written.name, action, scope, &node.origin).with_keywords(node, &entries)?)])
+        let mut task = Task::plain(&written.name, action, scope, &node.origin);
+        task.written_arguments = written.into_parts(node);
+        Ok(vec![Step::Task(task.with_keywords(node, &entries)?)])
     }
 
     fn module(&self, node: &Node, written: &Written, scope: &Scope) -> Result<Action, Diagnostic> {

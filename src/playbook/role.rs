@@ -37,6 +37,8 @@ pub(super) struct Lineage {
     /// The nearest first, in each of these.
     pub paths: Vec<PathBuf>,
     includers: Vec<(String, PathBuf)>,
+    /// The role itself, and those that led to it by `dependencies` alone.
+    dependents: Vec<PathBuf>,
 }
 
 /// What a role and its dependencies hand up to whoever uses it.
@@ -126,12 +128,17 @@ impl Reader<'_> {
             Some(_) => {
                 given(node, "role").or(given(node, "name")).or(given(node, "src").filter(|_| kind == Kind::Dependency))
             }
-            None => Some(node).filter(|node| node.as_sequence().is_none() && !node.is_null()),
+            None if node.as_text().is_some() => Some(node),
+            None => return Err(keywords::wrong_shape(node, "a role's entry", "a name or a mapping").into()),
         };
+        let unnamed = || LoadError::Unusable(node.origin.error("this entry names no role").help("add `role: NAME`"));
         let mut name =
-            name.ok_or_else(|| node.origin.error("this entry names no role").help("add `role: NAME`"))?.to_value();
+            name.filter(|name| matches!(name.kind, crate::yaml::Kind::Scalar(_))).ok_or_else(unnamed)?.to_value();
         if !name.is_literal() {
-            name = self.templar(outer, &node.origin)?.render(&name).map_err(|error| error.diagnostic)?;
+            name = self
+                .templar(outer, &node.origin)?
+                .render(&name)
+                .map_err(|error| LoadError::Unusable(error.diagnostic))?;
         }
         let (own, parameters): (Vec<_>, Vec<_>) = node
             .as_mapping()
@@ -154,13 +161,22 @@ impl Reader<'_> {
                 .collect(),
             origin: node.origin.clone(),
         };
-        self.role(&used, scope)
+        let loaded = self.role(&used, scope)?;
+        self.check_module_defaults(node)?;
+        Ok(loaded)
     }
 
     /// The steps of the role's dependencies, and then its own.
     pub(super) fn role(&mut self, used: &Use, mut scope: Scope) -> Result<(Vec<Step>, Arc<Role>), LoadError> {
         let merge = self.loader.store.settings.merge_hashes;
         let location = self.find_role(&used.request.name, &scope, &used.origin)?;
+        if used.kind == Kind::Dependency
+            && scope.role.as_ref().is_some_and(|parent| parent.lineage.dependents.contains(&location.path))
+        {
+            let error = used.origin.error(format!("the role '{}' depends on itself", location.name));
+            return Err(LoadError::Unusable(error.help("remove one of the dependencies that form the circle")));
+        }
+        let first_handler = self.stage.handlers.len();
         let files = RoleFiles::read(self.loader, &location.path, &used.request, &used.origin)?;
         self.stage.add_libraries(&location.path);
         self.loader.store.engine().helper().add_folder(&location.path, false);
@@ -202,6 +218,9 @@ impl Reader<'_> {
             self.stage.publish(&role, merge);
         }
         self.handlers(files.handlers.as_ref(), &scope)?;
+        if used.kind == Kind::Included {
+            self.stage.put_handlers_last(first_handler, |owner| owner.include_depth() == role.include_depth());
+        }
         steps.push(Step::Block(Arc::new(Block { body, role: Some(role.clone()), ..Block::default() })));
         Ok((steps, role))
     }
@@ -236,6 +255,10 @@ impl Role {
         lineage.vars.combine(&files.vars, merge);
         lineage.parameters.combine(&used.parameters, merge);
         lineage.paths.insert(0, location.path.clone());
+        if used.kind != Kind::Dependency {
+            lineage.dependents.clear();
+        }
+        lineage.dependents.push(location.path.clone());
         if let Some(parent) = parent.filter(|_| used.kind == Kind::Included) {
             lineage.includers.insert(0, (parent.full_name.clone(), parent.path.clone()));
         }
@@ -267,9 +290,9 @@ impl Role {
         role
     }
 
-    /// Whether another role's tasks led to this one.
-    pub(super) fn has_includer(&self) -> bool {
-        !self.lineage.includers.is_empty()
+    /// How many roles' tasks led to this one.
+    pub(super) fn include_depth(&self) -> usize {
+        self.lineage.includers.len()
     }
 
     /// Settles what the role's tasks see, given what its dependencies export.

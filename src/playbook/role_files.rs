@@ -127,9 +127,9 @@ impl Folder<'_> {
     fn path(&self, part: &str, from: Option<&str>, or_folder: bool) -> Result<Option<PathBuf>, LoadError> {
         let (folder, name) = (self.role.join(part), from.unwrap_or("main"));
         let refuse = |why| {
-            Err(LoadError::Unusable(
-                self.origin.error(format!("'{part}/{name}' {why} the role {}", self.role.display())),
-            ))
+            let error = self.origin.error(format!("'{part}/{name}' {why} the role {}", self.role.display()));
+            let wanted = folder.join(name);
+            Err(LoadError::Unusable(error.suggest_file(&wanted).suggest_file(&wanted.with_extension("yml"))))
         };
         match find(&folder, name, or_folder) {
             Some(path) if !files::normalize(&path).starts_with(&folder) => refuse("is outside"),

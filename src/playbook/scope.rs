@@ -72,13 +72,12 @@ impl Scope {
         if given(node, "delegate_to").and_then(Node::as_text) == Some("") {
             scope.unset(&["delegate_to"]);
         }
-        given(node, "module_defaults").map_or(Ok(()), super::module_search::check_defaults)?;
+        keywords::check_shapes(node)?;
         scope.when.extend(Condition::list(node.get("when")));
         scope.when_depths.resize(scope.when.len(), scope.depth);
         scope.vars.update(&keywords::variables(node)?);
         match given(node, "tags").map(|tags| (tags, tags.to_value())) {
             Some((_, Value::Str(text))) => scope.tags.extend(text.split(',').map(|tag| tag.trim().into())),
-            Some((tags, Value::Map(_))) => return Err(keywords::wrong_shape(tags, "'tags'", "a list").into()),
             Some((tags, Value::Bool(_) | Value::Int(_) | Value::Float(_))) => {
                 return Err(LoadError::Unusable(keywords::wrong_shape(tags, "'tags'", "text or a list")));
             }

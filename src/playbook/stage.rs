@@ -91,10 +91,10 @@ impl Stage {
         }
     }
 
-    /// The handlers of roles that a play's `roles` import come after the play's own, and win over them.
-    pub(super) fn put_imported_handlers_last(&mut self) {
-        let mut handlers = std::mem::take(&mut self.handlers);
-        handlers.sort_by_key(|handler| handler.task.scope.role.as_ref().is_some_and(|role| role.has_includer()));
+    /// From `first` on, the handlers of the chosen roles come after the others, and so win over them.
+    pub(super) fn put_handlers_last(&mut self, first: usize, is_chosen: impl Fn(&Role) -> bool) {
+        let mut handlers = self.handlers.split_off(first);
+        handlers.sort_by_key(|handler| handler.task.scope.role.as_deref().is_some_and(&is_chosen));
         let groups = handlers.chunk_by(|a, b| a.group == b.group);
         self.add_handlers(groups.map(|group| group.iter().map(|handler| handler.task.clone()).collect()).collect());
     }

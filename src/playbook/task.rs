@@ -25,6 +25,7 @@ pub struct Task {
     pub failed_when: Vec<Condition>,
     pub until: Vec<Condition>,
     pub listen: Vec<String>,
+    pub(super) written_arguments: Vec<Node>,
 }
 
 pub struct Loop {
@@ -59,6 +60,7 @@ impl Task {
             failed_when: Vec::new(),
             until: Vec::new(),
             listen: Vec::new(),
+            written_arguments: Vec::new(),
         }
     }
 
@@ -74,6 +76,11 @@ impl Task {
             listen: one_or_many(node.get("listen")).iter().map(|topic| topic.to_value().to_string()).collect(),
             ..self
         }))
+    }
+
+    /// Where the task gives this argument, if it does.
+    pub fn origin_of_argument(&self, name: &str) -> Option<Origin> {
+        super::action::argument_origin(&self.written_arguments, name)
     }
 
     /// The name that output shows, given the rendered `name` keyword.

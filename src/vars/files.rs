@@ -1,5 +1,6 @@
 //! Files of variables, and a play's `vars_files`.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::{Store, View};
@@ -48,21 +49,39 @@ impl VarsFile {
     }
 }
 
+/// The `vars_files` that have been read. A task may rewrite one, so each is looked at again once per task.
+#[derive(Default)]
+pub struct Cache {
+    files: HashMap<PathBuf, Cached>,
+    round: u64,
+}
+
+struct Cached {
+    variables: Map,
+    /// As it was read, vaulted or not. A time stamp would miss a quick change.
+    bytes: Vec<u8>,
+    round: u64,
+}
+
 impl Store {
     fn vars_file(&self, folder: &Path, name: &str) -> Result<Option<Map>, Diagnostic> {
-        let key = folder.join(name);
-        if let Some(variables) = self.vars_files.lock().get(&key) {
-            return Ok(Some(variables.clone()));
+        let (key, mut cache) = (folder.join(name), self.vars_files.lock());
+        let round = cache.round;
+        if let Some(known) = cache.files.get(&key).filter(|known| known.round == round) {
+            return Ok(Some(known.variables.clone()));
         }
         let Ok(path) = files::find(&[folder.to_owned()], "vars", name) else { return Ok(None) };
-        let variables = read_mapping(&path, &self.keyring)?;
-        self.vars_files.lock().insert(key, variables.clone());
+        let bytes = files::read(&path)?.to_vec();
+        let variables = match cache.files.remove(&key).filter(|known| known.bytes == bytes) {
+            Some(known) => known.variables,
+            None => read_mapping(&path, &self.keyring)?,
+        };
+        cache.files.insert(key, Cached { variables: variables.clone(), bytes, round });
         Ok(Some(variables))
     }
 
-    /// An earlier play may have written the files that the next one reads.
-    pub fn forget_vars_files(&self) {
-        self.vars_files.lock().clear();
+    pub fn doubt_vars_files(&self) {
+        self.vars_files.lock().round += 1;
     }
 }
 

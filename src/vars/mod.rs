@@ -1,5 +1,6 @@
 //! Variables: what the run has learned about each host, and the view that a task gets.
 
+mod current_task;
 mod facts;
 mod files;
 mod magic;
@@ -7,9 +8,9 @@ mod precedence;
 mod view;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use current_task::CurrentTask;
 pub use files::{VarsFile, read_mapping};
 use parking_lot::{Mutex, RwLock};
 pub use precedence::{Layers, Level};
@@ -31,7 +32,7 @@ pub struct Store {
     engine: Arc<Engine>,
     magic: Map,
     learned: Mutex<HashMap<HostName, Learned>>,
-    vars_files: Mutex<HashMap<PathBuf, Map>>,
+    vars_files: Mutex<files::Cache>,
 }
 
 #[derive(Clone, Default)]

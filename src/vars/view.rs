@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Layers, Learned, Lesson, Level, Store, VarsFile};
+use super::{CurrentTask, Layers, Learned, Lesson, Level, Store, VarsFile};
 use crate::source::Diagnostic;
 use crate::template::{Engine, Templar, Variables};
 use crate::value::{Map, Value};
@@ -34,7 +34,9 @@ pub struct View {
     layers: Layers,
     search_path: Arc<[PathBuf]>,
     host: Option<(Arc<str>, Learned)>,
-    is_delegated: bool,
+    /// Whether each of [`SPELLINGS`] stands only for itself.
+    spells_strictly: bool,
+    pub task: CurrentTask,
 }
 
 impl Store {
@@ -55,7 +57,14 @@ impl Store {
     /// Without a host, the view is the one that play keywords and imports have.
     pub fn view(self: &Arc<Self>, frame: &Frame, host: Option<&str>) -> Result<View, Diagnostic> {
         let (layers, search_path) = (frame.layers.clone(), frame.search_path.clone());
-        let mut view = View { store: self.clone(), layers, search_path, host: None, is_delegated: false };
+        let mut view = View {
+            store: self.clone(),
+            layers,
+            search_path,
+            host: None,
+            spells_strictly: false,
+            task: CurrentTask::default(),
+        };
         if let Some(host) = host {
             let inventory = self.inventory.read();
 
@@ -91,7 +100,7 @@ impl View {
 
     /// The delegate's variables stand in for those that this host does not set.
     pub fn delegate(&mut self, variables: &Map) {
-        self.is_delegated = true;
+        self.spells_strictly = true;
         let mut implied = self.layers.at(Level::Implied).cloned().unwrap_or_default();
         implied.update(variables);
         self.layers.set(Level::Implied, &implied);
@@ -113,21 +122,34 @@ impl View {
 
     fn in_other_spelling(&self, name: &str) -> Option<Value> {
         let pair = SPELLINGS.iter().find(|pair| pair.contains(&name))?;
-        if self.is_delegated || self.layers.at(Level::Implied).is_none() || self.layers.declared(name).is_some() {
+        if self.spells_strictly || self.layers.at(Level::Implied).is_none() || self.layers.declared(name).is_some() {
             return None;
         }
-        // A template there may itself read this name.
-        let value = pair
-            .iter()
-            .find_map(|name| self.layers.declared(name))
-            .filter(|value| value.is_literal() && !value.is_null())?;
-        if name.ends_with("pipelining") { value.to_bool().map(Value::from) } else { Some(value.clone()) }
+        // A template there may itself read this name, and must then find it unset.
+        let written = pair.iter().find_map(|name| self.layers.declared(name))?;
+        let value = match written {
+            Value::Template(template) if template.text.contains(name) => return None,
+            Value::Template(_) => {
+                match (Self { spells_strictly: true, ..self.clone() }).templar().render_optional(written) {
+                    Ok(rendered) => rendered?,
+                    // It may need a loop's item, which only the reader has.
+                    Err(_) => return Some(written.clone()),
+                }
+            }
+            _ => written.clone(),
+        };
+        if name.ends_with("pipelining") {
+            value.to_bool().map(Value::from)
+        } else {
+            Some(value).filter(|value| !value.is_null())
+        }
     }
 
     /// The variables that are worked out only when a template asks.
     fn computed(&self, name: &str) -> Option<Value> {
         match (name, &self.host) {
             ("groups", _) => Some(self.store.inventory.read().groups().into()),
+            ("_task", Some(_)) if self.layers.at(Level::Implied).is_some() => Some(self.task.to_map().into()),
             ("ansible_search_path", _) => Some(self.search_path.iter().map(PathBuf::as_path).collect()),
             ("ansible_facts", Some((_, learned))) => Some(learned.facts.namespaced.clone().into()),
             _ if IDENTITY.contains(&name) => self.layers.declared(name).cloned(),
