@@ -9,26 +9,25 @@ pub enum Encoding {
     MarkedUtf8,
     Ascii,
     Latin1,
-    Windows1252,
     MarkedUtf16,
     Utf16Le,
     Utf16Be,
+    MarkedUtf32,
+    Utf32Le,
+    Utf32Be,
+    /// A code page, or an encoding of East Asia.
+    Legacy(&'static encoding_rs::Encoding),
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum EncodingError {
     #[error("the encoding has no {0:?}")]
     Character(char),
-    #[error("the bytes are not UTF-16")]
-    NotUtf16,
+    #[error("the bytes are not {0}")]
+    Bytes(&'static str),
 }
 
 const MARK: char = '\u{feff}';
-/// What Windows-1252 has in place of Latin-1's control characters, from 0x80 on. Its five gaps keep them.
-const WINDOWS: [char; 32] = [
-    '€', '\u{81}', '‚', 'ƒ', '„', '…', '†', '‡', 'ˆ', '‰', 'Š', '‹', 'Œ', '\u{8d}', 'Ž', '\u{8f}', '\u{90}', '‘', '’',
-    '“', '”', '•', '–', '—', '˜', '™', 'š', '›', 'œ', '\u{9d}', 'ž', 'Ÿ',
-];
 
 impl Encoding {
     pub fn named(name: &str) -> Option<Self> {
@@ -37,11 +36,19 @@ impl Encoding {
             "utf8sig" => Self::MarkedUtf8,
             "ascii" | "usascii" => Self::Ascii,
             "latin1" | "iso88591" => Self::Latin1,
-            "cp1252" | "windows1252" => Self::Windows1252,
             "utf16" => Self::MarkedUtf16,
             "utf16le" => Self::Utf16Le,
             "utf16be" => Self::Utf16Be,
-            _ => return None,
+            "utf32" => Self::MarkedUtf32,
+            "utf32le" => Self::Utf32Le,
+            "utf32be" => Self::Utf32Be,
+            // On the web these names mean a Windows code page, which Python keeps apart.
+            "l1" | "cp819" | "latin5" | "l5" | "iso88599" | "iso885911" | "tis620" => return None,
+            bare => {
+                let labels = [name, &name.replace('_', "-"), bare];
+                let found = labels.iter().find_map(|label| encoding_rs::Encoding::for_label(label.as_bytes()));
+                Self::Legacy(found.filter(|found| found.output_encoding() != encoding_rs::UTF_8)?)
+            }
         })
     }
 
@@ -54,13 +61,19 @@ impl Encoding {
             Self::MarkedUtf8 => Self::Utf8.encode(&format!("{MARK}{text}")),
             Self::Ascii => narrow(|character| u8::try_from(character).ok().filter(u8::is_ascii)),
             Self::Latin1 => narrow(|character| u8::try_from(character).ok()),
-            Self::Windows1252 => narrow(|character| {
-                let own = u8::try_from(character).ok().filter(|byte| from_windows(*byte) == character);
-                own.or_else(|| (0x80..0xA0).find(|byte| from_windows(*byte) == character))
-            }),
             Self::MarkedUtf16 => Self::Utf16Le.encode(&format!("{MARK}{text}")),
             Self::Utf16Le => Ok(text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
             Self::Utf16Be => Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+            Self::MarkedUtf32 => Self::Utf32Le.encode(&format!("{MARK}{text}")),
+            Self::Utf32Le => Ok(text.chars().map(u32::from).flat_map(u32::to_le_bytes).collect()),
+            Self::Utf32Be => Ok(text.chars().map(u32::from).flat_map(u32::to_be_bytes).collect()),
+            Self::Legacy(encoding) => match encoding.encode(text) {
+                (bytes, _, false) => Ok(bytes.into_owned()),
+                _ => {
+                    let lacking = text.chars().find(|character| encoding.encode(&character.to_string()).2);
+                    Err(EncodingError::Character(lacking.unwrap_or_default()))
+                }
+            },
         }
     }
 
@@ -68,25 +81,35 @@ impl Encoding {
         let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
             (units, []) => char::decode_utf16(units.iter().copied().map(unit))
                 .collect::<Result<_, _>>()
-                .map_err(|_| EncodingError::NotUtf16),
-            _ => Err(EncodingError::NotUtf16),
+                .map_err(|_| EncodingError::Bytes("UTF-16")),
+            _ => Err(EncodingError::Bytes("UTF-16")),
+        };
+        let widest = |bytes: &[u8], unit: fn([u8; 4]) -> u32| {
+            let (units, rest) = bytes.as_chunks();
+            let text = units.iter().map(|bytes| char::from_u32(unit(*bytes))).collect::<Option<String>>();
+            text.filter(|_| rest.is_empty()).ok_or(EncodingError::Bytes("UTF-32"))
         };
         match (self, bytes) {
             (Self::MarkedUtf8, [0xEF, 0xBB, 0xBF, rest @ ..]) | (Self::Utf8 | Self::MarkedUtf8 | Self::Ascii, rest) => {
                 Ok(text_from_bytes(rest))
             }
             (Self::Latin1, _) => Ok(bytes.iter().copied().map(char::from).collect()),
-            (Self::Windows1252, _) => Ok(bytes.iter().copied().map(from_windows).collect()),
+            (Self::Legacy(encoding), _) => {
+                let text = encoding.decode_without_bom_handling_and_without_replacement(bytes);
+                text.map(String::from).ok_or(EncodingError::Bytes(encoding.name()))
+            }
+            (Self::MarkedUtf32, [0, 0, 0xFE, 0xFF, rest @ ..]) | (Self::Utf32Be, rest) => {
+                widest(rest, u32::from_be_bytes)
+            }
+            (Self::MarkedUtf32, [0xFF, 0xFE, 0, 0, rest @ ..]) | (Self::MarkedUtf32 | Self::Utf32Le, rest) => {
+                widest(rest, u32::from_le_bytes)
+            }
             (Self::MarkedUtf16, [0xFE, 0xFF, rest @ ..]) | (Self::Utf16Be, rest) => wide(rest, u16::from_be_bytes),
             (Self::MarkedUtf16, [0xFF, 0xFE, rest @ ..]) | (Self::MarkedUtf16 | Self::Utf16Le, rest) => {
                 wide(rest, u16::from_le_bytes)
             }
         }
     }
-}
-
-fn from_windows(byte: u8) -> char {
-    WINDOWS.get(usize::from(byte).wrapping_sub(0x80)).copied().unwrap_or(byte.into())
 }
 
 #[cfg(test)]
@@ -96,14 +119,14 @@ mod tests {
     #[test]
     fn every_byte_comes_through_a_narrow_encoding() {
         let bytes: Vec<u8> = (0..=255).collect();
-        for encoding in [Encoding::Utf8, Encoding::Latin1, Encoding::Windows1252] {
+        for encoding in [Encoding::Utf8, Encoding::Latin1, Encoding::named("cp1252").unwrap()] {
             assert_eq!(encoding.encode(&encoding.decode(&bytes).unwrap()).unwrap(), bytes, "{encoding:?}");
         }
     }
 
     #[test]
     fn what_would_be_lost_is_an_error() {
-        assert!(Encoding::Windows1252.encode("\u{80}").is_err());
+        assert!(Encoding::named("cp1252").unwrap().encode("\u{80}").is_err());
         assert!(Encoding::Ascii.encode("é").is_err());
         assert!(Encoding::MarkedUtf16.decode(b"\xff\xfea\0b").is_err());
     }

@@ -4,6 +4,8 @@ use granit_parser::{ErrorKind, ScanError, Tag};
 
 use crate::source::{Diagnostic, Origin};
 
+pub const NO_BREAK_SPACES: &str =
+    "replace the no-break spaces (U+00A0) in this file, which YAML does not take for spaces";
 const QUOTE_JINJA: &str = "a value that starts with '{{' must be in quotes, as in \"{{ name }}\"";
 
 pub fn explain(error: &ScanError, origin: &Origin) -> Diagnostic {
@@ -15,9 +17,7 @@ pub fn explain(error: &ScanError, origin: &Origin) -> Diagnostic {
     let value = line.split_once(": ").map_or(line, |(_, value)| value).trim_start_matches([' ', '-']);
     let help = match error.kind() {
         _ if line.trim_start_matches(' ').starts_with('\t') => Some("indent with spaces, not tabs"),
-        _ if origin.source.text.contains(":\u{a0}") || line.contains('\u{a0}') => {
-            Some("replace the no-break spaces (U+00A0) in this file, which YAML does not take for spaces")
-        }
+        _ if origin.source.text.contains(":\u{a0}") || line.contains('\u{a0}') => Some(NO_BREAK_SPACES),
         _ if line.starts_with("```") => Some("remove the Markdown fence"),
         _ if value.starts_with("{{") => Some(QUOTE_JINJA),
         _ if line.starts_with("<<<<<<<") || line.starts_with("=======") => Some("resolve the merge conflict here"),

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use super::mistakes::NO_BREAK_SPACES;
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
 
@@ -34,7 +35,8 @@ impl Node {
             empty if !empty.is_truthy() => Ok(Map::new()),
             other => {
                 let error = self.origin.error(format!("expected a mapping of variables, not a {}", other.type_name()));
-                Err(error.help("write 'name: value' on each line"))
+                let is_pasted = self.as_text().is_some_and(|text| text.contains(":\u{a0}"));
+                Err(error.help(if is_pasted { NO_BREAK_SPACES } else { "write 'name: value' on each line" }))
             }
         }
     }

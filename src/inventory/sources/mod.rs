@@ -163,7 +163,7 @@ impl FileKind {
             None => Self::Bare,
             Some(extension) if rules.yaml_extensions.contains(&extension) => Self::Yaml,
             Some(extension) if extension == ".ini" => Self::Ini,
-            Some(extension) if extension == ".toml" => Self::Toml,
+            Some(extension) if extension.eq_ignore_ascii_case(".toml") => Self::Toml,
             Some(_) => Self::Other,
         }
     }

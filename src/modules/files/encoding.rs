@@ -4,8 +4,8 @@ use crate::modules::{Arguments, Failure, Parameter, Type};
 use crate::value::{Encoding, EncodingError};
 
 pub const fn parameter(name: &'static str) -> Parameter {
-    const SUMMARY: &str = "The file's encoding. Built in: `utf-8`, `utf-8-sig`, `utf-16`, `utf-16-le`, `utf-16-be`, \
-                           `ascii`, `latin-1` and `cp1252`.";
+    const SUMMARY: &str = "The file's encoding. Built in: the UTF encodings, `ascii`, `latin-1`, and the usual code \
+                           pages and encodings of East Asia.";
     Parameter::new(name, Type::Text, SUMMARY)
         .default("utf-8")
         .unsupported_when(|name| name.as_str().and_then(Encoding::named).is_none())

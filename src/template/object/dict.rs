@@ -91,7 +91,7 @@ impl Dict {
 
     /// Whether it is `vars`, `hostvars` or one host's part of that.
     pub fn holds_variables(&self) -> bool {
-        matches!(self.0.lock().backing, Some((Backing::Hosts | Backing::OneHost | Backing::Variables, _)))
+        matches!(self.state.lock().backing, Some((Backing::Hosts | Backing::OneHost | Backing::Variables, _)))
     }
 
     pub fn len(&self) -> usize {
