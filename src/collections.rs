@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::files;
+use crate::python::runtime;
 use crate::settings::Settings;
 use crate::yaml::Node;
 
@@ -28,7 +29,8 @@ pub fn folder(collection: &str, playbook_folder: &Path, settings: &Settings) -> 
         false => root.join("ansible_collections").join(namespace).join(name),
     };
     let beside = playbook_folder.join("collections");
-    std::iter::once(&beside).chain(&settings.collections_path).map(inside).find(|folder| files::is_dir(folder))
+    let roots = std::iter::once(&beside).chain(&settings.collections_path).chain(runtime::package_folders(settings));
+    roots.map(inside).find(|folder| files::is_dir(folder))
 }
 
 /// `kind` is that of the plugin, such as `modules` or `filter`.

@@ -3,12 +3,14 @@
 mod exec;
 mod extra_vars;
 mod flags;
+mod galaxy;
 mod inventory;
 mod logging;
 mod output;
 mod passwords;
 mod process;
 mod run;
+mod runtime;
 mod session;
 mod vault;
 
@@ -23,8 +25,13 @@ use crate::executor::{Fatal, Status};
 use crate::source::Diagnostic;
 
 /// Each link, and the command that it stands for.
-const LINKS: [(&str, &str); 4] =
-    [("ansible-playbook", "run"), ("ansible", "exec"), ("ansible-inventory", "inventory"), ("ansible-vault", "vault")];
+const LINKS: [(&str, &str); 5] = [
+    ("ansible-playbook", "run"),
+    ("ansible", "exec"),
+    ("ansible-inventory", "inventory"),
+    ("ansible-vault", "vault"),
+    ("ansible-galaxy", "galaxy"),
+];
 
 /// Scripts and tools read Ansible's version from the first line.
 const VERSION_OF_LINKS: &str = concat!("[core 2.21.6]\n  provided by quorate ", env!("CARGO_PKG_VERSION"));
@@ -47,6 +54,10 @@ enum Command {
     Inventory(inventory::Arguments),
     /// Encrypt and decrypt files and values, as ansible-vault does
     Vault(vault::Arguments),
+    /// Install roles and collections, with the runtime's ansible-galaxy
+    Galaxy(galaxy::Arguments),
+    /// Install or show the ansible-core that runs Python modules and plugins
+    Runtime(runtime::Arguments),
 }
 
 /// An error that ends a command, with Ansible's exit code for it.
@@ -94,6 +105,8 @@ pub fn main(arguments: Vec<OsString>) -> io::Result<ExitCode> {
             Command::Exec(arguments) => return exit(exec::run(arguments)),
             Command::Inventory(arguments) => inventory::run(arguments),
             Command::Vault(arguments) => vault::run(arguments),
+            Command::Galaxy(arguments) => galaxy::run(arguments),
+            Command::Runtime(arguments) => runtime::run(arguments),
         };
         exit(outcome.map(|status| status as u8))
     })

@@ -14,17 +14,16 @@ const FREE_FORM: &str = "_raw_params";
 /// From weak to strong: `module_defaults`, a template that stands for all arguments, `args`, and the module's own.
 pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Module, Map), Diagnostic> {
     let task = &assignment.task;
-    let missing = |name: &str| {
-        let error = task.origin.error(format!("Quorate cannot run the module '{name}'"));
-        error.help("docs/compatibility.md lists the modules that it has")
+    let Action::Module { module, arguments, args } = &task.action else {
+        return Err(task.origin.error(format!("'{}' is no module", task.action_name)));
     };
-    let Action::Module { module, arguments, args } = &task.action else { return Err(missing(&task.action_name)) };
     let module = match module {
         ModuleName::Native(module) => *module,
-        ModuleName::Foreign => return Err(missing(&task.action_name)),
+        ModuleName::Foreign => Module::foreign(&task.action_name),
         ModuleName::Templated(name) => {
             let name = templar.render(name).map_err(|error| error.diagnostic)?.to_string();
-            modules::find(name.trim()).ok_or_else(|| missing(&name))?
+            let name = name.trim();
+            modules::find(name).filter(|_| !assignment.library.holds(name)).unwrap_or_else(|| Module::foreign(name))
         }
     };
     let mut all = defaults(assignment, module, templar)?;
@@ -71,8 +70,11 @@ pub fn defaults(assignment: &Assignment, module: &Module, templar: &Templar) -> 
         {
             let name = name.as_str().unwrap_or_default();
             match name.strip_prefix("group/") {
-                Some(group) if assignment.context.loader.is_in_group(module, group, &assignment.folder)? => {
+                Some(group) if is_in_group(assignment, module, group)? => {
                     of_groups.insert(group, (arguments, origin));
+                }
+                None if module.is_foreign() && is_same(assignment, module.name, name)? => {
+                    own = Some((arguments, origin))
                 }
                 None if modules::find(name).is_some_and(|named| named.name == module.name || is_gathering(named)) => {
                     own = Some((arguments, origin));
@@ -86,6 +88,26 @@ pub fn defaults(assignment: &Assignment, module: &Module, templar: &Templar) -> 
         all.update(&mapping(arguments, templar)?.ok_or_else(|| origin.error("a module's defaults must be a mapping"))?);
     }
     Ok(all)
+}
+
+fn is_in_group(assignment: &Assignment, module: &Module, group: &str) -> Result<bool, Diagnostic> {
+    let is_aliased = module.is_foreign() && !assignment.library.holds(module.name);
+    let module = if is_aliased { Module::foreign(&true_name(assignment, module.name)?) } else { module };
+    assignment.context.loader.is_in_group(module, group, &assignment.folder)
+}
+
+/// Whether `other` leads to the foreign module `name`. Python is asked only where the names cannot tell.
+fn is_same(assignment: &Assignment, name: &str, other: &str) -> Result<bool, Diagnostic> {
+    let short = |name| str::trim_start_matches(name, "ansible.legacy.");
+    if assignment.library.holds(name) || assignment.library.holds(other) || modules::find(other).is_some() {
+        return Ok(short(name) == short(other));
+    }
+    Ok(name == other || true_name(assignment, name)? == true_name(assignment, other)?)
+}
+
+fn true_name(assignment: &Assignment, name: &str) -> Result<String, Diagnostic> {
+    let context = &assignment.context;
+    Ok(context.catalog.find_now(context.store.engine().helper(), name, &assignment.task.scope.collections)?.name)
 }
 
 pub fn texts(value: &Value) -> Option<Vec<String>> {

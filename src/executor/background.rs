@@ -1,4 +1,4 @@
-//! `async` and `poll`. A command is detached on its host, so it outlives the connection and the run.
+//! `async` and `poll`. A command or a Python module is detached on its host, so it outlives the connection and the run.
 //! Any other module runs on the controller, and so is a job of this process.
 
 use std::sync::Arc;
@@ -45,7 +45,12 @@ async fn start_and_poll(
 ) -> Result<TaskResult, Failure> {
     let host = site.bare_host().await?;
     let job = Job::new(host.observer(), site.templar()).await?;
-    if matches!(module.short_name(), "command" | "shell") {
+    if module.needs_python(arguments) {
+        let started = TaskResult::from(site.call_foreign(module, arguments, Some((job.clone(), lifetime))).await);
+        if !started.values.contains("ansible_job_id") {
+            return Ok(started);
+        }
+    } else if matches!(module.short_name(), "command" | "shell") {
         host.write(job.make_folder()).await?;
         let detacher =
             Arc::new(Detacher { host: host.clone(), job: job.clone(), lifetime, detached: AtomicBool::new(false) });
@@ -96,13 +101,11 @@ async fn wait_for(job: &Job, site: &Site, lifetime: Duration, poll: Duration) ->
         pause = pause.saturating_add(pause / 2);
         let look = async {
             let host = site.bare_host().await?;
-            let Some(mut values) = job.result(host.observer()).await? else { return Ok(None) };
+            let Some(values) = job.result(host.observer()).await? else { return Ok(None) };
             for removal in job.removals() {
                 host.write(removal).await?;
             }
-            let mut flag = |name| values.remove(name).is_some_and(|flag| flag.is_truthy());
-            let (changed, verdict) = (flag("changed"), if flag("failed") { Verdict::Failed } else { Verdict::Ok });
-            Ok::<_, Failure>(Some(TaskResult { changed, verdict, values, ..TaskResult::default() }))
+            Ok::<_, Failure>(Some(TaskResult::from(site.outcome_of(values))))
         };
         match look.await {
             Ok(Some(result)) => return Ok(result),

@@ -15,6 +15,7 @@ use crate::host::Pool;
 use crate::inventory::HostName;
 use crate::plan::Plan;
 use crate::playbook::Loader;
+use crate::python::modules::{Catalog, Interpreters};
 use crate::report::{Event, Recap, Reporter, Tally};
 use crate::settings::Settings;
 use crate::source::Diagnostic;
@@ -26,6 +27,8 @@ pub struct Context {
     pub loader: Arc<Loader>,
     pub plan: Arc<Mutex<Plan>>,
     pub pool: Pool,
+    pub interpreters: Interpreters,
+    pub catalog: Catalog,
     pub sight: Sight,
     pub ledger: Mutex<Ledger>,
     /// `--start-at-task`, until that task is found.
@@ -74,6 +77,8 @@ impl Context {
             loader: run.loader.clone(),
             plan: run.plan.clone(),
             pool: Pool::default(),
+            interpreters: Interpreters::default(),
+            catalog: Catalog::default(),
             sight: Sight::default(),
             ledger: Mutex::default(),
             start_at: Mutex::new(settings.start_at_task.clone()),
@@ -140,7 +145,9 @@ impl Context {
         self.sight.close();
         let jobs = std::mem::take(&mut *self.jobs.lock());
         if jobs.iter().any(|job| !job.is_finished()) {
-            self.warn("waiting for tasks with 'poll: 0' to end: only command and shell go on after the run");
+            self.warn(
+                "waiting for tasks with 'poll: 0' to end: only command, shell and Python modules go on after the run",
+            );
         }
         futures_util::future::join_all(jobs).await;
         self.pool.close().await;

@@ -18,6 +18,7 @@ mod looping;
 mod meta;
 mod play;
 mod prompts;
+mod python;
 mod result;
 mod rules;
 mod settle;

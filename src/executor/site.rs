@@ -11,7 +11,7 @@ use super::errand::{Errand, Turn};
 use super::task::Assignment;
 use crate::host::{Host, HostError, Target, Transport};
 use crate::inventory::HostName;
-use crate::modules::{Failure, Module, Restart, Surroundings};
+use crate::modules::{Failure, Module, Outcome, Restart, Surroundings};
 use crate::report::News;
 use crate::settings::LookAhead;
 use crate::source::Diagnostic;
@@ -26,11 +26,11 @@ type Environment = Arc<[(String, String)]>;
 pub struct Site {
     pub assignment: Arc<Assignment>,
     host: HostName,
-    delegate: Option<HostName>,
+    pub(super) delegate: Option<HostName>,
     turn: Turn,
     check_mode: bool,
     diff_mode: bool,
-    hidden: bool,
+    pub(super) hidden: bool,
     /// Worked out on first use: most calls connect several times, and some never.
     target: OnceLock<Result<Target, Diagnostic>>,
     environment: OnceLock<Result<Environment, Diagnostic>>,
@@ -105,7 +105,15 @@ impl Site {
         view.templar().with(self.turn.item.clone()).render_optional(written).map_err(|error| error.diagnostic)
     }
 
-    fn own_target(&self) -> Result<&Target, Failure> {
+    pub(super) fn variables_of_reached_host(&self) -> Result<Templar, Diagnostic> {
+        let Assignment { context, frame, .. } = &*self.assignment;
+        match &self.delegate {
+            Some(delegate) => Ok(context.store.view(frame, Some(delegate))?.templar().with(self.turn.item.clone())),
+            None => Ok(self.turn.templar.clone()),
+        }
+    }
+
+    pub(super) fn own_target(&self) -> Result<&Target, Failure> {
         self.target.get_or_init(|| self.target_of(self.host_name())).as_ref().map_err(|error| abort(error.clone()))
     }
 
@@ -118,7 +126,7 @@ impl Site {
         Login { assignment, host, view: &view, own: &view.templar().with(self.turn.item.clone()), keywords }.target()
     }
 
-    fn environment(&self) -> Result<Environment, Diagnostic> {
+    pub(super) fn environment(&self) -> Result<Environment, Diagnostic> {
         self.environment.get_or_init(|| self.render_environment()).clone()
     }
 
@@ -211,6 +219,10 @@ impl Surroundings for Site {
 
     fn ask<'a>(&'a self, question: &'a str, echo: bool) -> BoxFuture<'a, Option<String>> {
         Box::pin(self.assignment.context.ask(question, echo))
+    }
+
+    fn in_python<'a>(&'a self, module: &'a Module, given: &'a Map) -> BoxFuture<'a, Outcome> {
+        Box::pin(self.call_foreign(module, given, None))
     }
 
     fn defaults_of(&self, module: &Module) -> Result<Map, Failure> {

@@ -16,6 +16,7 @@ use super::state::Seat;
 use super::walk::Cover;
 use crate::plan::NodeId;
 use crate::playbook::{Action, ModuleName, Section, Task};
+use crate::python::modules::Library;
 use crate::report::{Event, Heading, News};
 use crate::source::Diagnostic;
 use crate::template::Templar;
@@ -31,6 +32,7 @@ pub struct Assignment {
     pub frame: Frame,
     /// `playbook_dir`.
     pub folder: std::path::PathBuf,
+    pub library: Library,
     pub run_once: bool,
     pub any_errors_fatal: bool,
     throttle: Option<Arc<Semaphore>>,
@@ -69,9 +71,9 @@ impl Batch<'_> {
 
     /// Keywords that govern all the hosts are rendered for the first, as in Ansible.
     pub fn assign(&self, node: NodeId, task: &Arc<Task>, first: Seat) -> Result<Arc<Assignment>, Fatal> {
-        let (mut frame, folder) = {
+        let (mut frame, folder, library) = {
             let stage = self.stage.lock();
-            (stage.frame_at(&task.scope, &task.origin), stage.folder.clone())
+            (stage.frame_at(&task.scope, &task.origin), stage.folder.clone(), stage.library.clone())
         };
         frame.layers.set(Level::Roster, &self.state.lock().roster_variables(self.hosts));
         frame.layers.set(Level::Implied, &connection::implied_variables(&task.scope, &self.context.settings));
@@ -113,6 +115,7 @@ impl Batch<'_> {
             name,
             frame,
             folder,
+            library,
         }))
     }
 

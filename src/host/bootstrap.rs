@@ -18,6 +18,7 @@ pub struct Bootstrap<'a> {
     marker: String,
     escalation: Option<&'a Escalation>,
     on_terminal: bool,
+    is_bare: bool,
 }
 
 /// What waits for requests at the other end.
@@ -40,7 +41,12 @@ pub enum Setback {
 impl<'a> Bootstrap<'a> {
     pub fn new(escalation: Option<&'a Escalation>) -> Self {
         let on_terminal = escalation.is_some_and(Escalation::needs_terminal);
-        Self { marker: format!("quorate-{:016x}", rand::random::<u64>()), escalation, on_terminal }
+        Self { marker: format!("quorate-{:016x}", rand::random::<u64>()), escalation, on_terminal, is_bare: false }
+    }
+
+    /// Stops at the account's shell, and starts no agent.
+    pub fn bare(self) -> Self {
+        Self { is_bare: true, ..self }
     }
 
     pub fn on_terminal(self) -> Self {
@@ -57,6 +63,9 @@ impl<'a> Bootstrap<'a> {
     }
 
     fn script(&self) -> String {
+        if self.is_bare {
+            return format!("cd -P . 2>/dev/null || cd || cd /; unset OLDPWD; echo {} agentless\n", self.marker);
+        }
         let code = SCRIPT.lines().map(str::trim).filter(|line| !line.starts_with('#'));
         let choice = |agent: &Program| {
             format!("'{}') q_name={} q_size={} ;; ", platform(agent), file_name(agent), agent.bytes.len())

@@ -1,6 +1,7 @@
 //! Everything that is open to one machine: at most one login, and one agent for each account.
 
 mod renewal;
+pub mod side;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -69,6 +70,7 @@ pub struct Link {
     checked: parking_lot::Mutex<HashMap<Account, Era>>,
     /// Agents that have staged an upload, which would go with them if they were replaced meanwhile.
     stagers: parking_lot::Mutex<Vec<Arc<Server>>>,
+    sides: parking_lot::Mutex<Vec<side::Side>>,
     /// Held while an agent starts, so that callers who come together share one login.
     opening: Mutex<Opening>,
     opened: Notify,
@@ -83,8 +85,8 @@ struct Opening {
 
 impl Link {
     pub fn new(route: Route) -> Self {
-        let (agents, checked, stagers) = Default::default();
-        Self { route, agents, checked, stagers, opening: Mutex::default(), opened: Notify::new() }
+        let (agents, checked, stagers, sides) = Default::default();
+        Self { route, agents, checked, stagers, sides, opening: Mutex::default(), opened: Notify::new() }
     }
 
     fn running(&self, account: &Account) -> Option<Arc<Server>> {
@@ -123,21 +125,8 @@ impl Link {
         if let Some((_, error)) = opening.failures.get(account).filter(|(failed, _)| *failed > asked) {
             return Err(error.clone());
         }
-        let (bootstrap, now) = (Bootstrap::new(account.as_ref()), Era::now());
-        if opening.login.is_none() {
-            opening.login_era = now;
-        }
-        let mut opened = match &self.route {
-            // `become` is a login of its own. A further session has what sshd gave the first.
-            Route::Ssh(target, sockets) if account.is_none() && opening.login_era != now => {
-                renewal::log_in_again(&bootstrap, target, sockets, &mut opening.login).await
-            }
-            _ => self.open(&bootstrap, &mut opening.login).await,
-        };
-        if opened.as_ref().is_err_and(escalation::wants_terminal) {
-            opened = self.open(&bootstrap.on_terminal(), &mut opening.login).await;
-        }
-        let server = match opened {
+        let now = Era::now();
+        let server = match self.enter(Bootstrap::new(account.as_ref()), account, &mut opening).await {
             Ok((Ready::Agent, channel)) => Ok(Server::Agent(AgentStream::new(channel))),
             Ok((Ready::Shell, channel)) => {
                 tracing::info!("no agent runs on this host, so a shell serves it");
@@ -152,6 +141,31 @@ impl Link {
         self.agents.lock().insert(account.clone(), agent.clone());
         self.opened.notify_waiters();
         Ok(agent)
+    }
+
+    async fn enter(
+        &self,
+        bootstrap: Bootstrap<'_>,
+        account: &Account,
+        opening: &mut Opening,
+    ) -> Result<(Ready, Channel), HostError> {
+        let now = Era::now();
+        if opening.login.is_none() {
+            opening.login_era = now;
+        }
+        let opened = match &self.route {
+            // `become` is a login of its own. A further session has what sshd gave the first.
+            Route::Ssh(target, sockets) if account.is_none() && opening.login_era != now => {
+                renewal::log_in_again(&bootstrap, target, sockets, &mut opening.login).await
+            }
+            _ => self.open(&bootstrap, &mut opening.login).await,
+        };
+        match opened {
+            Err(error) if escalation::wants_terminal(&error) => {
+                self.open(&bootstrap.on_terminal(), &mut opening.login).await
+            }
+            opened => opened,
+        }
     }
 
     async fn open(&self, bootstrap: &Bootstrap<'_>, login: &mut Option<Login>) -> Result<(Ready, Channel), HostError> {
@@ -169,6 +183,7 @@ impl Link {
         let mut opening = self.opening.lock().await;
         self.agents.lock().drain().for_each(|(_, agent)| agent.close());
         self.stagers.lock().drain(..).for_each(|agent| agent.close());
+        self.sides.lock().clear();
         if let Some(login) = opening.login.take() {
             login.close().await;
         }

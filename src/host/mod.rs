@@ -23,12 +23,15 @@ use std::sync::Arc;
 
 pub use expand::wildcard;
 use futures_util::future::BoxFuture;
+pub use link::side::{Session, SessionMark, SideChannel};
 pub use observer::Observer;
 pub use pool::Pool;
 pub use quorate_agent::protocol::{
     Algorithm, Attributes, Content, Entry, FileKind, FileTime, HttpRequest, HttpResponse, Identity, Output, Process,
     Read, Refusal, RefusalKind, Reply, Request, Space, Stat, Trust, Write,
 };
+pub use shell::is_identifier;
+pub use stream::{broken_connection, converse};
 pub use target::{DockerTarget, Escalation, KeyText, Method, Secret, SshTarget, Target, Transport};
 
 /// For one account. Each request takes a thread there, and a process also takes several files.

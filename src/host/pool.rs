@@ -11,7 +11,7 @@ use super::early::{Memory, Remembering};
 use super::link::{Link, LinkCarrier, Route};
 use super::local::LocalCarrier;
 use super::sockets::Sockets;
-use super::{Host, HostError, Target, Transport};
+use super::{Host, HostError, Session, Target, Transport};
 use crate::foresight::Disturbance;
 
 /// The run's connections: one SSH login per machine, and one agent per account on it.
@@ -44,6 +44,12 @@ impl Pool {
             let _ = self.has_remote.set(());
         }
         Ok(Host::new(Arc::new(LinkCarrier { link, account: target.escalation.clone() })))
+    }
+
+    pub async fn session(&self, target: &Target) -> Result<Session, HostError> {
+        self.host(target).await?;
+        let link = self.open.lock().link(&target.transport)?;
+        Ok(link.session(&target.escalation))
     }
 
     /// Lets the host of `target` give answers that were fetched early.

@@ -1,6 +1,7 @@
 //! Hosts, groups and who belongs to whom. The order of everything is the order of first mention.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
@@ -58,10 +59,10 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn new(merge_hashes: bool, group_names: GroupNames) -> Self {
+    pub fn new(merge_hashes: bool, group_names: GroupNames, own_python: PathBuf) -> Self {
         let all = Group { children: [UNGROUPED].into(), ..Group::new("all") };
         let ungrouped = Group { depth: 1, parents: vec![ALL], ..Group::new("ungrouped") };
-        let variables = crate::map! { "ansible_connection" => "local", "ansible_python_interpreter" => "python3" };
+        let variables = crate::map! { "ansible_connection" => "local", "ansible_python_interpreter" => own_python };
         Self {
             hosts: vec![Host { name: "localhost".into(), variables, groups: IndexSet::new() }],
             host_ids: HashMap::new(),

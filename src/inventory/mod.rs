@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 pub use pattern::join as join_patterns;
 use variables::{Beside, Cache};
 
+use crate::python::runtime::likely_interpreter;
 use crate::settings::{Mismatch, Settings};
 use crate::source::Diagnostic;
 use crate::template::Engine;
@@ -59,7 +60,11 @@ impl Inventory {
     /// Reads `settings.inventory`, with the `group_vars` and `host_vars` beside each source.
     pub fn load(settings: &Settings, keyring: &Arc<Keyring>, engine: &Arc<Engine>) -> Result<Self, Diagnostic> {
         let mut inventory = Self {
-            graph: Graph::new(settings.merge_hashes, settings.inventory_rules.group_names),
+            graph: Graph::new(
+                settings.merge_hashes,
+                settings.inventory_rules.group_names,
+                likely_interpreter(settings),
+            ),
             source_folders: Vec::new(),
             playbook_folders: IndexMap::new(),
             playbook_folder: None,

@@ -172,7 +172,7 @@ mod tests {
 
     /// Group `gN` holds the hosts `hM` whose mask has bit N.
     fn graph(masks: &[u8]) -> Graph {
-        let mut graph = Graph::new(false, Default::default());
+        let mut graph = Graph::new(false, Default::default(), "python3".into());
         let groups: Vec<_> = (0..4).map(|number| graph.add_group(&format!("g{number}")).unwrap()).collect();
         for (number, mask) in masks.iter().enumerate() {
             let host = graph.add_host(&format!("h{number}"), &Map::new());

@@ -96,10 +96,6 @@ fn check(module: &Module, parameter: &Parameter, value: &Value) -> Result<Value,
         .kind
         .convert(value)
         .ok_or_else(|| problem(format!("must be {}, not {shown}", parameter.kind.description())))?;
-    if parameter.lacks(&converted) {
-        let which = if parameter.unsupported { "" } else { " with this value" };
-        return Err(problem(format!("is not supported by Quorate yet{which}")));
-    }
     if parameter.choices.is_empty() {
         return Ok(converted);
     }

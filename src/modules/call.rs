@@ -43,6 +43,9 @@ pub trait Surroundings: Send + Sync {
         Box::pin(async { None })
     }
 
+    /// Has Ansible's own module or action plugin of this name take the whole call.
+    fn in_python<'a>(&'a self, module: &'a Module, given: &'a Map) -> BoxFuture<'a, Outcome>;
+
     /// The task's `module_defaults` for a module.
     fn defaults_of(&self, module: &Module) -> Result<Map, Failure>;
 
@@ -70,6 +73,9 @@ struct Record {
 impl Module {
     /// Validates the rendered arguments and runs the module.
     pub async fn call(&self, given: &Map, surroundings: &dyn Surroundings) -> Outcome {
+        let Some(run) = self.run.filter(|_| !self.needs_python(given)) else {
+            return surroundings.in_python(self, given).await;
+        };
         let args = match Arguments::validate(self, given) {
             Ok(args) => args,
             Err(error) => return Record::default().finish(Err(error.into())),
@@ -78,7 +84,7 @@ impl Module {
         for parameter in self.parameters().filter(|parameter| parameter.secret) {
             call.args.text(parameter.name).into_iter().for_each(|secret| call.conceal(secret));
         }
-        let result = (self.run)(&call).await;
+        let result = run(&call).await;
         std::mem::take(&mut *call.record.lock()).finish(result)
     }
 }

@@ -8,6 +8,7 @@ mod conduct;
 pub mod control;
 pub mod facts;
 pub mod files;
+mod foreign;
 pub mod network;
 mod outcome;
 mod parameter;
@@ -42,7 +43,8 @@ pub struct Module {
     pub unrendered: &'static [&'static str],
     /// Runs once for the whole batch, as `pause` and `add_host` do.
     pub once_per_batch: bool,
-    pub run: Run,
+    /// `None` for one that Ansible or the project has, and Quorate does not.
+    run: Option<Run>,
 }
 
 /// What a module takes beside its declared parameters.
@@ -63,6 +65,15 @@ impl Module {
         summary: &'static str,
         parameters: &'static [&'static [Parameter]],
         run: Run,
+    ) -> Self {
+        Self::declared(name, summary, parameters, Some(run))
+    }
+
+    const fn declared(
+        name: &'static str,
+        summary: &'static str,
+        parameters: &'static [&'static [Parameter]],
+        run: Option<Run>,
     ) -> Self {
         Self { name, aliases: &[], summary, parameters, form: Form::Named, unrendered: &[], once_per_batch: false, run }
     }

@@ -27,7 +27,7 @@ pub struct Parameter {
     pub choices: &'static [&'static str],
     /// Its value is masked in the module's results.
     pub secret: bool,
-    /// Ansible has it and Quorate does not: any value but the default is an error.
+    /// Ansible has it and Quorate does not: any value but the default hands the call to Python.
     pub unsupported: bool,
     /// Picks out the values that only Ansible's module takes, where Quorate has the others.
     is_beyond: fn(&Value) -> bool,

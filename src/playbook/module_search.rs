@@ -8,6 +8,7 @@ use super::reader::Reader;
 use super::{Loader, ModuleName, Scope, catalog};
 use crate::collections::{self, MAX_REDIRECTS, RUNTIME, split};
 use crate::modules::Module;
+use crate::python::runtime;
 use crate::source::Diagnostic;
 use crate::yaml::Node;
 use crate::{files, modules};
@@ -18,15 +19,24 @@ impl Loader {
     pub fn is_in_group(&self, module: &Module, group: &str, playbook_folder: &Path) -> Result<bool, Diagnostic> {
         let (mut pending, mut seen) = (vec![group.to_owned()], HashSet::new());
         while let Some(group) = pending.pop() {
-            let Some((collection, name)) = split(&group).filter(|_| seen.insert(group.clone())) else { continue };
-            let runtime = self.collection(collection, playbook_folder).map(|folder| folder.join(RUNTIME));
+            let (collection, name) = split(&group).unwrap_or(("ansible.builtin", &group));
+            let runtime = match collection {
+                _ if !seen.insert(group.clone()) => None,
+                // Its groups, such as `aws`, only lead to those of collections.
+                "ansible.builtin" if module.is_foreign() => {
+                    Some(runtime::find(&self.store.settings)?.package.join("config/ansible_builtin_runtime.yml"))
+                }
+                _ => self.collection(collection, playbook_folder).map(|folder| folder.join(RUNTIME)),
+            };
             let Some(runtime) = runtime.filter(|path| files::is_file(path)) else { continue };
             let runtime = self.document(&runtime)?;
             let members = one_or_many(runtime.get("action_groups").and_then(|groups| groups.get(name)));
             // A short name there is one of the collection's own.
             let qualified =
                 |name: &str| if split(name).is_some() { name.to_owned() } else { format!("{collection}.{name}") };
-            let is_it = |member: String| modules::find(&member).is_some_and(|found| found.name == module.name);
+            let is_it = |member: String| {
+                member == module.name || modules::find(&member).is_some_and(|found| found.name == module.name)
+            };
             if members.iter().filter_map(Node::as_text).map(qualified).any(is_it) {
                 return Ok(true);
             }
@@ -53,8 +63,7 @@ impl Reader<'_> {
             }
         }
         // The project's own module wins over Ansible's, so Quorate's must not stand in for it.
-        let own_name = name.strip_prefix("ansible.legacy.").unwrap_or(name);
-        if self.stage.libraries.iter().any(|library| holds_plugin(library, own_name)) {
+        if self.stage.library.holds(name) {
             return Ok(ModuleName::Foreign);
         }
         if let Some(found) = self.find_installed(name, 0)? {

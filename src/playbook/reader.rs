@@ -6,7 +6,7 @@ use super::action::{Written, expressions_in};
 use super::keywords::{self, Entry, given};
 use super::scope::Section;
 use super::{Action, Block, LoadError, Loader, Meta, ModuleName, Scope, Stage, Step, Task};
-use crate::modules::Form;
+use crate::modules::{Form, Module};
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
 use crate::value::Value;
@@ -130,7 +130,7 @@ impl Reader<'_> {
         };
         let (form, expressions) = match module {
             ModuleName::Native(module) => (module.form, module.unrendered),
-            ModuleName::Foreign => (Form::Command, &[][..]),
+            ModuleName::Foreign => (Module::foreign(&written.name).form, &[][..]),
             ModuleName::Templated(_) => (Form::Named, &[][..]),
         };
         let mut arguments = written.arguments(form, expressions)?;

@@ -178,7 +178,7 @@ impl Reader<'_> {
         }
         let first_handler = self.stage.handlers.len();
         let files = RoleFiles::read(self.loader, &location.path, &used.request, &used.origin)?;
-        self.stage.add_libraries(&location.path);
+        self.stage.library.add(&location.path);
         self.loader.store.engine().helper().add_folder(&location.path, false);
         scope.collections = location.collection.iter().cloned().chain(files.collections.iter().cloned()).collect();
         scope.folders.clear();

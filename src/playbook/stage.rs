@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Role, Scope, Task};
 use crate::map;
+use crate::python::modules::Library;
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
 use crate::vars::{Frame, Level, Store};
@@ -15,8 +16,7 @@ pub struct Stage {
     pub folder: PathBuf,
     /// In the order in which they run.
     pub handlers: Vec<Handler>,
-    /// The folders in which the project keeps Python modules of its own.
-    pub(super) libraries: Vec<PathBuf>,
+    pub library: Library,
     pub frame: Frame,
     public_roles: Vec<Arc<Role>>,
 }
@@ -33,23 +33,14 @@ impl Stage {
         let mut stage = Self {
             folder: folder.to_owned(),
             handlers: Vec::new(),
-            libraries: store.settings.module_path.iter().filter(|library| library.is_dir()).cloned().collect(),
+            library: Library::new(&store.settings),
             frame: store.frame(folder),
             public_roles: Vec::new(),
         };
-        stage.add_libraries(folder);
+        stage.library.add(folder);
         store.engine().helper().add_folder(folder, true);
         stage.name_roles();
         stage
-    }
-
-    /// Notes the plugin folders of a playbook or a role.
-    pub(super) fn add_libraries(&mut self, folder: &Path) {
-        for library in ["library", "action_plugins"].map(|name| folder.join(name)) {
-            if library.is_dir() && !self.libraries.contains(&library) {
-                self.libraries.push(library);
-            }
-        }
     }
 
     pub fn add(&mut self, level: Level, variables: &Map, merge_hashes: bool) {

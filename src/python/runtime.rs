@@ -31,15 +31,35 @@ pub struct Runtime {
     pub search_path: Vec<PathBuf>,
 }
 
+static FOUND: OnceLock<Result<Runtime, Diagnostic>> = OnceLock::new();
+
 /// Starts Python on the first call, so ask only when Python may be needed.
 pub fn find(settings: &Settings) -> Result<&'static Runtime, Diagnostic> {
-    static FOUND: OnceLock<Result<Runtime, Diagnostic>> = OnceLock::new();
     FOUND.get_or_init(|| search(settings)).as_ref().map_err(Clone::clone)
 }
 
 /// The interpreter that [`find`] tries first, told without starting it.
 pub fn likely_interpreter(settings: &Settings) -> PathBuf {
     candidates(settings).into_iter().next().unwrap_or_else(|| "python3".into())
+}
+
+/// Where pip has put collections for the runtime. Until something has needed [`find`], these are the usual places.
+pub fn package_folders(settings: &Settings) -> &'static [PathBuf] {
+    static USUAL: OnceLock<Vec<PathBuf>> = OnceLock::new();
+    if let Some(Ok(runtime)) = FOUND.get() {
+        return &runtime.search_path;
+    }
+    USUAL.get_or_init(|| {
+        let prefix = likely_interpreter(settings).ancestors().nth(2).map(Path::to_owned).unwrap_or_default();
+        let is_virtual = prefix.join("pyvenv.cfg").is_file();
+        let user = Some(files::expand_home("~/.local")).filter(|_| !is_virtual);
+        let prefixes = user.into_iter().chain([prefix.join("local"), prefix]).filter(|prefix| prefix.is_absolute());
+        let versions =
+            prefixes.flat_map(|prefix| std::fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten());
+        let versions = versions.filter(|entry| entry.file_name().to_string_lossy().starts_with("python3"));
+        let folders = versions.flat_map(|entry| ["site-packages", "dist-packages"].map(|name| entry.path().join(name)));
+        folders.filter(|folder| folder.join("ansible_collections").is_dir()).collect()
+    })
 }
 
 /// Where `quorate runtime install` puts its virtual environment.

@@ -2,6 +2,7 @@
 
 mod config;
 mod file;
+mod modules;
 mod resolve;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use config::Config;
+pub use modules::ModuleSettings;
 pub use resolve::seconds;
 pub use unsupported::Review;
 
@@ -37,8 +39,9 @@ pub struct Settings {
     pub merge_hashes: bool,
     pub roles_path: Vec<PathBuf>,
     pub collections_path: Vec<PathBuf>,
-    /// Folders of Python modules and action plugins, which win over the built-in ones.
+    /// Folders of modules, which win over the built-in ones.
     pub module_path: Vec<PathBuf>,
+    pub modules: ModuleSettings,
     /// The interpreter that has ansible-core, if the user named one.
     pub python: Option<PathBuf>,
     pub look_ahead: LookAhead,

@@ -40,12 +40,10 @@ impl Settings {
             collections_path: config
                 .paths("defaults.collections_path ANSIBLE_COLLECTIONS_PATH", ':')
                 .unwrap_or_else(|| usual("collections", &["/usr/share/ansible"])),
-            module_path: [
-                ("defaults.library ANSIBLE_LIBRARY", "plugins/modules"),
-                ("defaults.action_plugins ANSIBLE_ACTION_PLUGINS", "plugins/action"),
-            ]
-            .map(|(names, folder)| config.paths(names, ':').unwrap_or_else(|| usual(folder, &["/usr/share/ansible"])))
-            .concat(),
+            module_path: config
+                .paths("defaults.library ANSIBLE_LIBRARY", ':')
+                .unwrap_or_else(|| usual("plugins/modules", &["/usr/share/ansible"])),
+            modules: ModuleSettings::from_config(config, usual("plugins/action", &["/usr/share/ansible"])),
             python: config.path("quorate.python QUORATE_PYTHON"),
             look_ahead: config
                 .choice(

@@ -28,10 +28,6 @@ fn a_mistake_at_load_has_its_position_and_a_suggestion() {
 #[test]
 fn what_quorate_lacks_fails_only_the_task_that_reaches_it() {
     let table = [
-        (
-            "- community.general.zfs: {name: x}\n      failed_when: false",
-            "cannot run the module 'community.general.zfs'",
-        ),
         ("- ping:\n      connection: winrm", "no connection 'winrm'"),
         ("- ping:\n      become: true\n      become_method: ksu", "no become method 'ksu'"),
     ];
@@ -40,11 +36,6 @@ fn what_quorate_lacks_fails_only_the_task_that_reaches_it() {
         project.run(&["-e", "reach=no"]).exits(0);
         project.run(&["-e", "reach=yes"]).exits(2).says(message).says("site.yml:4:7");
     }
-}
-
-#[test]
-fn a_module_of_the_project_is_not_replaced_by_one_of_the_same_name() {
-    with_tasks("- ping:").with("library/ping.py", "").run(&[]).exits(2).says("cannot run the module 'ping'");
 }
 
 #[test]

@@ -12,4 +12,5 @@ mod graph;
 mod lookahead;
 mod output;
 mod project;
+mod python;
 mod trust;

@@ -54,6 +54,7 @@ impl Link {
         for (_, agent) in leaving {
             let identity = agent.identity().await;
             agent.close();
+            self.end_orphaned_sides();
             if let Ok(Identity { uid, .. }) = identity {
                 // If the user is still there, the request itself says so.
                 let _ = server.request(Request::Read(Read::Probe(freshness::wait_for_logout(uid)))).await;

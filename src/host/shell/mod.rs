@@ -10,6 +10,7 @@ mod session;
 use std::path::{Path, PathBuf};
 
 use self::job::{Fault, Job};
+pub use self::process::is_identifier;
 use self::session::Session;
 use super::channel::Channel;
 use super::{HostError, Identity, Read, Reply, Request, Write};

@@ -78,7 +78,7 @@ fn name(process: &Process) -> &str {
     process.argv.first().map_or("a program", String::as_str)
 }
 
-fn is_identifier(name: &str) -> bool {
+pub fn is_identifier(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         && name.starts_with(|first: char| !first.is_ascii_digit())
 }

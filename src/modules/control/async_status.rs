@@ -1,6 +1,7 @@
 use super::job::Job;
 use crate::modules::process::streams;
-use crate::modules::{Call, Change, Failure, Module, Parameter, Report, Type};
+use crate::modules::{Call, Change, Effect, Failure, Module, Parameter, Report, Type};
+use crate::value::Value;
 
 pub static MODULE: Module = Module::new(
     "ansible.builtin.async_status",
@@ -37,6 +38,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             values: values.clone(),
             ..Failure::new(values.get("msg").map(ToString::to_string).unwrap_or_default())
         }),
-        false => Ok(values.into()),
+        false => {
+            let facts = values.get("ansible_facts").and_then(Value::as_map).cloned().map(Effect::Facts);
+            Ok(Report { effects: facts.into_iter().collect(), ..values.into() })
+        }
     }
 }

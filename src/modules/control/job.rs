@@ -7,15 +7,17 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Attributes, Content, Observer, Process, Stat, Write};
+use crate::host::{Attributes, Content, Observer, Output, Process, Stat, Write};
 use crate::map;
 use crate::modules::Failure;
 use crate::modules::process::command::times;
 use crate::modules::process::streams;
+use crate::python::modules::result;
 use crate::template::Templar;
 use crate::value::{Map, Value};
 
 const VERSION: u32 = 1;
+const TOO_LATE: &str = "async task did not complete within the requested time";
 const ENDINGS: [&str; 4] = ["", ".stdout", ".stderr", ".status"];
 
 /// Runs `$3...` for at most `$2` seconds, and leaves its output and status beside `$1`. The status
@@ -44,6 +46,8 @@ pub enum Record {
         values: Value,
         strip: bool,
     },
+    /// On the host: a module that prints its own result.
+    Module,
     Finished(Value),
 }
 
@@ -106,6 +110,7 @@ impl Job {
         let values = match stored.record {
             Record::Running => None,
             Record::Finished(values) => values.as_map().cloned(),
+            Record::Module => self.module_result(host).await?,
             Record::Process { values, strip } => {
                 self.process_result(host, values.as_map().cloned().unwrap_or_default(), strip).await?
             }
@@ -114,6 +119,14 @@ impl Job {
             values.update(&self.marks(true));
             values
         }))
+    }
+
+    async fn module_result(&self, host: &Observer) -> Result<Option<Map>, Failure> {
+        let Some(status) = host.read_text(self.file(".status")).await? else { return Ok(None) };
+        let Ok(status) = status.trim().parse() else { return Ok(Some(map! { "failed" => true, "msg" => TOO_LATE })) };
+        let (stdout, stderr) = tokio::try_join!(host.read(self.file(".stdout")), host.read(self.file(".stderr")))?;
+        let (stdout, stderr) = (stdout.unwrap_or_default(), stderr.unwrap_or_default());
+        Ok(Some(result::parse(&Output { status, stdout, stderr, timed_out: false })))
     }
 
     async fn process_result(&self, host: &Observer, mut values: Map, strip: bool) -> Result<Option<Map>, Failure> {
@@ -139,7 +152,7 @@ impl Job {
         values.update(&match status.trim().parse::<i64>() {
             Ok(0) => map! { "rc" => 0, "changed" => true, "failed" => false },
             Ok(rc) => map! { "rc" => rc, "changed" => true, "failed" => true, "msg" => "The command exited with a non-zero return code." },
-            Err(_) => map! { "rc" => -9, "changed" => false, "failed" => true, "msg" => "async task did not complete within the requested time" },
+            Err(_) => map! { "rc" => -9, "changed" => false, "failed" => true, "msg" => TOO_LATE },
         });
         Ok(Some(values))
     }

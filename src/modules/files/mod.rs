@@ -30,7 +30,7 @@ pub mod unarchive;
 
 pub use disk::{Disk, Scratch};
 pub use paths::folder_of;
-pub use payload::{Payload, find_file};
+pub use payload::{PIECE, Payload, find_file};
 pub use permissions::{PERMISSIONS, Permissions};
 pub use put::{BACKUP, VALIDATE};
 pub use stat::algorithm_named;

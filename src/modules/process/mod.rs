@@ -19,7 +19,7 @@ pub fn streams(stdout: &str, stderr: &str) -> Map {
 }
 
 /// Splits where Python's `splitlines` does.
-fn lines(text: &str) -> Value {
+pub fn lines(text: &str) -> Value {
     const BREAKS: [char; 10] = ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
     text.replace("\r\n", "\n").split_terminator(BREAKS).collect()
 }

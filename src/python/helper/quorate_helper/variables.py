@@ -103,7 +103,7 @@ class Templar:
             raise AttributeError(name)
         if "_theirs" not in vars(self):
             self._theirs = ansible.template.Templar(loader=self._loader)
-        self._theirs.available_variables = self.available_variables
+        self._theirs.available_variables = dict(self.available_variables)
         return getattr(self._theirs, name)
 
     def _ask(self, question: str, local: Mapping[str, Any] | None = None, **arguments: Any) -> Any:

@@ -1,0 +1,72 @@
+//! Hands a call that has no native form to `src/python`.
+
+use std::time::Duration;
+
+use super::result::TaskResult;
+use super::site::Site;
+use crate::foresight;
+use crate::host::HostError;
+use crate::modules::control::job::Job;
+use crate::modules::{Failure, Module, Outcome, Surroundings};
+use crate::python::modules::{Task, abort, result};
+use crate::python::runtime;
+use crate::value::Map;
+
+impl Site {
+    /// With `background`, a module is started as that job, and the outcome says only so.
+    pub async fn call_foreign(&self, module: &Module, given: &Map, background: Option<(Job, Duration)>) -> Outcome {
+        match self.foreign_result(module, given, background).await {
+            Ok(values) => self.outcome_of(values),
+            Err(failure) => Outcome { result: Err(failure), changed: false, diffs: Vec::new(), warnings: Vec::new() },
+        }
+    }
+
+    pub fn outcome_of(&self, values: Map) -> Outcome {
+        let context = &self.assignment.context;
+        if !self.hidden && !context.settings.modules.hide_deprecations {
+            result::deprecations(&values).for_each(|notice| context.warn(&notice));
+        }
+        result::outcome(values, self.diff_mode())
+    }
+
+    async fn foreign_result(
+        &self,
+        module: &Module,
+        given: &Map,
+        background: Option<(Job, Duration)>,
+    ) -> Result<Map, Failure> {
+        let _disturbance = foresight::disturb().map_err(HostError::from)?;
+        let (assignment, context) = (&*self.assignment, &*self.assignment.context);
+        if let Some(parameter) = module.lacking_parameter(given) {
+            runtime::find(&context.settings).map_err(|mut error| {
+                error.message =
+                    format!("'{parameter}' of {} has no native form, and {}", module.short_name(), error.message);
+                abort(error)
+            })?;
+        }
+        let task = Task {
+            surroundings: self,
+            settings: &context.settings,
+            pool: &context.pool,
+            interpreters: &context.interpreters,
+            catalog: &context.catalog,
+            library: &assignment.library,
+            collections: &assignment.task.scope.collections,
+            folder: &assignment.folder,
+            target: self.own_target()?.clone(),
+            variables: self.variables_of_reached_host().map_err(abort)?,
+            environment: self.environment().map_err(abort)?,
+            check_mode: self.check_mode(),
+            diff_mode: self.diff_mode(),
+            no_log: self.hidden,
+            delegated: self.delegate.is_some(),
+            background,
+            as_map: |outcome| TaskResult::from(outcome).as_map(),
+        };
+        // Tries the login again, where the user asks for that. An action plugin may never need the host.
+        if task.find(module.name).await?.action.is_none() {
+            self.bare_host().await?;
+        }
+        task.run(module.name, given).await
+    }
+}

@@ -1,0 +1,159 @@
+//! What a module printed, as a result. All of it is data, and a host is not trusted to have made sense.
+
+use crate::host::Output;
+use crate::map;
+use crate::modules::process::lines;
+use crate::modules::{Diff, Effect, Failure, FailureKind, Outcome, Report};
+use crate::value::{JsonStyle, Map, Value};
+
+/// The module's own values, with `failed` settled and its messages as plain text.
+pub fn parse(output: &Output) -> Map {
+    let text = output.stdout_text();
+    let Some((mut values, after)) = find_object(&text) else {
+        let message = "Module result deserialization failed. See stdout/stderr for the returned output.";
+        let stderr = output.stderr_text();
+        return map! { "failed" => true, "msg" => message, "module_stdout" => &text, "module_stderr" => stderr, "rc" => output.status };
+    };
+    let mut warnings: Vec<String> = listed(values.remove("warnings")).iter().map(message).collect();
+    // Ansible would have made the folder itself, and with the same mode.
+    warnings.retain(|warning| !warning.starts_with("Module remote_tmp "));
+    if !after.trim().is_empty() {
+        warnings.push(format!("Module invocation had junk after the JSON data: {}", after.trim()));
+    }
+    values.entries_mut().retain(|name, _| {
+        let is_reserved = name.as_str().is_some_and(|name| name.starts_with("_ansible_"));
+        warnings.extend(is_reserved.then(|| format!("Removed reserved key {} from module result.", name.repr())));
+        !is_reserved
+    });
+    for own in ["invocation", "add_host", "add_group", "ansible_stats", "unreachable"] {
+        values.remove(own);
+    }
+    if let Some(Value::Map(facts)) = values.entries_mut().get_mut("ansible_facts") {
+        facts.entries_mut().retain(|name, _| !name.to_string().contains("discovered_interpreter_"));
+    }
+    if let Some(exception) = values.remove("exception").filter(|exception| exception.get("event").is_some()) {
+        values.entries_mut().entry("msg".into()).or_insert_with(|| message(&exception).into());
+    }
+    let deprecations: Vec<Map> = listed(values.remove("deprecations")).iter().map(deprecation).collect();
+    for (name, list) in [("warnings", Value::from(warnings)), ("deprecations", deprecations.into())] {
+        if list.is_truthy() {
+            values.insert(name, list);
+        }
+    }
+    complete(values)
+}
+
+/// Adds what Ansible derives from a result.
+fn complete(mut values: Map) -> Map {
+    let is_zero = |rc: &Value| rc.is_null() || rc.to_int() == Some(0);
+    if values.get("failed").is_none_or(Value::is_null) && !values.get("rc").is_none_or(is_zero) {
+        values.insert("failed", true);
+    }
+    for (stream, split) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
+        if let Some(text) = values.get(stream).filter(|_| !values.contains(split)) {
+            values.insert(split, lines(text.as_str().unwrap_or_default()));
+        }
+    }
+    values
+}
+
+/// From the first line that opens an object to the last that closes one, and what follows.
+fn find_object(text: &str) -> Option<(Map, &str)> {
+    let spans = text.split_inclusive('\n').scan(0, |end, line| {
+        *end += line.len();
+        Some((*end - line.len(), *end, line.trim()))
+    });
+    let (start, ..) = spans.clone().find(|(.., line)| line.starts_with('{'))?;
+    let (_, end, _) = spans.filter(|(.., line)| line.ends_with('}')).last()?;
+    let object = Value::from_json(text.get(start..end)?).ok()?;
+    Some((object.as_map()?.clone(), &text[end..]))
+}
+
+fn listed(value: Option<Value>) -> Vec<Value> {
+    value.filter(Value::is_truthy).map(|value| value.one_or_many().to_vec()).unwrap_or_default()
+}
+
+/// Plain text, or the record that ansible-core has sent since 2.19.
+fn message(note: &Value) -> String {
+    note.get("event").unwrap_or(note).get("msg").unwrap_or(note).to_string()
+}
+
+fn deprecation(note: &Value) -> Map {
+    let mut plain = map! { "msg" => message(note) };
+    let source = note.get("deprecator").and_then(|deprecator| deprecator.get("resolved_name"));
+    let parts = [("version", note.get("version")), ("date", note.get("date"))];
+    for (name, value) in parts.into_iter().chain([("collection_name", note.get("collection_name").or(source))]) {
+        value.into_iter().for_each(|value| plain.insert(name, value));
+    }
+    plain
+}
+
+/// A line for each, to warn the user with.
+pub fn deprecations(values: &Map) -> impl Iterator<Item = String> {
+    listed(values.get("deprecations").cloned()).into_iter().map(|note| {
+        let parts = ["collection_name", "version", "date"].map(|part| note.get(part).filter(|part| part.is_truthy()));
+        let end: Vec<String> = parts.into_iter().flatten().map(Value::to_string).collect();
+        let end = if end.is_empty() { String::new() } else { format!(" (until {})", end.join(" ")) };
+        format!("deprecated{end}: {}", message(&note))
+    })
+}
+
+/// For a module's result or an action plugin's.
+pub fn outcome(values: Map, diff_mode: bool) -> Outcome {
+    let mut values = complete(values);
+    let mut flag = |name| values.remove(name).is_some_and(|flag| flag.is_truthy());
+    let (changed, failed, skipped) = (flag("changed"), flag("failed"), flag("skipped"));
+    let (unreachable, aborted) = (flag("unreachable"), flag("_ansible_aborted"));
+    let (always_shown, secret) = (flag("_ansible_verbose_always"), flag("_ansible_no_log"));
+    let variables = values.get("_ansible_variables").and_then(Value::as_map).cloned().unwrap_or_default();
+    values.entries_mut().retain(|name, _| !name.as_str().is_some_and(|name| name.starts_with("_ansible_")));
+    let warnings = listed(values.remove("warnings")).iter().map(message).collect();
+    let diffs = listed(values.get("diff").filter(|_| diff_mode && changed).cloned()).iter().flat_map(diffs).collect();
+    let result = if failed || unreachable {
+        let said = values.get("msg").map_or("Unknown error.".into(), Value::to_string);
+        let kind = if unreachable { FailureKind::Unreachable } else { FailureKind::Failed };
+        Err(Failure { values, kind, aborted, ..Failure::new(said) })
+    } else {
+        let facts = values.get("ansible_facts").and_then(Value::as_map).cloned().map(Effect::Facts);
+        let statistics = values.get("ansible_stats").and_then(statistics);
+        let effects = facts.into_iter().chain(statistics).chain(variables.iter().filter_map(learned)).collect();
+        Ok(Report { skipped, always_shown, secret, effects, ..values.into() })
+    };
+    Outcome { result, changed, diffs, warnings }
+}
+
+/// What an action plugin has registered at one of Ansible's layers.
+fn learned((layer, values): (&Value, &Value)) -> Option<Effect> {
+    let values = values.as_map()?.clone();
+    Some(match layer.as_str()? {
+        "INCLUDE_VARS" => Effect::IncludeVars(values),
+        "CACHEABLE_FACT" => Effect::Facts(values),
+        _ => Effect::SetFacts { values, cacheable: false },
+    })
+}
+
+fn statistics(stats: &Value) -> Option<Effect> {
+    let flag = |name, default| stats.get(name).map_or(default, Value::is_truthy);
+    let data = stats.get("data")?.as_map()?.clone();
+    Some(Effect::Stats { data, per_host: flag("per_host", false), aggregate: flag("aggregate", true) })
+}
+
+fn diffs(diff: &Value) -> Vec<Diff> {
+    let text = |name| match diff.get(name) {
+        None | Some(Value::Null) => String::new(),
+        Some(data @ (Value::Map(_) | Value::List(_))) => JsonStyle::nice().write(data) + "\n",
+        Some(text) => text.to_string(),
+    };
+    let sides = Diff {
+        before_header: text("before_header"),
+        after_header: text("after_header"),
+        ..Diff::of_text("", text("before"), text("after"))
+    };
+    let skips = [("binary", "appears to be binary"), ("larger", "is too large")].map(|(mark, reason)| {
+        let is_marked = ["src", "dst"].iter().any(|side| diff.get(&format!("{side}_{mark}")).is_some());
+        is_marked.then(|| format!("diff skipped: the file {reason}"))
+    });
+    let notes = skips.into_iter().flatten().chain(diff.get("prepared").map(|_| text("prepared")));
+    let has_sides = diff.get("before").is_some() && diff.get("after").is_some();
+    has_sides.then_some(sides).into_iter().chain(notes.map(|note| Diff::note("", note))).collect()
+}
