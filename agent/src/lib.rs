@@ -15,10 +15,12 @@ mod refusal;
 mod replace;
 mod server;
 pub mod wire;
+mod workers;
 
 pub use cancel::Cancel;
 pub use machine::Machine;
 pub use server::serve;
+pub use workers::dispatch;
 
 /// This crate's program, for Linux on one CPU.
 pub struct Program {

@@ -6,7 +6,6 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -17,7 +16,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use crate::machine::variable;
 use crate::protocol::{Output, Process, Refusal};
 use crate::refusal::Context;
-use crate::{Cancel, Machine, cancel, wire};
+use crate::{Cancel, Machine, cancel, wire, workers};
 
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// How long output is still collected after the program has ended, if something that it started keeps it open.
@@ -40,7 +39,7 @@ pub fn run(machine: &Machine, process: &Process, cancel: &Cancel) -> Result<Outp
 pub fn detach(machine: &Machine, process: &Process) -> Result<(), Refusal> {
     let (name, mut child) = start(machine, process, Stdio::null, &Cancel::default())?;
     // Until it is reaped, a process that has ended still looks alive to whoever asks after it.
-    thread::Builder::new().spawn(move || child.wait()).map(drop).doing("wait for", name)
+    workers::start(move || drop(child.wait())).doing("wait for", name)
 }
 
 fn start<'a>(
@@ -56,7 +55,11 @@ fn start<'a>(
         return Err(Refusal::other(format!("cannot run {name} in {}: there is no such folder", directory.display())));
     }
     let mut command = Command::new(find(name, process, &directory).doing("run", name)?);
-    command.arg0(name).args(arguments).current_dir(directory).envs(process.environment.iter().cloned());
+    command.arg0(name).args(arguments).envs(process.environment.iter().cloned());
+    // With a folder to enter, a static program must fork, which costs several times as much as spawning.
+    if std::env::current_dir().ok().as_ref() != Some(&directory) {
+        command.current_dir(directory);
+    }
     command.stdin(input(&process.stdin).doing("give input to", name)?).stdout(output()).stderr(output());
     cancel.check().and_then(|()| command.process_group(0).spawn()).map(|child| (&**name, child)).doing("run", name)
 }
@@ -80,14 +83,14 @@ fn input(bytes: &[u8]) -> io::Result<Stdio> {
     let (reader, mut writer) = io::pipe()?;
     let bytes = bytes.to_vec();
     // A program need not read its input, so a write that fails is no error.
-    thread::Builder::new().spawn(move || writer.write_all(&bytes))?;
+    workers::start(move || drop(writer.write_all(&bytes)))?;
     Ok(reader.into())
 }
 
 /// A pipe that closes when the process has ended. The process is not reaped.
 fn ending_of(process: Pid) -> io::Result<PipeReader> {
     let (reader, writer) = io::pipe()?;
-    thread::Builder::new().spawn(move || {
+    workers::start(move || {
         let _ = retry_on_intr(|| waitid(WaitId::Pid(process), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
         drop(writer);
     })?;

@@ -1,16 +1,15 @@
-//! Serves a stream of requests, each on a thread of its own, so that a slow one holds up no other.
+//! Serves a stream of requests, many at a time, so that a slow one holds up no other.
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
 use crate::protocol::{Refusal, Reply, Request};
 use crate::wire::{self, Answer, Question};
-use crate::{Cancel, Machine};
+use crate::{Cancel, Machine, dispatch};
 
 /// How long cancelled requests get to remove their temporary files. One on a dead mount never ends.
 const GRACE: Duration = Duration::from_secs(3);
@@ -47,12 +46,12 @@ impl<W: Write + Send + 'static> Server<W> {
     fn start(self: &Arc<Self>, id: u64, request: Request) {
         let (server, cancel) = (self.clone(), Cancel::default());
         self.running.lock().insert(id, cancel.clone());
-        let work = move || {
+        let work = move |request| {
             let is_write = matches!(request, Request::Write(_));
             let result = server.machine.serve(request, &cancel);
             server.finish(id, result, is_write && server.machine.have_logins_changed());
         };
-        if let Err(error) = thread::Builder::new().spawn(work) {
+        if let Err(error) = dispatch(request, work) {
             self.finish(id, Err(Refusal::other(format!("cannot start a thread: {error}"))), false);
         }
     }
