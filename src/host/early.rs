@@ -23,6 +23,7 @@ const HARMLESS_PROBES: &[&str] = &[
     "debconf-show",
     "dpkg",
     "dpkg-query",
+    "file",
     "getent",
     "lsattr",
     "rpm",

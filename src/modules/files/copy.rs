@@ -1,6 +1,8 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use futures_util::future::{OptionFuture, join};
+
 use super::paths::{ends_with_slash, folder_of};
 use super::payload::find_source;
 use super::{BACKUP, Disk, PERMISSIONS, Payload, Permissions, VALIDATE, tree};
@@ -144,7 +146,11 @@ pub(super) async fn deliver(disk: &Disk<'_>, original: Original<'_>) -> Result<R
         // In check mode, an earlier task may have been about to create it.
         return Err(Failure::new(format!("Destination directory {} does not exist", folder_of(&path).display())));
     }
-    write_one(disk, &path, old, &original).await?.report(disk).await
+    let differs = |old: &Stat| old.checksum.as_ref().is_some_and(|sum| *sum != original.payload.checksum);
+    let will_write = !disk.call.check_mode() && old.as_ref().is_none_or(differs);
+    let md5 = OptionFuture::from(will_write.then(|| original.payload.shared_md5(disk.call)));
+    let (delivery, md5) = join(write_one(disk, &path, old, &original), md5).await;
+    Delivery { md5: md5.flatten(), ..delivery? }.report(disk).await
 }
 
 /// What became of one file.
@@ -153,6 +159,8 @@ pub(super) struct Delivery {
     old: Option<Stat>,
     /// `None` if `force: false` kept the old file.
     checksum: Option<String>,
+    /// If it is known without asking the host.
+    md5: Option<String>,
     is_from_host: bool,
     backup: Option<PathBuf>,
 }
@@ -164,7 +172,8 @@ pub(super) async fn write_one(
     original: &Original<'_>,
 ) -> Result<Delivery, Failure> {
     let Original { payload, mode, on_host, .. } = original;
-    let kept = Delivery { path: path.into(), old, checksum: None, is_from_host: on_host.is_some(), backup: None };
+    let kept =
+        Delivery { path: path.into(), old, checksum: None, md5: None, is_from_host: on_host.is_some(), backup: None };
     let (call, old) = (disk.call, kept.old.as_ref());
     if old.is_some() && !call.args.flag("force") {
         return Ok(kept);
@@ -192,7 +201,7 @@ pub(super) async fn write_one(
 
 impl Delivery {
     pub(super) async fn report(self, disk: &Disk<'_>) -> Result<Report, Failure> {
-        let Self { path, old, checksum, is_from_host, backup } = self;
+        let Self { path, old, checksum, md5, is_from_host, backup } = self;
         let is_same = old.as_ref().is_some_and(|old| old.checksum == checksum);
         let report = match checksum {
             None if is_from_host => disk.describe(old).await?.with("msg", "file already exists"),
@@ -200,8 +209,8 @@ impl Delivery {
             Some(_) if is_same && !is_from_host => disk.report(&path, old).await?.with("path", &*path),
             Some(_) if !is_same && disk.call.check_mode() => disk.describe(old.filter(|_| is_from_host)).await?,
             Some(_) => {
-                let written = disk.inspect(&path, false, Some(Algorithm::Md5)).await?;
-                let md5 = written.as_ref().and_then(|stat| stat.checksum.clone());
+                let written = disk.inspect(&path, false, md5.is_none().then_some(Algorithm::Md5)).await?;
+                let md5 = md5.or_else(|| written.as_ref()?.checksum.clone());
                 disk.describe(written).await?.with("md5sum", md5)
             }
         };

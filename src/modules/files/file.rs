@@ -2,6 +2,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use futures_util::FutureExt;
+use futures_util::future::join;
 
 use super::disk::{command_on, state_of, whole_tree};
 use super::together::{IN_FLIGHT, together};
@@ -43,7 +44,7 @@ pub static MODULE: Module = Module::new(
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let disk = &Disk::of(call).await?;
     let (path, src) = (disk.path("path").await?, disk.optional_path("src").await?);
-    let old = disk.inspect(&path, false, None).await?;
+    let old = join(disk.inspect(&path, false, None), links::read_ahead(disk, &path, src.as_deref())).await.0?;
     let recurse = call.args.flag("recurse");
     let state = call.args.text("state").unwrap_or(match state_of(old.as_ref()) {
         "absent" if recurse => "directory",

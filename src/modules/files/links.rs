@@ -9,6 +9,14 @@ use crate::host::{FileKind, Stat, Write};
 use crate::map;
 use crate::modules::Failure;
 
+/// Asks at once what a link that is right already would be asked step by step. The answers are remembered.
+pub async fn read_ahead(disk: &Disk<'_>, path: &Path, target: Option<&Path>) {
+    if let Some(target) = target {
+        let host = &disk.host;
+        let _ = tokio::join!(host.stat(folder_of(path).join(target)), host.resolve(path), host.stat(path));
+    }
+}
+
 /// `state: link`. `old` is what is at `path`.
 pub async fn symbolic(disk: &Disk<'_>, path: &Path, old: Option<&Stat>, target: &Path) -> Result<(), Failure> {
     if !disk.call.args.flag("force") {

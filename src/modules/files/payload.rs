@@ -1,9 +1,10 @@
 //! The bytes that a file should hold, wherever they are now.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use futures_util::future::join;
 use parking_lot::Mutex;
 use sha1::{Digest, Sha1};
 use tokio::sync::OnceCell;
@@ -43,7 +44,7 @@ impl Payload {
         if let Some(stat) = controller.stat(path).await?.filter(|stat| stat.size > PIECE)
             && !(decrypt && vault::is_encrypted(&controller.read_part(path, 0, 64).await?))
         {
-            let checksum = shared_checksum(&controller, path, &stat).await?;
+            let checksum = shared_checksum(&controller, path, Algorithm::Sha1).await?;
             return Ok(Self { source: Source::Controller(path.into()), size: stat.size, checksum });
         }
         Ok(if decrypt { call.templar().keyring().read(path)? } else { files::read(path)? }.into())
@@ -79,14 +80,35 @@ impl Payload {
             let write = Write::File { path: path.into(), content, attributes: Default::default() };
             return disk.call.prepare(write).await.map(drop);
         }
+        let (mut bytes, mut sent) = self.hashed_piece(disk, 0, Sha1::new()).await?;
         for offset in (0..self.size).step_by(PIECE as usize) {
             disk.call.note_transfer(offset, self.size);
-            disk.call.prepare(Write::Append { path: path.into(), bytes: self.piece(disk, offset).await? }).await?;
+            let sending = disk.call.prepare(Write::Append { path: path.into(), bytes });
+            let (appended, next) = join(sending, self.hashed_piece(disk, offset + PIECE, sent)).await;
+            (bytes, sent) = appended.and(next)?;
         }
-        if checksum_of(path, disk.host.inspect(path, false, Some(Algorithm::Sha1)).await?.as_ref())? != self.checksum {
+        if hex::encode(sent.finalize()) != self.checksum {
             return Err(Failure::new("the source changed while it was being copied; run the task again"));
         }
+        if disk.host.stat(path).await?.is_none_or(|staged| staged.size != self.size) {
+            return Err(Failure::new(format!("{} was changed while it was being uploaded", path.display())));
+        }
         Ok(())
+    }
+
+    async fn hashed_piece(&self, disk: &Disk<'_>, offset: u64, hash: Sha1) -> Result<(Vec<u8>, Sha1), Failure> {
+        let bytes = self.piece(disk, offset).await?;
+        let hashing = tokio::task::spawn_blocking(move || {
+            let hash = hash.chain_update(&bytes);
+            (bytes, hash)
+        });
+        hashing.await.map_err(|error| Failure::new(error.to_string()))
+    }
+
+    /// The MD5 of a large file of the controller, so that no host has to read its copy again.
+    pub(super) async fn shared_md5(&self, call: &Call<'_>) -> Option<String> {
+        let Source::Controller(path) = &self.source else { return None };
+        shared_checksum(&call.controller().await.ok()?, path, Algorithm::Md5).await.ok()
     }
 }
 
@@ -96,11 +118,15 @@ pub(super) fn checksum_of(path: &Path, stat: Option<&Stat>) -> Result<String, Fa
 }
 
 /// A large file is hashed once for all hosts, and again only when it has changed.
-async fn shared_checksum(controller: &Observer, path: &Path, stat: &Stat) -> Result<String, Failure> {
-    type Version = (u64, u64, u64, FileTime);
-    static CHECKSUMS: Mutex<BTreeMap<Version, Arc<OnceCell<String>>>> = Mutex::new(BTreeMap::new());
-    let cell = CHECKSUMS.lock().entry((stat.device, stat.inode, stat.size, stat.status_changed)).or_default().clone();
-    let compute = || async { checksum_of(path, controller.inspect(path, true, Some(Algorithm::Sha1)).await?.as_ref()) };
+async fn shared_checksum(controller: &Observer, path: &Path, algorithm: Algorithm) -> Result<String, Failure> {
+    type Version = (u64, u64, u64, i64, u32);
+    type Checksums = HashMap<(Version, Algorithm), Arc<OnceCell<String>>>;
+    static CHECKSUMS: LazyLock<Mutex<Checksums>> = LazyLock::new(Mutex::default);
+    let Some(stat) = controller.stat(path).await? else { return checksum_of(path, None) };
+    let FileTime { seconds, nanoseconds } = stat.status_changed;
+    let version = (stat.device, stat.inode, stat.size, seconds, nanoseconds);
+    let cell = CHECKSUMS.lock().entry((version, algorithm)).or_default().clone();
+    let compute = || async { checksum_of(path, controller.inspect(path, true, Some(algorithm)).await?.as_ref()) };
     cell.get_or_try_init(compute).await.cloned()
 }
 

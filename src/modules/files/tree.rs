@@ -6,14 +6,19 @@
 use std::path::{Path, PathBuf};
 
 use futures_util::FutureExt;
+use tokio::sync::Semaphore;
 
 use super::copy::{Delivery, Original, file_permissions, folder_permissions, look_at, write_one};
 use super::disk::whole_tree;
 use super::paths::ends_with_slash;
+use super::payload::PIECE;
 use super::together::{IN_FLIGHT, together};
 use super::{Disk, Payload, Permissions, links};
 use crate::host::{Algorithm, Entry, FileKind, Stat};
 use crate::modules::{Failure, Report};
+
+/// For one host. A large file counts with the two pieces of it that are in memory.
+const BYTES_IN_FLIGHT: usize = 20 << 20;
 
 /// From the controller to the host.
 pub async fn upload(disk: &Disk<'_>, src: &Path) -> Result<Report, Failure> {
@@ -33,19 +38,17 @@ pub async fn upload(disk: &Disk<'_>, src: &Path) -> Result<Report, Failure> {
         together(jobs.collect(), IN_FLIGHT).await?;
     }
     let files: Vec<&Entry> = entries.iter().filter(|entry| entry.stat.kind != FileKind::Directory).collect();
-    let jobs = files.iter().map(|entry| upload_entry(disk, src, root, entry).boxed());
-    let report = match <[_; 1]>::try_from(together(jobs.collect(), width_for(&files)).await?) {
+    let room = &Semaphore::new(BYTES_IN_FLIGHT);
+    let upload = async |entry: &Entry| {
+        let _room = room.acquire_many(entry.stat.size.min(2 * PIECE) as u32).await;
+        upload_entry(disk, src, root, entry).await
+    };
+    let jobs = files.iter().map(|entry| upload(entry).boxed());
+    let report = match <[_; 1]>::try_from(together(jobs.collect(), IN_FLIGHT).await?) {
         Ok([Some(only)]) => only.report(disk).await?,
         _ => Report::default().with("dest", dest.join("")),
     };
     Ok(report.with("src", src))
-}
-
-/// As many files at once as keeps the bytes in memory modest.
-fn width_for(files: &[&Entry]) -> usize {
-    const BUDGET: u64 = 16 << 20;
-    let largest = files.iter().map(|entry| entry.stat.size).max().unwrap_or(0);
-    ((BUDGET / largest.clamp(1, super::payload::PIECE)) as usize).min(IN_FLIGHT)
 }
 
 async fn upload_entry(disk: &Disk<'_>, src: &Path, root: &Path, entry: &Entry) -> Result<Option<Delivery>, Failure> {
