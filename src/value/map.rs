@@ -6,7 +6,10 @@ use super::Value;
 
 /// A mapping in insertion order. It is copied only when a shared one is changed.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Map(Arc<IndexMap<Value, Value>>);
+pub struct Map(Arc<Entries>);
+
+/// Finding a variable hashes its name once for each layer, so the hash must be quick.
+type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
 
 impl Equivalent<Value> for str {
     fn equivalent(&self, key: &Value) -> bool {
@@ -69,13 +72,13 @@ impl Map {
         entries
     }
 
-    pub fn entries_mut(&mut self) -> &mut IndexMap<Value, Value> {
+    pub fn entries_mut(&mut self) -> &mut Entries {
         Arc::make_mut(&mut self.0)
     }
 }
 
 impl std::ops::Deref for Map {
-    type Target = IndexMap<Value, Value>;
+    type Target = Entries;
 
     fn deref(&self) -> &Self::Target {
         &self.0
