@@ -60,6 +60,7 @@ impl Site {
             diff_mode: self.diff_mode(),
             no_log: self.hidden,
             delegated: self.delegate.is_some(),
+            run_once: assignment.run_once,
             background,
             as_map: |outcome| TaskResult::from(outcome).as_map(),
         };

@@ -69,6 +69,14 @@ impl Reader<'_> {
         if let Some(found) = self.find_installed(name, 0)? {
             return Ok(found);
         }
+        // The runtime may have collections in a place that only it knows.
+        if !catalog::is_known(name)
+            && split(name).is_some()
+            && runtime::find(&self.loader.store.settings).is_ok()
+            && let Some(found) = self.find_installed(name, 0)?
+        {
+            return Ok(found);
+        }
         let installed = split(name).and_then(|(collection, _)| self.loader.collection(collection, &self.stage.folder));
         let may_be_bundled = split(name).is_none() && scope.collections.iter().any(|name| catalog::is_bundled(name));
         if installed.is_none() && catalog::is_known(name) || may_be_bundled {
@@ -77,7 +85,7 @@ impl Reader<'_> {
         let error = Diagnostic::new(format!("there is no module '{name}'"));
         Err(match split(name).filter(|_| catalog::short(name) == name) {
             Some((collection, _)) if installed.is_none() => {
-                error.help(format!("the collection {collection} is not installed"))
+                error.help(format!("install its collection with: quorate galaxy collection install {collection}"))
             }
             Some(_) => error.suggest(name, modules::all().map(|module| module.name)),
             None => error.suggest(catalog::short(name), catalog::suggestions()),

@@ -9,6 +9,7 @@ mod lab;
 mod logins;
 mod primitives;
 mod process_modules;
+mod python;
 mod system_modules;
 
 use std::process::{Command, ExitCode};
@@ -39,6 +40,9 @@ const SUITES: &[Suite] = &[
 
     // System modules
     system_modules::SUITE,
+
+    // Python
+    python::SUITE,
 
     // k3s
     k3s::cluster::SUITE,

@@ -29,6 +29,7 @@ impl Task<'_> {
             "environment": [wire::encode_map(&environment)],
             "collections": self.collections,
             "delegate_to": self.delegated.then(|| self.surroundings.host_name()),
+            "run_once": self.run_once,
             "async_val": self.background.as_ref().map_or(0, |(_, lifetime)| lifetime.as_secs()),
         });
         let (context, login) = self.login()?;

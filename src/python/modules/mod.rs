@@ -52,6 +52,7 @@ pub struct Task<'a> {
     pub diff_mode: bool,
     pub no_log: bool,
     pub delegated: bool,
+    pub run_once: bool,
     /// With `async`: the job, and how long it may run.
     pub background: Option<(Job, Duration)>,
     /// A native module's result as `register` would keep it.

@@ -105,7 +105,7 @@ pub fn outcome(values: Map, diff_mode: bool) -> Outcome {
     let (changed, failed, skipped) = (flag("changed"), flag("failed"), flag("skipped"));
     let (unreachable, aborted) = (flag("unreachable"), flag("_ansible_aborted"));
     let (always_shown, secret) = (flag("_ansible_verbose_always"), flag("_ansible_no_log"));
-    let variables = values.get("_ansible_variables").and_then(Value::as_map).cloned().unwrap_or_default();
+    let asked = listed(values.remove("_ansible_effects"));
     values.entries_mut().retain(|name, _| !name.as_str().is_some_and(|name| name.starts_with("_ansible_")));
     let warnings = listed(values.remove("warnings")).iter().map(message).collect();
     let diffs = listed(values.get("diff").filter(|_| diff_mode && changed).cloned()).iter().flat_map(diffs).collect();
@@ -116,16 +116,24 @@ pub fn outcome(values: Map, diff_mode: bool) -> Outcome {
     } else {
         let facts = values.get("ansible_facts").and_then(Value::as_map).cloned().map(Effect::Facts);
         let statistics = values.get("ansible_stats").and_then(statistics);
-        let effects = facts.into_iter().chain(statistics).chain(variables.iter().filter_map(learned)).collect();
+        let effects = facts.into_iter().chain(statistics).chain(asked.iter().filter_map(effect)).collect();
         Ok(Report { skipped, always_shown, secret, effects, ..values.into() })
     };
     Outcome { result, changed, diffs, warnings }
 }
 
-/// What an action plugin has registered at one of Ansible's layers.
-fn learned((layer, values): (&Value, &Value)) -> Option<Effect> {
-    let values = values.as_map()?.clone();
-    Some(match layer.as_str()? {
+/// An action plugin's change to the inventory, or its variables for one of Ansible's layers.
+fn effect(asked: &Value) -> Option<Effect> {
+    let [kind, Value::Map(values)] = asked.as_list()? else { return None };
+    let names = |key| listed(values.get(key).cloned()).iter().map(Value::to_string).collect::<Vec<_>>();
+    let values = values.clone();
+    Some(match kind.as_str()? {
+        "add_host" => Effect::AddHost {
+            name: values.get("host_name")?.to_string(),
+            groups: names("groups"),
+            variables: values.get("host_vars").and_then(Value::as_map).cloned().unwrap_or_default(),
+        },
+        "add_group" => Effect::GroupBy { group: values.get("name")?.to_string(), parents: names("parents") },
         "INCLUDE_VARS" => Effect::IncludeVars(values),
         "CACHEABLE_FACT" => Effect::Facts(values),
         _ => Effect::SetFacts { values, cacheable: false },

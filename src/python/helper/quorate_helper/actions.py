@@ -114,17 +114,38 @@ def execute_module(
     )
 
 
-registered: dict[str, Any] = {}
+# What the running plugin wants changed in the run, which `modules/result.rs` reads.
+effects: list[list[Any]] = []
 
 
 def register_host_variables(self: Any, variables: Mapping[str, Any], layer: Any = None) -> None:
-    registered[layer.name if layer is not None else "REGISTER_VARS"] = variables
+    effects.append([layer.name if layer is not None else "REGISTER_VARS", variables])
+
+
+def add_host(self: Any, host_name: str, *, host_vars: Any = None, parent_group_names: Any = None) -> bool:
+    effects.append(["add_host", {"host_name": host_name, "host_vars": host_vars, "groups": parent_group_names}])
+    return True
+
+
+def add_group(self: Any, group_name: str, *, parent_group_names: Any = None) -> bool:
+    effects.append(["add_group", {"name": group_name, "parents": parent_group_names}])
+    return True
 
 
 ActionBase._execute_module = execute_module
-# Plugins tell by this method whether their Ansible has it.
-if hasattr(ActionBase, "register_host_variables"):
-    ActionBase.register_host_variables = register_host_variables
+for method in (register_host_variables, add_host, add_group):
+    # Plugins tell by these whether their Ansible has them.
+    if hasattr(ActionBase, method.__name__):
+        setattr(ActionBase, method.__name__, method)
+
+
+def with_effects(result: Mapping[str, Any]) -> dict[str, Any]:
+    """Before Ansible had the methods, a plugin asked with these keys."""
+    if "add_host" in result:
+        effects.append(["add_host", result["add_host"]])
+    if "add_group" in result:
+        add_group(None, result["add_group"], parent_group_names=result.get("parent_groups"))
+    return {**result, "_ansible_effects": list(effects)}
 
 
 def make_task(keywords: dict[str, Any], search_path: list[str], role: list[str] | None) -> Any:
@@ -176,9 +197,11 @@ def run(
     )
     if action is None:
         raise errors.AnsibleError(f"the action plugin '{plugin}' does not load")
-    registered.clear()
+    if action.BYPASS_HOST_LOOP and not task.run_once and len(variables["ansible_play_batch"]) > 1:
+        raise errors.AnsibleError(f"{plugin} is meant to run once for all hosts; give the task 'run_once: true'")
+    effects.clear()
     try:
-        return {**action.run(task_vars=variables), "_ansible_variables": dict(registered)}
+        return with_effects(action.run(task_vars=variables))
     except errors.AnsibleConnectionFailure as error:
         return {"unreachable": True, "msg": str(error)}
     except (errors.AnsibleActionFail, errors.AnsibleActionSkip) as error:
