@@ -1,6 +1,7 @@
 //! Changes to the file system, other than replacing a file's content.
 
 use std::fs::{self, DirBuilder, File, Permissions};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{self as unix, DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -8,11 +9,14 @@ use std::sync::OnceLock;
 
 use rustix::fs::{AtFlags, CWD, Mode, Timespec, Timestamps, UTIME_OMIT};
 
-use crate::protocol::{Attributes, FileTime, Refusal};
+use crate::protocol::{Attributes, FileTime, Refusal, SCRATCH_PREFIX};
 use crate::refusal::{Context, if_present};
 
-/// The start of the name of everything that is written beside its final place.
-pub const TEMPORARY_PREFIX: &str = ".quorate-";
+/// The start of the name of everything that this process writes beside its final place.
+pub fn temporary_prefix() -> &'static str {
+    static PREFIX: OnceLock<String> = OnceLock::new();
+    PREFIX.get_or_init(|| format!("{SCRATCH_PREFIX}{:08x}", RandomState::new().hash_one(()) as u32))
+}
 
 pub fn umask() -> u32 {
     static UMASK: OnceLock<u32> = OnceLock::new();
@@ -87,7 +91,7 @@ pub fn link(path: &Path, target: &Path, hard: bool) -> Result<(), Refusal> {
         return Ok(());
     }
     let make = |name: &Path| if hard { fs::hard_link(target, name) } else { unix::symlink(target, name) };
-    let made = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(parent(path), make);
+    let made = tempfile::Builder::new().prefix(temporary_prefix()).make_in(parent(path), make);
     made.and_then(|made| Ok(made.persist(path)?)).and_then(|()| sync_parent(path)).at("create the link", path)
 }
 

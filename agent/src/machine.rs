@@ -1,7 +1,7 @@
 //! The machine that this code runs on: leads each request to the function that serves it.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write as _};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 
 use crate::login::Login;
-use crate::protocol::{Identity, Read, Refusal, Reply, Request, Write};
+use crate::protocol::{Identity, Read, Refusal, Reply, Request, SCRATCH_PREFIX, Write};
 use crate::refusal::Context;
 use crate::{Cancel, change, http, inspect, network, process, replace};
 
@@ -19,17 +19,27 @@ pub struct Machine {
     shell: String,
     staged: Mutex<HashSet<PathBuf>>,
     login: Login,
+    witness: Option<fn(&Path)>,
 }
 
 impl Machine {
     /// Relative paths and processes start in `directory`.
     pub fn new(directory: PathBuf) -> Self {
         change::umask();
-        Self { directory, shell: "/bin/sh".into(), staged: Mutex::default(), login: Login::new() }
+        Self { directory, shell: "/bin/sh".into(), staged: Mutex::default(), login: Login::new(), witness: None }
     }
 
     pub fn with_login_shell(self, shell: Option<String>) -> Self {
         Self { shell: shell.unwrap_or(self.shell), ..self }
+    }
+
+    /// `witness` is told how the paths begin that would stay behind if this process were killed.
+    pub fn witnessed_by(self, witness: fn(&Path)) -> Self {
+        Self { witness: Some(witness), ..self }
+    }
+
+    pub(crate) fn note_litter(&self, start: &Path) {
+        self.witness.inspect(|witness| witness(start));
     }
 
     /// Blocks until the request is served or cancelled.
@@ -45,11 +55,11 @@ impl Machine {
         self.login.have_files_changed()
     }
 
-    /// Removes the uploads that were never put in place.
+    /// Removes the uploads that were never put in place, and scratch space that was not given back.
     pub fn discard_staged(&self) {
         for path in self.staged.lock().drain() {
             // Most were consumed long ago, and there is nobody left to tell about the others.
-            let _ = fs::remove_file(path);
+            let _ = change::remove(&path);
         }
     }
 
@@ -85,7 +95,13 @@ impl Machine {
             Write::Directory { path, attributes } => change::directory(&self.locate(&path), &attributes)?,
             Write::Temporary { parent, prefix, suffix, directory } => {
                 let parent = self.locate(&parent.unwrap_or_else(std::env::temp_dir));
-                return change::temporary(&parent, &prefix, &suffix, directory).map(Reply::Path);
+                if prefix != SCRATCH_PREFIX {
+                    return change::temporary(&parent, &prefix, &suffix, directory).map(Reply::Path);
+                }
+                self.note_litter(&parent.join(change::temporary_prefix()));
+                let path = change::temporary(&parent, change::temporary_prefix(), &suffix, directory)?;
+                self.staged.lock().insert(path.clone());
+                return Ok(Reply::Path(path));
             }
             Write::Attributes { path, follow, attributes } => {
                 change::attributes(&self.locate(&path), follow, &attributes)?;

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::path_bytes;
 
+/// A [`Write::Temporary`] with this prefix is removed when the connection ends, however that comes about.
+pub const SCRATCH_PREFIX: &str = ".quorate-";
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Request {
     Read(Read),

@@ -9,10 +9,9 @@ use std::path::Path;
 use rustix::fs::{OFlags, XattrFlags};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::change::{self, TEMPORARY_PREFIX};
 use crate::protocol::{Algorithm, Attributes, Content, HttpRequest, Refusal};
 use crate::refusal::{Context, if_present};
-use crate::{Cancel, Machine, http};
+use crate::{Cancel, Machine, change, http};
 
 const ACCESS_LIST: &[u8] = b"system.posix_acl_access";
 /// These vouch for the old content, and the kernel itself drops them when a file is written.
@@ -31,9 +30,12 @@ pub fn file(
     // Where nothing is asked, creation alone decides the mode, by the umask or the folder's default ACL.
     let is_plain = old.is_none() && *wanted == Attributes::default() && !matches!(content, Content::Staged(_));
     let create = || {
+        machine.note_litter(&change::parent(path).join(change::temporary_prefix()));
         let mode = Permissions::from_mode(if is_plain { 0o666 } else { 0o600 });
-        let made =
-            tempfile::Builder::new().prefix(TEMPORARY_PREFIX).permissions(mode).tempfile_in(change::parent(path));
+        let made = tempfile::Builder::new()
+            .prefix(change::temporary_prefix())
+            .permissions(mode)
+            .tempfile_in(change::parent(path));
         made.map_err(|error| io::Error::from(error.kind())).at("write", path)
     };
     let copy = |source: &Path| {

@@ -20,7 +20,10 @@ impl LocalCarrier {
     pub fn new(directory: PathBuf) -> Self {
         super::allow_many_open_files();
         let directory = std::path::absolute(directory.join(".")).map_or(directory, |full| full.components().collect());
-        Self { machine: Arc::new(Machine::new(directory)), places: Semaphore::new(MAX_REQUESTS_UNDER_WAY) }
+        Self {
+            machine: Arc::new(Machine::new(directory).witnessed_by(orphans::sweep_later)),
+            places: Semaphore::new(MAX_REQUESTS_UNDER_WAY),
+        }
     }
 
     pub fn close(&self) {

@@ -1,9 +1,11 @@
-//! Ends local commands when the controller dies. Each has a process group of its own, so no
-//! signal that was meant for the controller reaches it.
+//! Ends local commands and removes their temporary files when the controller dies. Each command has a process group
+//! of its own, so no signal that was meant for the controller reaches it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
@@ -11,6 +13,11 @@ use parking_lot::Mutex;
 
 /// Each line lists the groups that are running. The input closes when the controller is gone.
 const WATCHER: &str = r#"while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -s KILL -- $groups"#;
+
+/// `sort` holds the paths back until the controller is gone. One that was cut short would match far more.
+const SWEEPER: &str = r#"sort -z | xargs -0 /bin/sh -c 'for start; do
+    case ${start##*/} in .quorate-????????) for path in "$start"*; do [ ! -e "$path" ] || rm -rf "$path"; done ;; esac
+done' sh"#;
 
 struct Watcher {
     shell: Child,
@@ -25,12 +32,27 @@ pub fn track(group: i32, is_running: bool) {
     }
 }
 
+/// `start` is absolute, and its last name is unique to this process.
+pub fn sweep_later(start: &Path) {
+    static SHARED: LazyLock<Mutex<(Option<Child>, HashSet<PathBuf>)>> =
+        LazyLock::new(|| Mutex::new((outliving(SWEEPER).ok(), HashSet::new())));
+    let (sweeper, known) = &mut *SHARED.lock();
+    if known.insert(start.into())
+        && let Some(input) = sweeper.as_mut().and_then(|sweeper| sweeper.stdin.as_mut())
+    {
+        let _ = input.write_all(&[start.as_os_str().as_bytes(), b"\0"].concat());
+    }
+}
+
+fn outliving(script: &str) -> io::Result<Child> {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", script, "quorate-watcher"]).env_clear().current_dir("/").process_group(0);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+}
+
 impl Watcher {
     fn start() -> io::Result<Self> {
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", WATCHER, "quorate-watcher"]).env_clear().process_group(0);
-        let shell = shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        Ok(Self { shell, groups: BTreeSet::new() })
+        Ok(Self { shell: outliving(WATCHER)?, groups: BTreeSet::new() })
     }
 
     fn track(&mut self, group: i32, is_running: bool) -> io::Result<()> {

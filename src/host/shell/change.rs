@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use quorate_agent::protocol::SCRATCH_PREFIX;
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::Shell;
@@ -36,10 +37,15 @@ impl Shell {
         Ok(())
     }
 
-    pub(super) async fn append(&self, path: &Path, bytes: &[u8]) -> Result<(), HostError> {
+    fn discard_at_end(&self, path: &Path) -> Result<(), HostError> {
         let staging = quote(path.as_os_str())
             .and_then(|once| Ok([&b"q_stage "[..], &once[..], b" ", &quote(OsStr::from_bytes(&once))?].concat()));
         self.session.send(staging.map_err(|fault| fault.doing("write", path.display()))?);
+        Ok(())
+    }
+
+    pub(super) async fn append(&self, path: &Path, bytes: &[u8]) -> Result<(), HostError> {
+        self.discard_at_end(path)?;
         self.call_at("write", path, Job::tool("q_append").word(path).given(bytes)).await.map(drop)
     }
 
@@ -63,6 +69,9 @@ impl Shell {
     ) -> Result<PathBuf, HostError> {
         let parent = self.locate(&parent.unwrap_or_else(|| self.variable(&[], "TMPDIR").unwrap_or("/tmp").into()));
         let path = self.locate(&parent.join(format!("{prefix}{}{suffix}", random_name())));
+        if prefix == SCRATCH_PREFIX {
+            self.discard_at_end(&path)?;
+        }
         self.call_at("write in", &parent, Job::tool("q_temporary").word(&path).flag(directory)).await.map(|_| path)
     }
 
@@ -100,7 +109,7 @@ fn random_name() -> String {
 }
 
 fn beside(path: &Path) -> PathBuf {
-    path.parent().map(|parent| parent.join(format!(".quorate-{}", random_name()))).unwrap_or_default()
+    path.parent().map(|parent| parent.join(format!("{SCRATCH_PREFIX}{}", random_name()))).unwrap_or_default()
 }
 
 /// The owner, the mode and the two times, as `chown`, `chmod` and `touch` take them.

@@ -60,7 +60,7 @@ q_stop() {
 } 2>/dev/null
 
 # A file that held something before is not ours to discard. $2 is $1, quoted.
-q_stage() { [ -s "$1" ] || q_staged="$q_staged rm -f $2;"; }
+q_stage() { [ -s "$1" ] || q_staged="$q_staged rm -rf $2;"; }
 
 trap 'q_stop $$; eval "$q_staged"' EXIT
 trap 'exit 1' HUP PIPE TERM

@@ -82,8 +82,13 @@ fn staged_uploads_are_private_and_are_consumed_or_discarded(place: &Place) {
     }
     assert_eq!(mode(place, "used"), 0o600);
     place.write(replace("folder/file", Content::Staged("used".into()), Attributes::mode(0o640))).unwrap();
+    let prefix = quorate_agent::protocol::SCRATCH_PREFIX.into();
+    let scratch =
+        place.write(Write::Temporary { parent: Some(".".into()), prefix, suffix: "".into(), directory: true });
+    let Ok(Reply::Path(scratch)) = scratch else { panic!("no path") };
+    fs::write(scratch.join("inside"), "").unwrap();
     place.close();
-    eventually("the upload is discarded", || !place.path("abandoned").exists());
+    eventually("the upload is discarded", || !place.path("abandoned").exists() && !scratch.exists());
     assert_eq!((place.text("folder/file"), mode(place, "folder/file")), ("ab".into(), 0o640));
     assert_eq!((place.names(), place.text("folder/theirs")), (vec!["folder".into()], "log line".into()));
 }
