@@ -4,9 +4,12 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Signal, getpid, kill_process};
-use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
+
+/// A terminal that shows no input, with its usual settings.
+static MUTED: Mutex<Option<(File, Termios)>> = Mutex::new(None);
 
 /// How long a pipe, or a terminal in CI, may take to answer.
 const PATIENCE: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
@@ -31,16 +34,22 @@ pub fn ask_secret(question: &str) -> io::Result<String> {
     // As a signal, Ctrl-C would end the process and leave the terminal mute. Here it ends the line.
     quiet.local_modes.remove(LocalModes::ECHO | LocalModes::ISIG);
     quiet.special_codes[SpecialCodeIndex::VEOL] = interrupt;
+    *MUTED.lock() = Some((input.try_clone()?, usual));
     tcsetattr(&input, OptionalActions::Now, &quiet)?;
     let answer = write!(io::stderr(), "{question}").and_then(|()| read_line(&mut input, Some(interrupt)));
-    tcsetattr(&input, OptionalActions::Now, &usual)?;
+    unmute()?;
     writeln!(io::stderr())?;
     answer
 }
 
+/// Lets the terminal show what is typed again, if a question for a password is open.
+pub fn unmute() -> io::Result<()> {
+    Ok(MUTED.lock().take().map_or(Ok(()), |(terminal, usual)| tcsetattr(terminal, OptionalActions::Now, &usual))?)
+}
+
 /// Does what Ctrl-C does outside a question.
 pub fn interrupt() {
-    let _ = kill_process(getpid(), Signal::INT);
+    crate::interrupt::ask(crate::interrupt::Cause::CtrlC);
 }
 
 /// The terminal, even when standard input is a pipe; without a terminal, standard input.

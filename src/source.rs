@@ -154,7 +154,7 @@ impl Diagnostic {
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(help));
         }
-        Renderer::plain().render(&[group])
+        crate::secrets::mask(&Renderer::plain().render(&[group])).into_owned()
     }
 }
 

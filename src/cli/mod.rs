@@ -141,5 +141,5 @@ fn print(bytes: impl AsRef<[u8]>) -> io::Result<()> {
 
 /// Writes a line to standard error. If that fails, there is nowhere left to say so.
 fn note(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", crate::report::inert(line));
+    let _ = writeln!(io::stderr(), "{}", crate::report::inert(&crate::secrets::mask(line)));
 }

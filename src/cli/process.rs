@@ -29,8 +29,11 @@ pub fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> 
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_SIZE).enable_all().build()?;
-    let outcome = runtime.block_on(work);
+    let outcome = runtime.block_on(async {
+        crate::interrupt::listen()?;
+        Ok(work.await)
+    });
     // A task that timed out may still be blocked in a thread, which must not keep the command from ending.
     runtime.shutdown_background();
-    Ok(outcome)
+    outcome
 }

@@ -12,6 +12,7 @@ use super::play::{Cause, Ending};
 use super::rules::{Rules, Strategy};
 use super::state::{Course, Halt, Roster, Seat, State};
 use super::walk::Cover;
+use crate::interrupt;
 use crate::inventory::HostName;
 use crate::plan::{Edge, Node, NodeId, TagFilter, Tail};
 use crate::playbook::{Play, Section, Stage, Step, Task};
@@ -76,6 +77,7 @@ impl<'a> Batch<'a> {
             return Ok(Ending::Stop(cause));
         }
         Ok(match self.gates(self.follow(node, Edge::Always), &survivors).await? {
+            _ if interrupt::is_asked() => Ending::Stop(Cause::Interrupted),
             Some(cause) => Ending::Stop(cause),
             None if self.state.lock().halt == Some(Halt::EndPlay) => Ending::EndPlay,
             None => Ending::Next,
@@ -150,6 +152,7 @@ impl<'a> Batch<'a> {
         // Ansible goes on if some of the batch had failed before it began.
         let all_failed_now = survivors.is_empty() && state.hosts.iter().all(|host| host.course != Course::Out);
         match state.halt {
+            _ if interrupt::is_asked() => Some(Cause::Interrupted),
             _ if state.doomed => Some(Cause::AnyErrorsFatal),
             Some(Halt::MaxFailPercentage) => Some(Cause::MaxFailPercentage),
             _ => all_failed_now.then_some(Cause::WholeBatchFailed),

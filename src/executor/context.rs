@@ -6,12 +6,13 @@ use std::sync::atomic::AtomicBool;
 
 use indexmap::IndexSet;
 use parking_lot::Mutex;
-use tokio::task::JoinHandle;
+use tokio::task::{AbortHandle, JoinHandle};
 
 use super::sight::Sight;
 use super::{Run, Status};
 use crate::foresight::{self, Disturbance};
 use crate::host::Pool;
+use crate::interrupt;
 use crate::inventory::HostName;
 use crate::plan::Plan;
 use crate::playbook::Loader;
@@ -135,10 +136,14 @@ impl Context {
         self.emit(Event::Warning(warning));
     }
 
+    /// After an interruption the answer is empty, and nothing will act on it.
     pub async fn ask(&self, question: &str, echo: bool) -> Option<String> {
         let _disturbance = Disturbance::begin();
         let (reporter, question) = (self.reporter.clone(), question.to_owned());
-        tokio::task::spawn_blocking(move || reporter.ask(&question, echo)).await.ok()?
+        let asking = async { tokio::task::spawn_blocking(move || reporter.ask(&question, echo)).await.ok()? };
+        let answer = interrupt::at_once(asking).await.flatten();
+        answer.iter().filter(|_| !echo).for_each(|answer| crate::secrets::conceal(answer));
+        if interrupt::is_asked() { Some(String::new()) } else { answer }
     }
 
     pub async fn close(&self) {
@@ -149,7 +154,9 @@ impl Context {
                 "waiting for tasks with 'poll: 0' to end: only command, shell and Python modules go on after the run",
             );
         }
-        futures_util::future::join_all(jobs).await;
+        let jobs_left: Vec<_> = jobs.iter().map(JoinHandle::abort_handle).collect();
+        interrupt::with_grace(futures_util::future::join_all(jobs)).await;
+        jobs_left.iter().for_each(AbortHandle::abort);
         self.pool.close().await;
     }
 }

@@ -9,8 +9,9 @@ use super::lookahead::always_runs;
 use super::result::TaskResult;
 use super::site::Site;
 use super::task::Assignment;
-use super::{arguments, background};
+use super::{arguments, background, cut_short};
 use crate::foresight::Disturbance;
+use crate::interrupt;
 use crate::inventory::HostName;
 use crate::map;
 use crate::modules::{Conduct, Effect, Failure, Module, Surroundings};
@@ -106,6 +107,7 @@ impl Errand {
             result.mistake.get_or_insert_with(|| self.task().origin.clone());
         }
         let tolerance = match result.verdict {
+            Verdict::Failed if result.is_cut_short() => return result,
             Verdict::Failed => "ignore_errors",
             Verdict::Unreachable => "ignore_unreachable",
             Verdict::Ok | Verdict::Skipped => return result,
@@ -231,7 +233,8 @@ impl Errand {
             }
             _disturbance = Some(Disturbance::begin());
             self.assignment.tell(&self.host, News::Retrying { left: retries - attempt });
-            tokio::time::sleep(task.scope.seconds("delay", &turn.templar)?.unwrap_or(DEFAULT_DELAY)).await;
+            let delay = task.scope.seconds("delay", &turn.templar)?.unwrap_or(DEFAULT_DELAY);
+            interrupt::at_once(tokio::time::sleep(delay)).await;
         }
     }
 
@@ -256,7 +259,8 @@ impl Errand {
                 None => module.call(arguments, &**site).await.into(),
             }
         };
-        let mut result: TaskResult = match limit {
+        let work = cut_short::guarded(work);
+        let mut result = match limit {
             None => work.await,
             Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
                 let failure = Failure::new(format!("Timed out after {} second(s).", limit.as_secs()));

@@ -12,6 +12,7 @@ use super::play::Cause;
 use super::result::{CENSORED, TaskResult};
 use super::state::Seat;
 use super::walk::Cover;
+use crate::interrupt;
 use crate::plan::{Edge, Node, NodeId};
 use crate::report::{Event, News, Part, Unmet, Verdict};
 use crate::source::Diagnostic;
@@ -30,6 +31,7 @@ impl Batch<'_> {
     pub async fn gates(&self, first: Option<NodeId>, seats: &[Seat]) -> Result<Option<Cause>, Fatal> {
         let mut next = first.filter(|_| !seats.is_empty());
         while let Some(id) = next
+            && !interrupt::is_asked()
             && let Node::Gate(gate) = self.node(id)
         {
             next = self.follow(id, Edge::Then);
@@ -66,11 +68,11 @@ impl Errand {
         let unmet = || self.unmet(last.borrow().as_ref(), started.elapsed(), deadline);
         let mut progress = interval_at(started + PROGRESS_EVERY, PROGRESS_EVERY);
         let mut pulse = interval_at(started + PAUSE, PAUSE);
-        let mut polling = std::pin::pin!(self.poll(started, deadline, &last));
+        let mut polling = std::pin::pin!(interrupt::at_once(self.poll(started, deadline, &last)));
         let passed = loop {
             tokio::select! {
                 biased;
-                passed = &mut polling => break passed,
+                passed = &mut polling => break passed.flatten(),
                 _ = pulse.tick() => self.assignment.tell(&self.host, News::GateTried(&unmet())),
                 _ = progress.tick() => self.assignment.tell(&self.host, News::GateWaiting(&unmet())),
             }

@@ -74,7 +74,7 @@ impl Errand {
         for index in 0..items.all.as_list().unwrap_or_default().len() {
             if let Some(pause) = control.pause.filter(|_| index > 0) {
                 let _disturbance = Disturbance::begin();
-                tokio::time::sleep(pause).await;
+                crate::interrupt::at_once(tokio::time::sleep(pause)).await;
             }
             let turn = self.turn(items, &view, index);
             let look = || self.look_past_item(items, &view, index);
@@ -82,7 +82,7 @@ impl Errand {
             result.values.update(&turn.item);
             self.label(looping, &mut result, &turn, control);
             self.register(&mut result, None, &turn);
-            let stops = self.breaks(looping, &mut result, &turn);
+            let stops = result.is_cut_short() || self.breaks(looping, &mut result, &turn);
             let mut result = if stops { self.conclude(result, &turn.templar) } else { result };
             if self.task().scope.section != Section::Gates {
                 self.report(&result);

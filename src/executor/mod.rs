@@ -6,6 +6,7 @@ mod background;
 mod batch;
 mod connection;
 mod context;
+mod cut_short;
 mod errand;
 mod failed_task;
 mod gates;
@@ -36,6 +37,7 @@ use context::Context;
 pub use listing::Listing;
 use parking_lot::Mutex;
 
+use crate::interrupt::{self, Cause};
 use crate::plan::{Node, Plan, Tail};
 use crate::playbook::{LoadError, Loader, Playbook};
 use crate::report::{Event, Reporter};
@@ -53,6 +55,8 @@ pub enum Status {
     HostsFailed = 2,
     /// Ansible gives this code to a playbook that it cannot parse, too.
     Unreachable = 4,
+    Interrupted = Cause::CtrlC as u8,
+    Terminated = Cause::Terminated as u8,
 }
 
 /// An error that ends the run at once.
@@ -116,10 +120,15 @@ impl Run {
         let context = Arc::new(Context::new(&self, reporter));
         let outcome = self.run_playbooks(&context).await;
         context.close().await;
-        outcome.unwrap_or_else(|fatal| {
+        let status = outcome.unwrap_or_else(|fatal| {
             context.emit(Event::Error(&fatal.diagnostic));
             fatal.status
-        })
+        });
+        match interrupt::cause() {
+            Some(Cause::CtrlC) => Status::Interrupted,
+            Some(Cause::Terminated) => Status::Terminated,
+            None => status,
+        }
     }
 
     /// As in Ansible, each playbook has a recap, and none starts after one in which a host failed.
@@ -140,7 +149,7 @@ impl Run {
             }
             context.emit(Event::Recap(&context.ledger.lock().recap));
             let status = stop.and_then(|stop| stop.status()).unwrap_or_else(|| context.ledger.lock().status());
-            if status != Status::Success {
+            if status != Status::Success || interrupt::is_asked() {
                 return Ok(status);
             }
         }

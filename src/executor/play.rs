@@ -21,6 +21,7 @@ use crate::vars::Level;
 pub enum Cause {
     /// With the gate's title and the hosts that it failed for.
     Gate(String, Vec<HostName>),
+    Interrupted,
     AnyErrorsFatal,
     MaxFailPercentage,
     WholeBatchFailed,
@@ -138,6 +139,7 @@ impl Stop {
         untouched.retain(|(_, hosts)| !hosts.is_empty());
         let reason = match &self.cause {
             Cause::Gate(title, hosts) => format!("the gate '{title}' failed for {}", hosts.join(", ")),
+            Cause::Interrupted => "it was interrupted".to_owned(),
             Cause::AnyErrorsFatal => "a host failed, and any_errors_fatal is set".to_owned(),
             Cause::MaxFailPercentage => "more hosts failed than max_fail_percentage allows".to_owned(),
             Cause::WholeBatchFailed if !stops_anything => return,

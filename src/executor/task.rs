@@ -14,6 +14,7 @@ use super::errand::Errand;
 use super::rules::Strategy;
 use super::state::Seat;
 use super::walk::Cover;
+use crate::interrupt;
 use crate::plan::NodeId;
 use crate::playbook::{Action, ModuleName, Section, Task};
 use crate::python::modules::Library;
@@ -65,7 +66,8 @@ impl Batch<'_> {
         let mut results = Box::pin(work).await;
         seats.iter().for_each(|seat| self.context.sight.leave(id, &self.hosts[*seat]));
         let inclusions = self.gather_inclusions(&mut results);
-        self.settle(&assignment, results, cover)?;
+        // No rescue will run any more.
+        self.settle(&assignment, results, if interrupt::is_asked() { Cover::default() } else { cover })?;
         self.include(&assignment, inclusions, cover).await
     }
 
@@ -150,11 +152,18 @@ impl Batch<'_> {
                 None => None,
             };
             let _fork = self.forks.acquire().await;
+            if interrupt::is_asked() {
+                return None;
+            }
             assignment.tell(&self.hosts[seat], News::Started);
-            (seat, work(Errand { assignment: assignment.clone(), host: self.hosts[seat].clone() }).await)
+            Some((seat, work(Errand { assignment: assignment.clone(), host: self.hosts[seat].clone() }).await))
         };
-        let mut results: Vec<_> =
-            stream::iter(seats).map(|seat| one(*seat)).buffer_unordered(self.rules.forks).collect().await;
+        let mut results: Vec<_> = stream::iter(seats)
+            .map(|seat| one(*seat))
+            .buffer_unordered(self.rules.forks)
+            .filter_map(std::future::ready)
+            .collect()
+            .await;
         results.sort_by_key(|(seat, _)| *seat);
         results
     }

@@ -145,7 +145,7 @@ impl Batch<'_> {
     }
 
     fn is_halted(&self) -> bool {
-        self.state.lock().halt.is_some()
+        self.state.lock().halt.is_some() || crate::interrupt::is_asked()
     }
 
     pub fn those(&self, seats: &[Seat], is_one: impl Fn(&Progress) -> bool) -> Vec<Seat> {

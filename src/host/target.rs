@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::secrets;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Target {
     pub transport: Transport,
@@ -89,11 +91,12 @@ pub struct Escalation {
 pub struct Secret(String);
 
 impl Secret {
-    /// What stands in a secret's place wherever one would be shown.
-    pub const MASK: &str = "********";
+    pub const MASK: &str = secrets::MASK;
 
     pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
+        let text = text.into();
+        secrets::conceal(&text);
+        Self(text)
     }
 
     pub fn expose(&self) -> &str {

@@ -216,8 +216,9 @@ impl Call<'_> {
         self.surroundings.ask(question, echo).await
     }
 
-    /// Masks this text wherever the call's results, diffs and messages would show it.
+    /// Masks this text in all output, and also in what the call's result registers.
     pub fn conceal(&self, secret: &str) {
+        crate::secrets::conceal(secret);
         if secret.len() >= SHORTEST_SECRET {
             self.record.lock().secrets.push(secret.to_owned());
         }

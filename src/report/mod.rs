@@ -10,6 +10,7 @@ mod junit;
 mod live;
 mod log;
 mod markdown;
+mod masking;
 mod outcome;
 mod reports;
 mod screen;
@@ -134,6 +135,7 @@ pub enum Verdict {
 }
 
 /// The result of a task, or of one item of its loop.
+#[derive(Clone)]
 pub struct Finished {
     pub part: Part,
     pub verdict: Verdict,

@@ -17,7 +17,7 @@ use super::screen::{Page, send};
 use super::terminal::{Layout, Terminal};
 use super::text::{counted, printable, some_of, span};
 use super::tree::Tree;
-use super::{Event, Reporter, closing, json_lines, markdown};
+use super::{Event, Reporter, closing, json_lines, markdown, masking};
 use crate::prompt;
 use crate::settings::Settings;
 
@@ -95,7 +95,7 @@ impl Reports {
     pub fn log(&self, line: &str) {
         let mut outputs = self.0.lock();
         outputs.hide_live();
-        outputs.terminal.remark(line);
+        outputs.terminal.remark(&crate::secrets::mask(line));
     }
 
     /// Completes every output, and returns the exit code.
@@ -113,7 +113,7 @@ fn keep_time(reports: &Weak<Reports>, pause: Duration) {
 
 impl Reporter for Reports {
     fn report(&self, event: &Event) {
-        self.0.lock().report(event);
+        masking::masked(event, |event| self.0.lock().report(event));
     }
 
     fn ask(&self, question: &str, echo: bool) -> Option<String> {

@@ -6,6 +6,7 @@ use super::compile::Mode;
 use super::fault::{Fault, Result, nested};
 use super::object::{Data, Dict, Entries, List, Value, export, int, key_from_template, template_in_key};
 use super::{Engine, Templar, Variables, machine};
+use crate::secrets;
 use crate::value::{Authored, Map};
 
 /// The variables to render against, and the variables that are being rendered.
@@ -44,13 +45,15 @@ impl Scope {
 
     /// A variable, `hostvars` or `vars`.
     pub fn variable(&self, name: &str) -> Result<Option<Value>> {
-        Ok(Some(match self.variables().get(name) {
+        let value = match self.variables().get(name) {
             Some(data @ (Data::Template(_) | Data::List(_) | Data::Map(_))) => self.entering(name).import(&data)?,
             Some(scalar) => self.import(&scalar)?,
             None if name == "hostvars" => Dict::hostvars(self.clone()),
             None if name == "vars" => Dict::vars(self.clone()),
             None => return Ok(None),
-        }))
+        };
+        value.as_str().filter(|_| secrets::is_password_variable(name)).into_iter().for_each(secrets::conceal);
+        Ok(Some(value))
     }
 
     pub fn entering(&self, variable: &str) -> Self {

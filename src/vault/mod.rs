@@ -24,7 +24,9 @@ pub struct Identity {
 
 impl Identity {
     pub fn new(label: impl Into<String>, password: impl Into<Vec<u8>>) -> Self {
-        Self { label: label.into(), password: password.into() }
+        let password = password.into();
+        conceal(&password);
+        Self { label: label.into(), password }
     }
 
     pub fn password(&self) -> &[u8] {
@@ -63,7 +65,12 @@ impl Keyring {
         &self.identities
     }
 
+    /// The plaintext is masked in all output from now on.
     pub fn decrypt(&self, envelope: &[u8]) -> Result<Vec<u8>, Diagnostic> {
+        self.plaintext(envelope).inspect(|plaintext| conceal(plaintext))
+    }
+
+    fn plaintext(&self, envelope: &[u8]) -> Result<Vec<u8>, Diagnostic> {
         let mut opened = self.opened.lock();
         if let Some(plaintext) = opened.get(envelope) {
             return Ok(plaintext.clone());
@@ -93,23 +100,23 @@ impl Keyring {
     /// A controller file's bytes, decrypted if the file is vaulted.
     pub fn read(&self, path: &Path) -> Result<Vec<u8>, Diagnostic> {
         let bytes = crate::files::read(path)?;
-        if is_encrypted(&bytes) { self.decrypt_file(path, &bytes) } else { Ok(bytes) }
+        if is_encrypted(&bytes) { self.decrypt(&bytes).map_err(|error| error.about(path)) } else { Ok(bytes) }
     }
 
-    /// A file that is to be parsed. If it was vaulted, no message will quote it.
+    /// A file that is to be parsed. If it was vaulted, no message will quote it, and its parser conceals its values.
     pub fn read_source(&self, path: &Path) -> Result<Arc<Source>, Diagnostic> {
         let bytes = crate::files::read(path)?;
         let bytes = without_byte_order_mark(&bytes);
         if is_encrypted(bytes) {
-            Source::decode(path, &self.decrypt_file(path, bytes)?, true)
+            Source::decode(path, &self.plaintext(bytes).map_err(|error| error.about(path))?, true)
         } else {
             Source::decode(path, bytes, false)
         }
     }
+}
 
-    fn decrypt_file(&self, path: &Path, bytes: &[u8]) -> Result<Vec<u8>, Diagnostic> {
-        self.decrypt(bytes).map_err(|error| error.about(path))
-    }
+fn conceal(bytes: &[u8]) {
+    str::from_utf8(bytes).into_iter().for_each(crate::secrets::conceal);
 }
 
 pub fn is_encrypted(bytes: &[u8]) -> bool {

@@ -13,4 +13,6 @@ mod lookahead;
 mod output;
 mod project;
 mod python;
+mod secrets;
+mod signals;
 mod trust;

@@ -7,7 +7,11 @@ use crate::yaml::key_value::decode_escapes;
 const MAX_DEPTH: usize = 100;
 
 pub fn parse(text: &str, origin: &Origin) -> Value {
-    Parser { rest: text, origin }.whole().unwrap_or_else(|| Value::authored(text, origin))
+    let value = Parser { rest: text, origin }.whole().unwrap_or_else(|| Value::authored(text, origin));
+    if origin.source.secret {
+        crate::secrets::conceal_all(&value);
+    }
+    value
 }
 
 struct Parser<'a> {

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use jiff::Zoned;
 
+use crate::interrupt::{self, Cause};
 use crate::modules::process::command::times;
 use crate::modules::process::streams;
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
@@ -28,11 +29,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (started, mut answer) = (Zoned::now(), None);
     match seconds {
         Some(seconds) => {
-            call.announce(&format!(
-                "Pausing for {seconds} seconds{}",
-                args.text("prompt").map(|text| format!(": {text}")).unwrap_or_default()
-            ));
-            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            interrupt::at_once(sleep(call, seconds)).await;
         }
         None => {
             let question = args.text("prompt").unwrap_or("Press enter to continue, Ctrl+C to interrupt");
@@ -41,6 +38,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
                 call.warn("not waiting for an answer to the prompt, since there is no terminal");
             }
         }
+    }
+    if interrupt::is_asked() {
+        return Err(Failure::new("the pause was interrupted").aborting());
     }
     let stopped = Zoned::now();
     let taken = started.duration_until(&stopped).as_secs_f64();
@@ -54,4 +54,19 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         .with("rc", 0)
         .with("echo", args.flag("echo"))
         .with("user_input", answer.unwrap_or_default()))
+}
+
+/// At a terminal, Ctrl-C lets the user choose between going on early and ending the run.
+async fn sleep(call: &Call<'_>, seconds: u64) {
+    let time = Duration::from_secs(seconds);
+    let attended = crate::prompt::is_attended(&std::io::stdin()).then(|| interrupt::sleep_until_ctrl_c(time));
+    let prompt = call.args.text("prompt").map(|text| format!(": {text}")).unwrap_or_default();
+    call.announce(&format!("Pausing for {seconds} seconds{prompt}"));
+    let Some(attended) = attended else { return tokio::time::sleep(time).await };
+    if attended.await {
+        let answer = call.ask("\nType C to continue the play or A to abort, and press Enter: ", true).await;
+        if !answer.is_some_and(|answer| answer.trim().eq_ignore_ascii_case("c")) {
+            interrupt::ask(Cause::CtrlC);
+        }
+    }
 }
