@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use config::Config;
+pub use file::parse as parse_file;
 pub use modules::ModuleSettings;
 pub use resolve::seconds;
 pub use unsupported::Review;

@@ -11,6 +11,7 @@ mod gates;
 mod graph;
 mod lookahead;
 mod output;
+mod parsers;
 mod project;
 mod python;
 mod secrets;
