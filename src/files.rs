@@ -4,9 +4,10 @@
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 use include_dir::{Dir, DirEntry, include_dir};
+use quorate_agent::wire::read_payload;
 
 use crate::foresight::{self, TooEarly};
 
@@ -47,7 +48,10 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
         Some(file) => Ok(file.contents().to_vec()),
         // Reading a pipe uses it up.
         None if foresight::is_rehearsal() && !path.is_file() => Err(io::Error::other(TooEarly)),
-        None => fs_err::read(path),
+        None => read_payload(fs_err::File::open(path)?).map_err(|error| match error.kind() {
+            io::ErrorKind::Other => io::Error::other(format!("{} has {error}", path.display())),
+            _ => error,
+        }),
     }
 }
 
@@ -87,13 +91,23 @@ pub fn is_program(path: &Path) -> bool {
         && matches!(start, [b'#', b'!', ..] | [0x7f, b'E', b'L', b'F'] | [0xcf, 0xfa, 0xed, 0xfe])
 }
 
+/// Runs a program of the controller to its end, or until it has printed more than the limit.
+pub fn capture(command: &mut Command) -> io::Result<(ExitStatus, Vec<u8>)> {
+    let mut child = command.stdout(Stdio::piped()).spawn()?;
+    let output = child.stdout.take().map_or(Ok(Vec::new()), read_payload);
+    if output.is_err() {
+        child.kill()?;
+    }
+    Ok((child.wait()?, output?))
+}
+
 /// What one of the user's own programs prints. It keeps the terminal, to ask or to complain.
 pub fn output_of(program: &Path, arguments: &[&str]) -> io::Result<Vec<u8>> {
     let mut command = Command::new(program);
-    let output = command.args(arguments).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
-    let failure = match output {
-        Ok(output) if output.status.success() => return Ok(output.stdout),
-        Ok(output) => format!("failed with {}", output.status),
+    let failure = match capture(command.args(arguments)) {
+        Ok((status, output)) if status.success() => return Ok(output),
+        Ok((status, _)) => format!("failed with {status}"),
+        Err(error) if error.kind() == io::ErrorKind::Other => format!("printed {error}"),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             "cannot start: its '#!' line names a missing interpreter, or ends in a Windows line break (CRLF)".into()
         }

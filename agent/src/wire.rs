@@ -69,7 +69,8 @@ pub(crate) fn too_large() -> io::Error {
     io::Error::other(format!("more than the limit of {} MiB", MAX_PAYLOAD >> 20))
 }
 
-pub(crate) fn read_payload(input: impl Read) -> io::Result<Vec<u8>> {
+/// All of `input`, or an error that names [`MAX_PAYLOAD`].
+pub fn read_payload(input: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     input.take(MAX_PAYLOAD as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_PAYLOAD { Err(too_large()) } else { Ok(bytes) }

@@ -1,5 +1,6 @@
 //! Why an evaluation failed, and the limits that stop a runaway one.
 
+use std::borrow::Borrow;
 use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
@@ -12,6 +13,9 @@ pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
 const MAX_DEPTH: usize = 200;
 const MAX_ITEMS: usize = 10_000_000;
+const MAX_TEXT: usize = quorate_agent::wire::MAX_PAYLOAD;
+/// Sixty values that each hold the next one twice stand for more than any memory.
+const MAX_EXPANSIONS: usize = 5_000_000;
 const STACK_RESERVE: usize = 512 << 10;
 const STACK_SEGMENT: usize = 8 << 20;
 
@@ -95,13 +99,33 @@ macro_rules! fail {
 }
 pub(crate) use fail;
 
+thread_local! {
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+    static EXPANSIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+/// As [`nested`], for a level that makes a new value. One evaluation may make only so many.
+pub fn expanding<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    nested(|| {
+        if EXPANSIONS.replace(EXPANSIONS.get() + 1) < MAX_EXPANSIONS {
+            return work();
+        }
+        let fault = Fault::new(format!(
+            "this expands to more than the limit of {MAX_EXPANSIONS} lists, mappings and templates"
+        ));
+        Err(Fault { cause: Cause::Recursion, ..fault })
+    })
+}
+
 /// Runs one level of a recursion: a variable inside a variable, or a list inside a list.
 pub fn nested<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
     let depth = DEPTH.get();
     if depth >= MAX_DEPTH {
         let fault = Fault::new(format!("recursive loop detected: more than {MAX_DEPTH} levels of nesting"));
         return Err(Fault { cause: Cause::Recursion, ..fault.help("look for a value that is defined through itself") });
+    }
+    if depth == 0 {
+        EXPANSIONS.set(0);
     }
     DEPTH.set(depth + 1);
     let result = with_stack(0, work);
@@ -112,6 +136,19 @@ pub fn nested<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 /// Makes sure of `extra` bytes of stack beyond the usual reserve.
 pub fn with_stack<T>(extra: usize, work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_RESERVE + extra, STACK_SEGMENT + extra, work)
+}
+
+/// The bytes of a text that is about to be made.
+pub fn bounded_text(bytes: usize) -> Result<(), Diagnostic> {
+    if bytes > MAX_TEXT {
+        return Err(Diagnostic::new(format!("the text would have more than the limit of {} MiB", MAX_TEXT >> 20)));
+    }
+    Ok(())
+}
+
+pub fn joined<T: Borrow<str>>(pieces: &[T], separator: &str) -> Result<String> {
+    bounded_text(pieces.iter().map(|piece| piece.borrow().len() + separator.len()).sum())?;
+    Ok(pieces.join(separator))
 }
 
 /// A count of items or characters that is about to be allocated. A negative one is 0.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::compile::Mode;
-use super::fault::{Fault, Result, nested};
+use super::fault::{Fault, Result, expanding};
 use super::object::{Data, Dict, Entries, List, Value, export, int, key_from_template, template_in_key};
 use super::{Engine, Templar, Variables, machine};
 use crate::secrets;
@@ -103,7 +103,7 @@ impl Scope {
                 .help("tag it !unsafe if it is text"),
             false => fault,
         };
-        nested(|| machine::run(&self.engine().programs.inline(&authored.text, mode).map_err(discreet)?, self, None))
+        expanding(|| machine::run(&self.engine().programs.inline(&authored.text, mode).map_err(discreet)?, self, None))
             .map_err(|fault| self.locate(fault, authored))
     }
 
@@ -113,8 +113,8 @@ impl Scope {
             _ if data.is_literal() => data.clone(),
             Data::Template(authored) => return self.finish_as(authored, Mode::Template),
             Data::Vaulted(authored) => self.engine().decrypt(authored)?.into(),
-            Data::List(items) => nested(|| items.iter().filter_map(|item| self.finish(item).transpose()).collect())?,
-            Data::Map(map) => nested(|| {
+            Data::List(items) => expanding(|| items.iter().filter_map(|item| self.finish(item).transpose()).collect())?,
+            Data::Map(map) => expanding(|| {
                 let mut finished = Map::new();
                 for (key, value) in map.iter() {
                     if let Some(value) = self.finish(value)? {

@@ -9,6 +9,7 @@ mod demo;
 mod errors;
 mod gates;
 mod graph;
+mod limits;
 mod lookahead;
 mod output;
 mod parsers;

@@ -2,7 +2,7 @@
 
 use super::Filters;
 use crate::template::arguments::{Arg, Args};
-use crate::template::fault::{Fault, Result, bounded, fail, nested};
+use crate::template::fault::{Fault, Result, bounded, fail, joined, nested};
 use crate::template::object::{Flavor, List, Python, Value, View, list, tuple};
 use crate::template::predicates::loose_version;
 use crate::template::python::compare::{self, Set};
@@ -72,7 +72,7 @@ fn keyed(value: &Value, attribute: &Arg, case_sensitive: &Arg) -> Result<Vec<(Va
 fn join(value: &Value, args: Args) -> Result<Value> {
     let [separator, attribute] = args.bind(["d", "attribute"])?;
     let texts = picked(value, &attribute)?.iter().map(Python::text).collect::<Result<Vec<_>>>()?;
-    Ok(texts.join(&separator.or("").text()?).into())
+    Ok(joined(&texts, &separator.or("").text()?)?.into())
 }
 
 fn sum(value: &Value, args: Args) -> Result<Value> {

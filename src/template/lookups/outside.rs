@@ -31,12 +31,12 @@ pub fn environment(mut args: Args) -> Result<Vec<Value>> {
 
 fn output_of(scope: &Scope, command: &str) -> Result<String> {
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", command]).current_dir(playbook_dir(scope)).stderr(Stdio::inherit());
-    let output = scope.engine().wait_for(|| shell.output())?;
-    if !output.status.success() {
-        fail!("'{command}' ended with {}", output.status);
+    shell.args(["-c", command]).current_dir(playbook_dir(scope)).stdin(Stdio::null());
+    let (status, output) = scope.engine().wait_for(|| files::capture(&mut shell))?;
+    if !status.success() {
+        fail!("'{command}' ended with {status}");
     }
-    Ok(text_from_bytes(&output.stdout))
+    Ok(text_from_bytes(&output))
 }
 
 pub fn pipe(args: Args) -> Result<Vec<Value>> {

@@ -1,6 +1,8 @@
 //! What a template puts out. It is collected here, not by minijinja, so that a lone value keeps its type.
 
-use crate::template::fault::Result;
+use std::borrow::Cow;
+
+use crate::template::fault::{Result, bounded_text};
 use crate::template::object::{Flavor, Python, Sentinel, Value, View, export};
 use crate::value::text_from_bytes;
 
@@ -32,10 +34,9 @@ impl Output {
             Collected::One(first) => as_text(&first)?,
             Collected::Text(text) => text,
         };
-        match value.as_str() {
-            Some(piece) => text.push_str(piece),
-            None => text.push_str(&as_text(value)?),
-        }
+        let piece = value.as_str().map_or_else(|| as_text(value).map(Cow::Owned), |piece| Ok(piece.into()))?;
+        bounded_text(text.len() + piece.len())?;
+        text.push_str(&piece);
         self.current = Collected::Text(text);
         Ok(())
     }

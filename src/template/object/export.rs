@@ -1,7 +1,7 @@
 //! A template's value as finished data.
 
 use super::{Data, Flavor, Python, Sentinel, Value, View, template_in_key};
-use crate::template::fault::{Fault, Result, nested};
+use crate::template::fault::{Fault, Result, expanding};
 use crate::value::{Map, text_from_bytes};
 
 /// Renders what is still lazy and drops entries that are `omit`. `None` if the value itself is.
@@ -17,7 +17,7 @@ pub fn export_strictly(value: &Value) -> Result<Data> {
 /// Puts a numbered note in place of each fault.
 pub fn export_for_display(value: &Value, faults: &mut usize) -> Result<Data> {
     let is_kept = |value: &Value| !matches!(value.view(), View::Sentinel(Sentinel::Omit));
-    nested(|| match value.view() {
+    expanding(|| match value.view() {
         View::Fault(fault) => {
             *faults += 1;
             Ok(format!("<< error {faults} - {} >>", fault.diagnostic.message).into())
@@ -54,9 +54,9 @@ fn convert(value: &Value, for_storage: bool) -> Result<Option<Data>> {
         View::Bytes(bytes) => text_from_bytes(bytes).into(),
         View::Date(date) => (*date).into(),
         View::List(list) if !for_storage || !matches!(list.flavor, Flavor::Range { .. }) => {
-            nested(|| list.lazy_items()?.iter().filter_map(|item| convert(item, for_storage).transpose()).collect())?
+            expanding(|| list.lazy_items()?.iter().filter_map(|item| convert(item, for_storage).transpose()).collect())?
         }
-        View::Dict(dict) => nested(|| {
+        View::Dict(dict) => expanding(|| {
             let mut map = Map::new();
             for (key, value) in &dict.lazy_entries()? {
                 if let Some(value) = convert(value, for_storage)? {

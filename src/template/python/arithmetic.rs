@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::{compare, format};
-use crate::template::fault::{Fault, Result, bounded, fail, fault};
+use crate::template::fault::{Fault, Result, bounded, bounded_text, fail, fault, joined};
 use crate::template::object::{Flavor, Interval, List, Python, Value, View, int};
 use crate::value::Date;
 
@@ -18,15 +18,19 @@ pub fn negative(value: &Value) -> Result<Value> {
 pub fn apply(left: &Value, operator: &str, right: &Value) -> Result<Value> {
     use View::{Bool, Float, Int};
     Ok(match (left.usable()?.view(), operator, right.usable()?.view()) {
-        (_, "~", _) => (left.text()? + &right.text()?).into(),
+        (_, "~", _) => joined(&[left.text()?, right.text()?], "")?.into(),
         (View::Str(template), "%", _) => format::percent(template, right)?.into(),
         (Int(_) | Bool(_), _, Int(_) | Bool(_)) => integers(left.integer()?, operator, right.integer()?)?,
         (Int(_) | Bool(_) | Float(_), _, Int(_) | Bool(_) | Float(_)) => {
             floats(left.number()?, operator, right.number()?)?.into()
         }
-        (View::Str(a), "+", View::Str(b)) => [a, b].concat().into(),
-        (View::Bytes(a), "+", View::Bytes(b)) => Value::from_bytes([a, b].concat()),
+        (View::Str(a), "+", View::Str(b)) => joined(&[a, b], "")?.into(),
+        (View::Bytes(a), "+", View::Bytes(b)) => {
+            bounded_text(a.len() + b.len())?;
+            Value::from_bytes([a, b].concat())
+        }
         (View::List(a), "+", View::List(b)) if left.type_name() == right.type_name() && left.type_name() != "range" => {
+            bounded((left.length()? + right.length()?) as i128)?;
             List::of(plain_flavor(a), [a.lazy_items()?, b.lazy_items()?].concat())
         }
         (View::Str(_) | View::List(_), "*", Int(_) | Bool(_)) => repeat(left, right.integer()?)?,

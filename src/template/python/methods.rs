@@ -122,6 +122,7 @@ fn list_method(name: &str) -> Option<Method<List>> {
         },
         "extend" => |this, args| {
             let more = args.one("iterable")?.lazy_items()?;
+            crate::template::fault::bounded((this.len() + more.len()) as i128)?;
             this.change(|items| items.extend(more)).map(Value::from)
         },
         "insert" => |this, args| {

@@ -128,6 +128,7 @@ impl PythonRegex {
             let Some(whole) = captures.get(0) else { continue };
             out.push_str(&text[copied..whole.start()]);
             fill(&pieces, &captures, &mut out);
+            crate::template::fault::bounded_text(out.len())?;
             (copied, replaced) = (whole.end(), replaced + 1);
         }
         Ok((out + &text[copied..], replaced))

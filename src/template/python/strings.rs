@@ -5,7 +5,7 @@ use super::encodings::encode;
 use super::format;
 use super::methods::Method;
 use crate::template::arguments::{Arg, Args};
-use crate::template::fault::{Fault, Result, bounded, fail};
+use crate::template::fault::{Fault, Result, bounded, bounded_text, fail, joined};
 use crate::template::object::{Python, Value, list, tuple};
 
 pub fn method(name: &str) -> Option<Method<str>> {
@@ -164,7 +164,7 @@ fn partition(text: &str, args: Args, from_right: bool) -> Result<Value> {
 
 fn join(separator: &str, args: Args) -> Result<Value> {
     let items = args.one("iterable")?.items()?;
-    Ok(items.iter().map(Python::string).collect::<Result<Vec<_>>>()?.join(separator).into())
+    Ok(joined(&items.iter().map(Python::string).collect::<Result<Vec<_>>>()?, separator)?.into())
 }
 
 fn replace(text: &str, args: Args) -> Result<Value> {
@@ -173,7 +173,11 @@ fn replace(text: &str, args: Args) -> Result<Value> {
 }
 
 pub fn replace_some(text: &str, old: &str, new: &str, count: &Arg) -> Result<Value> {
-    Ok(text.replacen(old, new, usize::try_from(count.integer_or(-1)?).unwrap_or(usize::MAX)).into())
+    let count = usize::try_from(count.integer_or(-1)?).unwrap_or(usize::MAX);
+    if new.len() > old.len() {
+        bounded_text(text.len() + text.matches(old).take(count).count() * (new.len() - old.len()))?;
+    }
+    Ok(text.replacen(old, new, count).into())
 }
 
 /// What is looked for, and the offset and text of the part that `start` and `end` select.
