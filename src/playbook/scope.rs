@@ -65,7 +65,12 @@ impl Scope {
         let mut scope = self.deeper(&node.origin)?;
         for (key, value) in node.as_mapping().unwrap_or_default().iter().filter(|(_, value)| !value.is_null()) {
             if let Some(name) = key.as_text().and_then(|name| keywords::find(keywords::SETTINGS, name)) {
-                scope.set(if name == "user" { "remote_user" } else { name }, value.to_value(), &value.origin);
+                match name {
+                    "user" if node.get("hosts").is_some() => scope.set("remote_user", value.to_value(), &value.origin),
+                    // In a task it is the module.
+                    "user" => {}
+                    _ => scope.set(name, value.to_value(), &value.origin),
+                }
             }
         }
         given(node, "debugger").map_or(Ok(()), check_debugger)?;
