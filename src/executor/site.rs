@@ -241,6 +241,10 @@ impl Surroundings for Site {
         self.diff_mode
     }
 
+    fn configured_python(&self) -> Option<&str> {
+        self.assignment.context.settings.modules.interpreter.as_deref()
+    }
+
     fn verbosity(&self) -> u8 {
         self.assignment.context.settings.verbosity
     }

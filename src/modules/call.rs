@@ -49,6 +49,9 @@ pub trait Surroundings: Send + Sync {
     /// The task's `module_defaults` for a module.
     fn defaults_of(&self, module: &Module) -> Result<Map, Failure>;
 
+    /// The setting `interpreter_python`.
+    fn configured_python(&self) -> Option<&str>;
+
     fn templar(&self) -> &Templar;
     fn check_mode(&self) -> bool;
     fn diff_mode(&self) -> bool;
@@ -226,6 +229,10 @@ impl Call<'_> {
 
     pub fn gated_hosts(&self) -> Vec<Arc<str>> {
         self.surroundings.gated_hosts()
+    }
+
+    pub fn configured_python(&self) -> Option<&str> {
+        self.surroundings.configured_python()
     }
 
     pub fn templar(&self) -> &Templar {

@@ -16,7 +16,7 @@ const KNOWN: &[[&str; 4]] = &[
     ["devuan", "Devuan", "Debian", "Debian"],
     ["fedora", "Fedora", "RedHat", "RedHat"],
     ["flatcar", "Flatcar", "Flatcar", "Flatcar"],
-    ["gentoo", "Gentoo", "Gentoo", "Gentoo"],
+    ["gentoo", "Gentoo", "Gentoo", "NA"],
     ["kali", "Kali", "Debian", "Debian"],
     ["linuxmint", "Linux Mint", "Debian", "Debian"],
     ["manjaro", "Archlinux", "Archlinux", "Archlinux"],
@@ -67,15 +67,16 @@ fn describe(os_release: &str, debian_version: &str, centos_release: &str) -> Map
         _ => "",
     };
     let precise = precise.split(' ').find(|word| word.starts_with(|letter: char| letter.is_ascii_digit()));
-    let version = precise.map(|full| full.split('.').take(2).collect::<Vec<_>>().join("."));
-    let version = version.as_deref().or(get("VERSION_ID")).unwrap_or("NA");
-    let (major, minor) = (version.split('.').next(), version.split('.').nth(1));
+    let precise = precise.map(|full| full.split('.').take(2).collect::<Vec<_>>().join("."));
+    let unreleased = Some(debian_version).filter(|name| id == "debian" && !name.is_empty());
+    let version = precise.as_deref().filter(|_| id != "raspbian").or(get("VERSION_ID")).or(unreleased).unwrap_or("NA");
+    let (major, minor) = (version.split('.').next(), precise.as_deref().unwrap_or(version).split('.').nth(1));
 
     let bracketed = get("VERSION").and_then(|text| Some(text.split_once('(')?.1.split_once(')')?.0));
     let release = match id {
         "centos" if own_name.contains("Stream") => "Stream",
         "opensuse-leap" | "sles" | "sles_sap" | "sl-micro" => minor.unwrap_or("0"),
-        "fedora" => "",
+        "fedora" | "opensuse-tumbleweed" => "",
         _ => get("VERSION_CODENAME").or(bracketed).unwrap_or("NA"),
     };
     let mut facts = map! {
@@ -83,13 +84,34 @@ fn describe(os_release: &str, debian_version: &str, centos_release: &str) -> Map
         "distribution_version" => version,
         "distribution_major_version" => major,
         "distribution_release" => release,
-        "distribution_file_parsed" => true,
-        "distribution_file_path" => "/etc/os-release",
-        "distribution_file_variety" => if release == "Stream" { "CentOS" } else { variety },
         "os_family" => family,
     };
-    if let Some(minor) = minor.or((id == "amzn").then_some("NA")).filter(|_| matches!(name, "Debian" | "Amazon")) {
+    facts.update(&release_file(name, if release == "Stream" { "CentOS" } else { variety }));
+    if let Some(minor) = minor.filter(|_| name == "Debian") {
         facts.insert("distribution_minor_version", minor);
+    }
+    facts
+}
+
+/// The file by which Ansible would have known the distribution.
+fn release_file(name: &str, variety: &str) -> Map {
+    let stem = match variety {
+        "Alpine" => "alpine",
+        "Archlinux" => "arch",
+        "CentOS" => "centos",
+        "OracleLinux" => "oracle",
+        "RedHat" => "redhat",
+        _ => "os",
+    };
+    let mut facts =
+        map! { "distribution_file_path" => format!("/etc/{stem}-release"), "distribution_file_variety" => variety };
+    if variety != "Archlinux" {
+        facts.insert("distribution_file_parsed", true);
+    }
+    match name {
+        "RedHat" => facts.insert("distribution_file_search_string", "Red Hat"),
+        "OracleLinux" => facts.insert("distribution_file_search_string", "Oracle Linux"),
+        _ => {}
     }
     facts
 }
@@ -121,7 +143,7 @@ mod tests {
             ["distribution", "os_family", "distribution_version", "distribution_major_version", "distribution_release"];
         for (os_release, other, expected) in [
             ("ID=debian;VERSION_ID=\"12\";VERSION_CODENAME=bookworm", "12.15", "Debian|Debian|12.15|12|bookworm"),
-            ("ID=debian;VERSION_CODENAME=forky", "forky/sid", "Debian|Debian|NA|NA|forky"),
+            ("ID=debian;VERSION_CODENAME=forky", "forky/sid", "Debian|Debian|forky/sid|forky/sid|forky"),
             ("ID=ubuntu;VERSION_ID=\"24.04\";VERSION_CODENAME=noble", "13.0", "Ubuntu|Debian|24.04|24|noble"),
             ("ID=\"rocky\";VERSION_ID=\"9.4\";VERSION=\"9.4 (Blue Onyx)\"", "", "Rocky|RedHat|9.4|9|Blue Onyx"),
             (

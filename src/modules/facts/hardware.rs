@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
 
-use super::{Gathered, Survey, devices, field, mounts, pairs};
+use super::{Gathered, Survey, devices, field, mounts, pairs, storage};
 use crate::map;
 use crate::modules::Call;
 use crate::value::{Map, Value};
@@ -14,8 +14,17 @@ const FIRMWARE: &str = "bios_date bios_vendor bios_version board_asset_tag board
     board_version chassis_asset_tag chassis_serial chassis_vendor chassis_version product_name product_serial \
     product_uuid product_version";
 
+const RENAMED: [(&str, &str); 2] = [("system_vendor", "sys_vendor"), ("form_factor", "chassis_type")];
+
+/// SMBIOS's kinds of chassis, by their numbers.
+const CHASSIS: &str = "Unknown,Other,Unknown,Desktop,Low Profile Desktop,Pizza Box,Mini Tower,Tower,Portable,Laptop,\
+    Notebook,Hand Held,Docking Station,All In One,Sub Notebook,Space-saving,Lunch Box,Main Server Chassis,\
+    Expansion Chassis,Sub Chassis,Bus Expansion Chassis,Peripheral Chassis,RAID Chassis,Rack Mount Chassis,\
+    Sealed-case PC,Multi-system,CompactPCI,AdvancedTCA,Blade,Blade Enclosure,Tablet,Convertible,Detachable,\
+    IoT Gateway,Embedded PC,Mini PC,Stick PC";
+
 pub async fn gather(survey: &Survey<'_>, call: &Call<'_>) -> Gathered {
-    let (cpuinfo, status, meminfo, uptime, mut facts, mounts, devices) = tokio::try_join!(
+    let (cpuinfo, status, meminfo, uptime, mut facts, mounts, devices, volumes) = tokio::try_join!(
         survey.text("/proc/cpuinfo"),
         survey.text("/proc/self/status"),
         survey.text("/proc/meminfo"),
@@ -23,8 +32,9 @@ pub async fn gather(survey: &Survey<'_>, call: &Call<'_>) -> Gathered {
         firmware(survey),
         mounts::gather(survey, call),
         devices::gather(survey),
+        storage::volumes(survey),
     )?;
-    for part in [processors(&cpuinfo), memory(&meminfo), mounts, devices] {
+    for part in [processors(&cpuinfo), memory(&meminfo), mounts, devices, volumes] {
         facts.update(&part);
     }
     facts.insert("processor_nproc", field(&status, ':', "Cpus_allowed_list").map(count_ranges));
@@ -39,10 +49,15 @@ pub async fn load(survey: &Survey<'_>) -> Gathered {
 }
 
 async fn firmware(survey: &Survey<'_>) -> Gathered {
-    let files: Vec<_> = FIRMWARE.split(' ').map(|name| (name, name)).chain([("system_vendor", "sys_vendor")]).collect();
+    let files: Vec<_> = FIRMWARE.split(' ').map(|name| (name, name)).chain(RENAMED).collect();
     let texts =
         try_join_all(files.iter().map(|(_, file)| survey.text(format!("/sys/devices/virtual/dmi/id/{file}")))).await?;
-    Ok(files.iter().zip(&texts).map(|((name, _), text)| (*name, if text.is_empty() { "NA" } else { text })).collect())
+    let shown = files.iter().zip(&texts).map(|((name, _), text)| match *name {
+        _ if text.is_empty() => (*name, "NA"),
+        "form_factor" => (*name, text.parse().ok().and_then(|code| CHASSIS.split(',').nth(code)).unwrap_or("Unknown")),
+        _ => (*name, text.as_str()),
+    });
+    Ok(shown.collect())
 }
 
 fn processors(cpuinfo: &str) -> Map {

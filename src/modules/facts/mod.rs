@@ -4,13 +4,16 @@ mod account;
 mod devices;
 mod distribution;
 mod hardware;
+pub mod known;
 mod local;
 mod managers;
 mod mounts;
 mod network;
 pub mod platform;
+pub mod python;
 mod security;
 pub mod setup;
+mod storage;
 mod subsets;
 mod virtualization;
 
@@ -19,8 +22,9 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 pub use managers::{package_manager, service_manager};
+use tokio::sync::OnceCell;
 
-use crate::host::{HostError, Observer, Process};
+use crate::host::{Entry, HostError, Observer, Process};
 use crate::value::Map;
 
 type Gathered = Result<Map, HostError>;
@@ -30,11 +34,12 @@ pub struct Survey<'a> {
     host: &'a Observer,
     /// For each program, and for anything else that can hang.
     timeout: Duration,
+    python: OnceCell<Option<python::Python>>,
 }
 
 impl<'a> Survey<'a> {
     pub fn of(host: &'a Observer) -> Self {
-        Self { host, timeout: Duration::from_secs(10) }
+        Self { host, timeout: Duration::from_secs(10), python: OnceCell::new() }
     }
 
     /// Without the blanks at its ends.
@@ -49,6 +54,11 @@ impl<'a> Survey<'a> {
 
     async fn exists(&self, path: impl AsRef<Path>) -> Result<bool, HostError> {
         Ok(unless_refused(self.host.stat(path).await)?.flatten().is_some())
+    }
+
+    /// Empty if there is no such folder.
+    async fn list(&self, path: impl AsRef<Path>) -> Result<Vec<Entry>, HostError> {
+        Ok(unless_refused(self.host.list(path).await)?.unwrap_or_default())
     }
 
     /// The label of the first path that exists.

@@ -1,6 +1,7 @@
 //! Mounted disks and network shares, with their sizes.
 
 use futures_util::future::try_join_all;
+use tokio::time::timeout;
 
 use super::{Gathered, Survey, unless_refused};
 use crate::host::{Entry, HostError};
@@ -17,21 +18,23 @@ struct Mount {
 }
 
 pub async fn gather(survey: &Survey<'_>, call: &Call<'_>) -> Gathered {
-    let (table, details, uuids) =
-        tokio::try_join!(survey.text("/proc/self/mounts"), survey.text("/proc/self/mountinfo"), async {
-            unless_refused(survey.host.list("/dev/disk/by-uuid").await)
-        })?;
-    let uuids = uuids.unwrap_or_default();
+    let (table, details, uuids) = tokio::try_join!(
+        survey.text("/proc/self/mounts"),
+        survey.text("/proc/self/mountinfo"),
+        survey.list("/dev/disk/by-uuid"),
+    )?;
     let mounts = parse(&table, &details).into_iter().map(|mount| describe(survey, call, mount, &uuids));
     Ok(map! { "mounts" => try_join_all(mounts).await? })
 }
 
 async fn describe(survey: &Survey<'_>, call: &Call<'_>, mount: Mount, uuids: &[Entry]) -> Result<Map, HostError> {
-    // A share whose server is gone never answers.
-    let space = async {
-        tokio::time::timeout(survey.timeout, survey.host.space(&mount.path)).await.ok().map(unless_refused).transpose()
-    };
-    let (space, device) = tokio::try_join!(space, async { unless_refused(survey.host.resolve(&mount.device).await) })?;
+    // A share whose server is gone never answers, and the source of another mount may lie in it.
+    let (space, device) = tokio::join!(
+        timeout(survey.timeout, survey.host.space(&mount.path)),
+        timeout(survey.timeout, survey.host.resolve(&mount.device)),
+    );
+    let space = space.ok().map(unless_refused).transpose()?;
+    let device = device.ok().map(unless_refused).transpose()?.flatten();
     let leads_here = |link: &&Entry| {
         link.stat
             .link_target

@@ -3,7 +3,7 @@
 use futures_util::future::try_join_all;
 use ipnet::{Ipv4Net, Ipv6Net};
 
-use super::{Gathered, Survey, word_after};
+use super::{Gathered, Survey, unless_refused, word_after};
 use crate::host::HostError;
 use crate::map;
 use crate::value::{Map, Value};
@@ -19,6 +19,8 @@ struct Interface<'t> {
     is_down: bool,
     kind: &'t str,
     hardware_address: Option<&'t str>,
+    master: Option<&'t str>,
+    details: Map,
     ipv4: Vec<Address4<'t>>,
     /// Each with its scope.
     ipv6: Vec<(Ipv6Net, &'t str)>,
@@ -28,24 +30,74 @@ struct Address4<'t> {
     network: Ipv4Net,
     broadcast: &'t str,
     label: &'t str,
+    is_secondary: bool,
 }
 
 pub async fn gather(survey: &Survey<'_>) -> Gathered {
     let routes = FAR_AWAY.map(async |[family, address]| survey.output(&["ip", family, "route", "get", address]).await);
-    let (listing, routes) = tokio::try_join!(survey.output(&["ip", "addr", "show"]), try_join_all(routes))?;
+    let (listing, routes, local4, local6) = tokio::try_join!(
+        survey.output(&["ip", "addr", "show"]),
+        try_join_all(routes),
+        local_routes(survey, "-4"),
+        local_routes(survey, "-6"),
+    )?;
     let Some(listing) = listing else { return Ok(Map::new()) };
     let mut interfaces = parse(&listing);
-    let kinds = try_join_all(interfaces.iter().map(|interface| special_kind(survey, interface.name))).await?;
-    for (interface, kind) in interfaces.iter_mut().zip(kinds) {
-        interface.kind = kind.unwrap_or(interface.kind);
+    let details = try_join_all(interfaces.iter().map(|interface| details(survey, interface.name))).await?;
+    for (interface, details) in interfaces.iter_mut().zip(details) {
+        interface.kind = details.kind.unwrap_or(interface.kind);
+        interface.details = details.facts;
     }
     let route = |index: usize| routes.get(index).and_then(Option::as_deref).unwrap_or_default();
-    Ok(describe(&interfaces, route(0), route(1)))
+    let mut facts = describe(&interfaces, route(0), route(1));
+    facts.insert("locally_reachable_ips", map! { "ipv4" => local4, "ipv6" => local6 });
+    Ok(facts)
 }
 
-async fn special_kind(survey: &Survey<'_>, name: &str) -> Result<Option<&'static str>, HostError> {
-    let [bridge, bonding] = ["bridge", "bonding"].map(|kind| format!("/sys/class/net/{name}/{kind}"));
-    survey.first(&[(&bridge, "bridge"), (&bonding, "bonding")]).await
+async fn local_routes(survey: &Survey<'_>, family: &str) -> Result<Value, HostError> {
+    let table = survey.output(&["ip", family, "route", "show", "table", "local"]).await?.unwrap_or_default();
+    let targets = table.lines().filter_map(|line| line.strip_prefix("local ")?.split(' ').next());
+    Ok(indexmap::IndexSet::<&str>::from_iter(targets).into_iter().collect())
+}
+
+/// What only sysfs tells of an interface.
+struct Details {
+    kind: Option<&'static str>,
+    facts: Map,
+}
+
+async fn details(survey: &Survey<'_>, name: &str) -> Result<Details, HostError> {
+    const BOND: [&str; 4] = ["mode", "miimon", "lacp_rate", "primary"];
+    let path = |inner: &str| format!("/sys/class/net/{name}/{inner}");
+    let file = |inner: &str| survey.file(path(inner));
+    let linked = async |inner| {
+        let link = unless_refused(survey.host.inspect(path(inner), false, None).await)?.flatten();
+        Ok(link.and_then(|link| Some(link.link_target?.file_name()?.to_string_lossy().into_owned())))
+    };
+    let (speed, bus_address, driver, bridge, stp, members) = tokio::try_join!(
+        file("speed"),
+        linked("device"),
+        linked("device/driver/module"),
+        file("bridge/bridge_id"),
+        file("bridge/stp_state"),
+        file("bonding/slaves"),
+    )?;
+    let kind = bridge.as_ref().map(|_| "bridge").or(members.as_ref().map(|_| "bonding"));
+    let mut facts = map! {
+        "speed" => speed.and_then(|speed| speed.parse::<i64>().ok()),
+        "pciid" => bus_address,
+        "module" => driver,
+        "id" => bridge,
+        "stp" => stp.map(|state| state == "1"),
+        "slaves" => members.as_ref().map(|members| Value::from_iter(members.split_whitespace())),
+    };
+    if members.is_some() {
+        let settings = try_join_all(BOND.map(|setting| file(&format!("bonding/{setting}")))).await?;
+        let first_words = settings.iter().map(|text| text.as_deref().and_then(|text| text.split_whitespace().next()));
+        facts.update(&BOND.into_iter().zip(first_words).collect());
+    }
+    facts.entries_mut().retain(|_, value| !value.is_null());
+    Ok(Details { kind, facts })
 }
 
 /// Reads the plain form, which BusyBox prints too.
@@ -61,6 +113,7 @@ fn parse(listing: &str) -> Vec<Interface<'_>> {
                 name: name.trim_end_matches(':').split('@').next().unwrap_or(name),
                 flags: flags.trim_matches(['<', '>']).split(',').collect(),
                 mtu: word_after(line, "mtu").and_then(|mtu| mtu.parse().ok()),
+                master: word_after(line, "master"),
                 is_down: word_after(line, "state") == Some("DOWN"),
                 ..Interface::default()
             }),
@@ -70,6 +123,7 @@ fn parse(listing: &str) -> Vec<Interface<'_>> {
                     network,
                     broadcast,
                     label,
+                    is_secondary: words.contains(&"secondary"),
                 }));
             }
             (["inet6", address, ..], Some(interface)) => {
@@ -95,10 +149,19 @@ fn describe(interfaces: &[Interface], route4: &str, route6: &str) -> Map {
     let mut facts = Map::new();
     for interface in interfaces {
         names.push(interface.name);
-        facts.insert(interface.name, interface.facts());
+        let mut own = interface.facts();
+        if interface.kind == "bridge" {
+            let members = interfaces.iter().filter(|other| other.master == Some(interface.name));
+            own.insert("interfaces", Value::from_iter(members.map(|member| member.name)));
+        }
+        facts.insert(interface.name, own);
         for alias in interface.ipv4.iter().filter(|address| address.label.contains(':')) {
             names.push(alias.label);
-            facts.insert(alias.label.replace(':', "_"), map! { "ipv4" => alias.facts() });
+            let own = match alias.is_secondary {
+                true => map! { "ipv4_secondaries" => vec![alias.facts()] },
+                false => map! { "ipv4" => alias.facts() },
+            };
+            facts.insert(alias.label.replace(':', "_"), own);
         }
     }
     let all4 = interfaces.iter().flat_map(|interface| &interface.ipv4).map(|address| address.network.addr());
@@ -143,6 +206,7 @@ impl Interface<'_> {
             "type" => self.kind,
             "promisc" => self.flags.contains(&"PROMISC"),
         };
+        facts.update(&self.details);
         if let Some(address) = self.hardware_address {
             facts.insert("macaddress", address);
         }
@@ -207,7 +271,7 @@ mod tests {
     link/ether 02:00:00:00:00:01 brd ff:ff:ff:ff:ff:ff
     inet 192.0.2.7/24 metric 100 brd 192.0.2.255 scope global dynamic eth0
        valid_lft forever preferred_lft forever
-    inet 192.0.2.8/24 scope global secondary eth0:1
+    inet 192.0.2.8/24 scope global eth0:1
     inet6 2001:db8::7/64 scope global
 3: tun0: <POINTOPOINT> mtu 1400 qdisc noop state DOWN
     link/none

@@ -3,20 +3,21 @@
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
+use super::python::Python;
 use super::{Gathered, Survey, unless_refused};
 use crate::host::{HostError, Identity};
 use crate::map;
+use crate::modules::Call;
 use crate::value::{Map, Value};
 
-const PYTHON: &str = "/usr/bin/python3";
-
-pub async fn gather(survey: &Survey<'_>) -> Gathered {
+pub async fn gather(survey: &Survey<'_>, call: &Call<'_>) -> Gathered {
     let ((identity, fqdn), machine_id, shell, python) = tokio::try_join!(
         identity_and_fqdn(survey),
         survey.file("/etc/machine-id"),
         async { unless_refused(survey.host.read_part("/bin/sh", 0, 5).await) },
-        python_version(survey),
+        Python::of(survey, call),
     )?;
+    let python = python.map(|python| python.version.clone());
     let bits = if shell.as_deref() == Some(b"\x7fELF\x01") { "32" } else { "64" };
     let is_x86 = matches!(identity.machine.as_str(), "i386" | "i486" | "i586" | "i686");
     let mut facts = map! {
@@ -54,28 +55,6 @@ fn qualified_name(hosts_entry: &str) -> Option<&str> {
     hosts_entry.lines().next()?.split_whitespace().skip(1).min_by_key(|name| !name.contains('.'))
 }
 
-async fn python_version(survey: &Survey<'_>) -> Result<Option<String>, HostError> {
-    Ok(survey.output(&[PYTHON, "-V"]).await?.and_then(|said| Some(said.strip_prefix("Python ")?.to_owned())))
-}
-
-pub async fn python(survey: &Survey<'_>) -> Gathered {
-    let (version, executable) =
-        tokio::try_join!(python_version(survey), async { unless_refused(survey.host.resolve(PYTHON).await) })?;
-    let numbers = version.iter().flat_map(|version| version.split(|letter: char| !letter.is_ascii_digit()));
-    let [major, minor, micro, ..] = numbers.filter_map(|number| number.parse().ok()).collect::<Vec<i64>>()[..] else {
-        return Ok(Map::new());
-    };
-    let version =
-        map! { "major" => major, "minor" => minor, "micro" => micro, "releaselevel" => "final", "serial" => 0 };
-    let python = map! {
-        "executable" => executable,
-        "type" => "cpython",
-        "version_info" => Value::from_iter(version.values()),
-        "version" => version,
-    };
-    Ok(map! { "python" => python })
-}
-
 pub async fn command_line(survey: &Survey<'_>) -> Gathered {
     Ok(kernel_arguments(&survey.text("/proc/cmdline").await?))
 }
@@ -103,9 +82,22 @@ fn kernel_arguments(line: &str) -> Map {
 }
 
 pub async fn date_time(survey: &Survey<'_>) -> Gathered {
-    let (identity, zone) = tokio::try_join!(survey.host.identity(), survey.output(&["date", "+%z %Z"]))?;
+    let (identity, zone, definition) =
+        tokio::try_join!(survey.host.identity(), survey.output(&["date", "+%z %Z"]), survey.text("/etc/localtime"))?;
     let now = Timestamp::UNIX_EPOCH.checked_add(identity.now).unwrap_or_default();
-    Ok(map! { "date_time" => clock(now, zone.as_deref().unwrap_or("+0000 UTC")) })
+    let mut facts = clock(now, zone.as_deref().unwrap_or("+0000 UTC"));
+    let summer = summer_name(&definition).map(Value::from).or(facts.get("tz").cloned());
+    facts.insert("tz_dst", summer);
+    Ok(map! { "date_time" => facts })
+}
+
+/// A zone's file ends with its present rule, such as `CET-1CEST,M3.5.0,M10.5.0/3`.
+fn summer_name(definition: &str) -> Option<&str> {
+    let (names, _dates) = definition.rsplit('\n').next()?.split_once(',')?;
+    match names.rsplit_once('<') {
+        Some((_, quoted)) => quoted.split('>').next(),
+        None => names.split(|letter: char| !letter.is_ascii_alphabetic()).rfind(|name| !name.is_empty()),
+    }
 }
 
 fn clock(now: Timestamp, zone: &str) -> Map {
@@ -156,6 +148,12 @@ mod tests {
         let shown = |name| facts.get(name).unwrap().to_string();
         assert_eq!(shown("cmdline"), r#"{'ro': True, 'console': 'ttyS0', 'root': 'UUID=1', 'x': '"a b"'}"#);
         assert!(shown("proc_cmdline").contains("'console': ['tty0', 'ttyS0']"));
+    }
+
+    #[test]
+    fn only_a_zone_with_summer_time_has_a_name_for_it() {
+        let names = ["x\nCET-1CEST,M3.5.0,M10.5.0/3", "x\n<-04>4<-03>,M9.1.6/24", "x,\nIST-5:30"].map(summer_name);
+        assert_eq!(names, [Some("CEST"), Some("-03"), None]);
     }
 
     #[test]

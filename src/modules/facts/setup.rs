@@ -5,7 +5,8 @@ use globset::{Glob, GlobSet};
 
 use super::subsets::{self, Subset};
 use super::{
-    Gathered, Survey, account, distribution, hardware, local, managers, network, platform, security, virtualization,
+    Gathered, Survey, account, distribution, hardware, local, managers, network, platform, python, security, storage,
+    virtualization,
 };
 use crate::map;
 use crate::modules::{Call, Effect, Failure, Module, Parameter, Report, Type};
@@ -20,7 +21,9 @@ pub static GATHER_FACTS: Module =
     });
 
 const PARAMETERS: &[Parameter] = &[
-    Parameter::new("gather_subset", Type::List, "The subsets to gather; `!name` leaves one out.").default("all"),
+    Parameter::new("gather_subset", Type::List, "The subsets to gather; `!name` leaves one out.")
+        .default("all")
+        .unsupported_when(subsets::names_a_missing_one),
     Parameter::new("gather_timeout", Type::Int, "Seconds that one program or mount may take.").default("10"),
     Parameter::new("filter", Type::List, "Only the facts that match one of these shell patterns."),
     Parameter::new("fact_path", Type::Text, "The folder of the host's own `*.fact` files.")
@@ -34,7 +37,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         Some(call.args.texts("gather_subset")).filter(|asked| !asked.is_empty()).unwrap_or_else(|| vec!["all".into()]);
     let (subsets, filter) = (subsets::select(&asked)?, filter(&call.args.texts("filter"))?);
     let host = call.host().await?;
-    let survey = Survey { host: &host, timeout: call.args.seconds("gather_timeout").max(Duration::from_secs(1)) };
+    let survey =
+        Survey { timeout: call.args.seconds("gather_timeout").max(Duration::from_secs(1)), ..Survey::of(&host) };
 
     let gathered = try_join_all(subsets.into_iter().map(|subset| gather(subset, &survey, call))).await?;
     let named = gathered.iter().flat_map(|facts| facts.iter());
@@ -45,6 +49,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if !filter.is_empty() {
         facts.entries_mut().retain(|name, _| name.as_str().is_some_and(|name| filter.is_match(name)));
     }
+    facts.update(&python::discovered(&survey));
     Ok(Report::default().with("ansible_facts", facts.clone()).causing(Effect::Facts(facts)))
 }
 
@@ -58,18 +63,21 @@ fn gather<'a>(subset: Subset, survey: &'a Survey, call: &'a Call) -> BoxFuture<'
         Subset::Distribution => Box::pin(distribution::gather(survey)),
         Subset::Dns => Box::pin(network::dns(survey)),
         Subset::Environment => Box::pin(account::environment(survey)),
+        Subset::FibreChannel => Box::pin(storage::fibre_channel(survey)),
         Subset::Fips => Box::pin(security::fips(survey)),
         Subset::Hardware => Box::pin(hardware::gather(survey, call)),
         Subset::HostKeys => Box::pin(security::host_keys(survey)),
+        Subset::Iscsi => Box::pin(storage::iscsi(survey)),
         Subset::Load => Box::pin(hardware::load(survey)),
         Subset::Local => Box::pin(local::gather(survey, call)),
         Subset::Lsb => Box::pin(distribution::lsb(survey)),
         Subset::Network => Box::pin(network::gather(survey)),
+        Subset::Nvme => Box::pin(storage::nvme(survey)),
         Subset::PackageManager => {
             Box::pin(async { Ok(map! { "pkg_mgr" => managers::package_manager(survey).await? }) })
         }
-        Subset::Platform => Box::pin(platform::gather(survey)),
-        Subset::Python => Box::pin(platform::python(survey)),
+        Subset::Platform => Box::pin(platform::gather(survey, call)),
+        Subset::Python => Box::pin(python::gather(survey, call)),
         Subset::Selinux => Box::pin(security::selinux(survey)),
         Subset::ServiceManager => {
             Box::pin(async { Ok(map! { "service_mgr" => managers::service_manager(survey).await? }) })

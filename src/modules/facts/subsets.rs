@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::source::Diagnostic;
+use crate::value::Value;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subset {
@@ -14,13 +15,16 @@ pub enum Subset {
     Distribution,
     Dns,
     Environment,
+    FibreChannel,
     Fips,
     Hardware,
     HostKeys,
+    Iscsi,
     Load,
     Local,
     Lsb,
     Network,
+    Nvme,
     PackageManager,
     Platform,
     Python,
@@ -63,15 +67,22 @@ const MINIMAL: &[(Subset, &str)] = &[
 
 const FURTHER: &[(Subset, &str)] = &[
     (Chroot, "chroot is_chroot"),
+    (FibreChannel, "fibre_channel_wwn"),
     (Hardware, "hardware devices mounts processor processor_cores processor_count"),
+    (Iscsi, "iscsi"),
     (Load, "loadavg"),
     (Network, "network all_ipv4_addresses all_ipv6_addresses default_ipv4 default_ipv6 interfaces"),
+    (Nvme, "nvme"),
     (Systemd, "systemd"),
     (Virtual, "virtual virtualization_role virtualization_tech_guest virtualization_tech_host virtualization_type"),
 ];
 
-/// Ansible's subsets that Quorate does not gather. They may be left out, but not asked for.
-const MISSING: &[&str] = &["facter", "fibre_channel_wwn", "iscsi", "nvme", "ohai"];
+/// Ansible's subsets that Quorate does not gather. They may be left out; asking for one needs Ansible.
+const MISSING: &[&str] = &["facter", "ohai"];
+
+pub fn names_a_missing_one(words: &Value) -> bool {
+    words.as_list().unwrap_or_default().iter().any(|word| MISSING.contains(&word.to_string().trim()))
+}
 
 pub fn select(words: &[String]) -> Result<BTreeSet<Subset>, Diagnostic> {
     let all_of = |table: &'static [(Subset, &str)]| table.iter().map(|(subset, _)| *subset);
@@ -87,11 +98,6 @@ pub fn select(words: &[String]) -> Result<BTreeSet<Subset>, Diagnostic> {
                 excluded.extend(
                     table().filter(|(_, names)| names.split(' ').next() == Some(name)).map(|(subset, _)| subset),
                 );
-            }
-            _ if MISSING.contains(&word) => {
-                return Err(Diagnostic::new(format!(
-                    "the facts of the subset '{word}' are not supported by Quorate yet"
-                )));
             }
             _ => match table().find(|(_, names)| names.split(' ').any(|name| name == word)) {
                 Some((subset, _)) => named.push(*subset),
@@ -139,6 +145,6 @@ mod tests {
         assert_eq!(chosen("!all,!min,mounts").unwrap(), [Hardware, Platform].into());
         assert_eq!(chosen("!all,!min,network").unwrap(), [Network, Platform, Distribution].into());
         assert!(chosen("netwrk").unwrap_err().to_string().contains("network"));
-        assert!(chosen("ohai").is_err());
+        assert!(names_a_missing_one(&vec!["min", "ohai"].into()) && !names_a_missing_one(&vec!["!ohai"].into()));
     }
 }

@@ -3,13 +3,9 @@
 use super::Task;
 use crate::host::Process;
 use crate::modules::Failure;
+use crate::modules::facts::python::{CANDIDATES, DISCOVERED};
 use crate::value::{Map, Value};
 
-const DISCOVERED: &str = "discovered_interpreter_python";
-
-/// Ansible's order of preference.
-const CANDIDATES: [&str; 8] =
-    ["python3.14", "python3.13", "python3.12", "python3.11", "python3.10", "python3.9", "/usr/bin/python3", "python3"];
 const FALLBACK: &str = "/usr/bin/python3";
 const SEARCH: &str = r#"for name; do command -v -- "$name" && break; done"#;
 
