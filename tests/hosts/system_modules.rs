@@ -172,8 +172,8 @@ fn package_drives_other_managers(lab: &Lab) {
     mock(lab, "apk", r#"case $1 in info) test -e /tmp/has-$4;; add) touch /tmp/has-$3;; del) rm /tmp/has-$4;; esac"#);
     converge(lab, &["package: {name: one, use: apk}"]);
     converge(lab, &["package: {name: [one, two], state: absent, use: apk}"]);
+    play(lab, &["package: {name: one, use: apk, purge: true}"], &[]).exits(2);
     prints(lab, "grep -v ^info /tmp/apk.log", "add -- one\ndel --purge -- one\n");
-    play(lab, &["package: {name: one, use: apk, purge: true}"], &[]).exits(2).says("'purge' is not supported");
 }
 
 fn accounts_and_their_keys(lab: &Lab) {

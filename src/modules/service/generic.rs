@@ -2,7 +2,7 @@
 
 use super::scripts::{self, Flavour};
 use super::{WISHES, systemd};
-use crate::modules::facts::{Survey, service_manager};
+use crate::modules::facts::{Survey, known, service_manager};
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
 
 pub static SERVICE: Module = Module::new(
@@ -25,11 +25,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let manager = match asked.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.") {
         "auto" | "service" => detect(call).await?,
         named @ ("systemd" | "systemd_service" | "openrc" | "sysvinit") => named.to_owned(),
-        other => {
-            return Err(Failure::invalid(format!(
-                "'use' of service must be auto, systemd, openrc or sysvinit, not '{other}'"
-            )));
-        }
+        _ => return call.forward(Module::foreign(SERVICE.name), &[]).await,
     };
     if !manager.starts_with("systemd") {
         let mut for_systemd = ["masked", "daemon_reload", "daemon_reexec", "force", "no_block"].into_iter();
@@ -48,8 +44,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 
 async fn detect(call: &Call<'_>) -> Result<String, Failure> {
     let host = call.host().await?;
-    // One question settles it on most hosts.
-    if host.stat("/run/systemd/system").await?.is_some() {
+    // The facts, or else one question, settle it on most hosts.
+    if known::fact(call, "service_mgr")?.as_deref() == Some("systemd")
+        || host.stat("/run/systemd/system").await?.is_some()
+    {
         return Ok("systemd".into());
     }
     Ok(service_manager(&Survey::of(&host)).await?)

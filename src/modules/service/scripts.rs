@@ -18,7 +18,9 @@ pub enum Flavour {
 pub async fn run(call: &Call<'_>, flavour: Flavour) -> Result<Report, Failure> {
     let (args, host) = (&call.args, call.host().await?);
     let name = super::name(args)?.ok_or_else(|| Failure::invalid("missing required arguments: name"))?;
-    if name.contains('/') || name.starts_with('-') || host.stat(Path::new(FOLDER).join(name)).await?.is_none() {
+    let exists = host.stat(Path::new(FOLDER).join(name)).await?.is_some();
+    // In check mode, an earlier task may be about to install it.
+    if name.contains('/') || name.starts_with('-') || !exists && !call.check_mode() {
         return Err(not_found(name));
     }
     let mut report = Report::default().with("name", name);
@@ -36,7 +38,7 @@ pub async fn run(call: &Call<'_>, flavour: Flavour) -> Result<Report, Failure> {
         process.argv.extend(extra.iter().cloned());
         change(call, process, verb, name)
     };
-    match (action(state, is_running(&host, name, args.text("pattern")).await?), args.int("sleep")) {
+    match (action(state, exists && is_running(&host, name, args.text("pattern")).await?), args.int("sleep")) {
         (Some("restart"), Some(_)) if !call.check_mode() => {
             perform("stop").await?;
             tokio::time::sleep(args.seconds("sleep")).await;

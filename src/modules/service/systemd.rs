@@ -98,8 +98,13 @@ impl<'a> Systemctl<'a> {
 
     async fn examine(&self, name: &str) -> Result<Unit, Failure> {
         let ask = |verb| self.host.probe(self.process(&[verb, "--", name]));
-        let (shown, enabled) = tokio::try_join!(ask("show"), ask("is-enabled"))?;
-        Ok(Unit::new(&shown, &enabled))
+        if ["enabled", "masked"].iter().any(|wish| self.call.args.get(wish).is_some()) {
+            let (shown, enabled) = tokio::try_join!(ask("show"), ask("is-enabled"))?;
+            return Ok(Unit::new(&shown, &enabled));
+        }
+        let shown = ask("show").await?;
+        let unit = Unit::new(&shown, &Output::default());
+        if unit.must_exist(name).is_ok() { Ok(unit) } else { Ok(Unit::new(&shown, &ask("is-enabled").await?)) }
     }
 
     async fn change(&self, verb: &str, name: &str) -> Result<(), Failure> {

@@ -115,6 +115,12 @@ impl Accounts {
     }
 }
 
+/// As on Alpine, whose `adduser` only Ansible's own modules drive.
+pub async fn has_only_busybox(host: &Observer) -> Result<bool, HostError> {
+    let (shadow, busybox) = try_join(host.stat("/usr/sbin/useradd"), host.stat("/bin/busybox")).await?;
+    Ok(shadow.is_none() && busybox.is_some())
+}
+
 pub fn records(text: &str) -> Vec<Record> {
     text.lines().filter(|line| line.contains(':') && !line.starts_with('#')).map(|line| Record(line.into())).collect()
 }

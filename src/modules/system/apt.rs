@@ -1,10 +1,10 @@
 use std::path::Path;
 
-use futures_util::future::try_join;
+use futures_util::future::{join, try_join3};
 
-use super::apt_lists;
 use super::dpkg::{Database, Version, Wanted};
 use super::program::{Program, comma_separated};
+use super::{apt_lists, apt_policy};
 use crate::modules::files::{Disk, Scratch};
 use crate::modules::process::streams;
 use crate::modules::{Arguments, Call, Change, Diff, Failure, Module, Parameter, Report, Type};
@@ -40,7 +40,7 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("lock_timeout", Type::Int, "Seconds to wait for dpkg's lock.").default("60"),
     Parameter::new("force_apt_get", Type::Bool, "Always so: aptitude is never used."),
     Parameter::new("auto_install_module_deps", Type::Bool, "There are none to install."),
-    Parameter::unsupported("policy_rc_d", Type::Int),
+    Parameter::new("policy_rc_d", Type::Int, "What `policy-rc.d` answers meanwhile; 101 keeps services from starting."),
 ];
 
 pub static MODULE: Module =
@@ -58,7 +58,7 @@ const SWITCHES: &[(&str, &str)] = &[
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (args, disk) = (&call.args, &Disk::of(call).await?);
-    let (names, state) = (comma_separated(args, "name"), args.required_text("state")?);
+    let names = comma_separated(args, "name");
     let upgrade = args.text("upgrade").filter(|upgrade| *upgrade != "no");
     if [!names.is_empty(), upgrade.is_some(), args.get("deb").is_some()].iter().filter(|given| **given).count() > 1 {
         return Err(Failure::invalid("parameters are mutually exclusive: deb|package|upgrade"));
@@ -67,11 +67,35 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if args.flag("clean") {
         Program::new(&["apt-get", "clean"]).prepare(call).await?;
     }
-    let lists = apt_lists::refresh(call, &disk.host).await?;
+    let (refresh, work) = (apt_lists::refresh(call, &disk.host), converge(disk, names, upgrade, is_alone));
+    let (lists, report) = if apt_lists::is_refresh_asked(args) {
+        (refresh.await?, work.await?)
+    } else {
+        let (lists, report) = join(refresh, work).await;
+        (lists?, report?)
+    };
     if is_alone && (lists.is_updated || args.flag("clean")) {
         call.apply(Change::default()).await?;
     }
-    let report = match (upgrade, args.text("deb"), state) {
+    let is_cleaning = is_alone && (args.flag("autoclean") || args.flag("autoremove"));
+    if is_cleaning
+        || upgrade.is_some()
+        || args.get("deb").is_some()
+        || args.text("state") == Some("absent") && !is_alone
+    {
+        return Ok(report);
+    }
+    Ok(report.with("cache_updated", lists.is_updated).with("cache_update_time", lists.time))
+}
+
+async fn converge(
+    disk: &Disk<'_>,
+    names: Vec<String>,
+    upgrade: Option<&str>,
+    is_alone: bool,
+) -> Result<Report, Failure> {
+    let (args, state) = (&disk.call.args, disk.call.args.required_text("state")?);
+    Ok(match (upgrade, args.text("deb"), state) {
         (Some("dist" | "full"), ..) => upgrade_all(disk, &["dist-upgrade"]).await?,
         (None, None, "latest") if names.iter().any(|name| name == "*") && names.len() > 1 => {
             return Err(Failure::invalid(
@@ -89,8 +113,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         (.., "build-dep") => transact(disk, installer(args).words(["build-dep"]).operands(names)).await?,
         (.., "fixed") => transact(disk, installer(args).words(["install", "--fix-broken"]).operands(names)).await?,
         _ => install(disk, &names, state == "latest").await?,
-    };
-    Ok(report.with("cache_updated", lists.is_updated).with("cache_update_time", lists.time))
+    })
 }
 
 fn apt_get(args: &Arguments) -> Program {
@@ -126,12 +149,18 @@ async fn install(disk: &Disk<'_>, names: &[String], latest: bool) -> Result<Repo
     let wanted =
         apt_lists::expand(host, names.iter().map(|name| Wanted::parse(name)).collect::<Result<_, _>>()?).await?;
     let plain_names = wanted.iter().map(|wanted| wanted.name.as_str()).collect();
-    let (database, automatic) =
-        try_join(Database::read(host, &wanted), apt_lists::automatic(host, plain_names)).await?;
+    let (database, automatic, newest) = try_join3(
+        Database::read(host, &wanted),
+        apt_lists::automatic(host, plain_names),
+        apt_lists::at_newest(call, host, if latest { &wanted } else { &[] }),
+    )
+    .await?;
     let mut needed = Vec::new();
     for wanted in &wanted {
         let is_needed = match database.installed(wanted) {
-            Some(package) => latest || !wanted.accepts(host, &package.version).await?,
+            Some(package) => {
+                latest && !newest.contains(&wanted.name) || !wanted.accepts(host, &package.version).await?
+            }
             None => !call.args.flag("only_upgrade"),
         };
         if is_needed {
@@ -207,7 +236,7 @@ async fn install_files(disk: &Disk<'_>, paths: Vec<&Path>) -> Result<Report, Fai
 
 /// Only apt-get knows whether there is anything to do, so its own account decides `changed`.
 async fn transact(disk: &Disk<'_>, program: Program) -> Result<Report, Failure> {
-    let output = match disk.call.run_unrecorded(program.0.clone()).await? {
+    let output = match apt_policy::during(disk, disk.call.run_unrecorded(program.0.clone())).await? {
         Some(output) => output,
         None => {
             let mut simulation = program.0.clone();

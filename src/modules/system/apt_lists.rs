@@ -7,7 +7,7 @@ use futures_util::future::try_join;
 use super::dpkg::{Version, Wanted};
 use super::program::Program;
 use crate::host::{FileTime, Observer};
-use crate::modules::{Call, Failure};
+use crate::modules::{Arguments, Call, Failure};
 
 pub struct Refresh {
     pub is_updated: bool,
@@ -15,13 +15,16 @@ pub struct Refresh {
     pub time: i64,
 }
 
+pub fn is_refresh_asked(args: &Arguments) -> bool {
+    args.flag("update_cache") || args.int("cache_valid_time").is_some_and(|seconds| seconds > 0)
+}
+
 /// Fetches the lists if `update_cache` or `cache_valid_time` asks for it.
 pub async fn refresh(call: &Call<'_>, host: &Observer) -> Result<Refresh, Failure> {
-    let before = last_update(host).await?;
+    let (before, identity) = try_join(last_update(host), async { Ok(host.identity().await?) }).await?;
     let time = before.map_or(0, |time| time.seconds);
     let valid = call.args.int("cache_valid_time").unwrap_or(0);
-    let is_asked = call.args.flag("update_cache") || valid > 0;
-    if !is_asked || valid > 0 && time.saturating_add(valid) > host.identity().await?.now.as_secs().cast_signed() {
+    if !is_refresh_asked(&call.args) || valid > 0 && time.saturating_add(valid) > identity.now.as_secs().cast_signed() {
         return Ok(Refresh { is_updated: false, time });
     }
     // Without this option, a source that cannot be reached is only a warning.
@@ -70,12 +73,30 @@ pub async fn expand(host: &Observer, wanted: Vec<Wanted>) -> Result<Vec<Wanted>,
 /// apt-get cannot be asked for "at least" a version, so the one that it would choose is checked first.
 pub async fn require_candidate(call: &Call<'_>, host: &Observer, wanted: &Wanted) -> Result<(), Failure> {
     let Version::AtLeast(least) = &wanted.version else { return Ok(()) };
-    let policy = Program::new(&["apt-cache", "policy"]).option("-t", call.args.text("default_release"));
-    let policy = policy.operands([&wanted.name]).read(host).await?;
+    let policy = policy(call).operands([&wanted.name]).read(host).await?;
     match policy.lines().find_map(|line| line.trim().strip_prefix("Candidate: ")) {
         Some(version) if version != "(none)" && wanted.accepts(host, version).await? => Ok(()),
         _ => Err(Failure::new(format!("no available installation candidate for {}>={least}", wanted.name))),
     }
+}
+
+fn policy(call: &Call<'_>) -> Program {
+    Program::new(&["apt-cache", "policy", "-o", "APT::Cmd::Pattern-Only=true"])
+        .option("-t", call.args.text("default_release"))
+}
+
+/// Those that are installed in the version that apt would choose. Asking takes no lock, as `apt-get` would.
+pub async fn at_newest(call: &Call<'_>, host: &Observer, wanted: &[Wanted]) -> Result<Vec<String>, Failure> {
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let said = policy(call).operands(wanted.iter().map(|wanted| &wanted.name)).read(host).await?;
+    let lines: Vec<&str> = said.lines().map(str::trim).collect();
+    let newest = lines.windows(3).filter_map(|entry| {
+        let is_newest = entry[1].strip_prefix("Installed: ")? == entry[2].strip_prefix("Candidate: ")?;
+        entry[0].strip_suffix(':').filter(|_| is_newest).map(String::from)
+    });
+    Ok(newest.collect())
 }
 
 /// Those of `names` that apt believes to be mere dependencies, and so would autoremove.

@@ -60,7 +60,11 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         call.apply(Change { writes, diff: Some(Diff::of_file(target, file.text.as_bytes(), text.as_bytes())) }).await?;
     }
     let echoed = PARAMETERS.iter().map(|parameter| (parameter.name, args.get(parameter.name)));
-    Ok(Report::from(echoed.collect::<crate::value::Map>()).with("keyfile", path))
+    let mut report = Report::from(echoed.collect::<crate::value::Map>());
+    if args.get("path").is_some() {
+        report.values.update(&disk.report(&path, file.stat).await?.values);
+    }
+    Ok(report.with("keyfile", path))
 }
 
 async fn folder_writes(disk: &Disk<'_>, folder: &Path, user: &Record) -> Result<Vec<Write>, Failure> {

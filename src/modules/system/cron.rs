@@ -1,7 +1,8 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::accounts::Database;
 use super::program::Program;
+use crate::expect_reply;
 use crate::host::Write;
 use crate::modules::files::{Disk, Permissions, TextFile};
 use crate::modules::{Arguments, Call, Change, Diff, Failure, Module, Parameter, Report, Type};
@@ -25,7 +26,7 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("env", Type::Bool, "Manage a variable, not a job.").default("false"),
     Parameter::new("insertafter", Type::Text, "A new variable goes after this one."),
     Parameter::new("insertbefore", Type::Text, "A new variable goes before this one."),
-    Parameter::unsupported("backup", Type::Bool).default("false"),
+    Parameter::new("backup", Type::Bool, "Keep the old table in a temporary file.").default("false"),
 ];
 
 pub static MODULE: Module =
@@ -57,12 +58,16 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     } else {
         set_job(&mut lines, name, entry)
     }
+    let mut report = Report::default();
     if !lines.iter().eq(before.lines()) {
+        if let Some(path) = back_up(call, &before).await? {
+            report = report.with("backup_file", path);
+        }
         let after = Some(lines.join("\n").trim_end_matches('\n').to_owned() + "\n")
             .filter(|text| text != "\n")
             .unwrap_or_default();
         match &file {
-            Some(file) if after.trim().is_empty() => {
+            Some(file) if after.trim().is_empty() && !args.flag("env") => {
                 call.apply(Change::from(Write::Remove { path: file.path.clone() }).showing(Diff::of_file(
                     &file.path,
                     before.as_bytes(),
@@ -78,10 +83,20 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         }
     }
     let jobs: Value = lines.iter().filter_map(|line| line.strip_prefix(MARKER)).collect();
-    let report = Report::default()
-        .with("jobs", jobs)
-        .with("envs", lines.iter().filter_map(|line| variable_of(line)).collect::<Value>());
+    let report =
+        report.with("jobs", jobs).with("envs", lines.iter().filter_map(|line| variable_of(line)).collect::<Value>());
     Ok(args.text("cron_file").into_iter().fold(report, |report, name| report.with("cron_file", name)))
+}
+
+async fn back_up(call: &Call<'_>, table: &str) -> Result<Option<PathBuf>, Failure> {
+    if !call.args.flag("backup") {
+        return Ok(None);
+    }
+    let create = Write::Temporary { parent: None, prefix: "crontab".into(), suffix: String::new(), directory: false };
+    let Some(reply) = call.prepare(create).await? else { return Ok(None) };
+    let path = expect_reply!(reply, Path)?;
+    call.prepare(Write::Overwrite { path: path.clone(), bytes: bytes_from_text(table) }).await?;
+    Ok(Some(path))
 }
 
 /// Only root may name a user to `crontab`, even itself.

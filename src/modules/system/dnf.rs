@@ -36,6 +36,7 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("releasever", Type::Text, "Another release of the distribution."),
     Parameter::new("use_backend", Type::Text, "`dnf5` runs that program. The others run the host's own.")
         .choices(&["auto", "dnf", "dnf4", "dnf5", "yum", "yum4"]).default("auto"),
+    Parameter::new("auto_install_module_deps", Type::Bool, "There are none to install."),
     Parameter::unsupported("installroot", Type::Text).default("/"),
     Parameter::unsupported("download_only", Type::Bool).default("false"),
     Parameter::unsupported("download_dir", Type::Text),
@@ -58,10 +59,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let names = comma_separated(args, "name");
     let state = args.text("state").unwrap_or(if args.flag("autoremove") { "absent" } else { "present" });
     let is_removal = matches!(state, "absent" | "removed");
-    let (installed, has_dnf) =
-        tokio::try_join!(try_join_all(names.iter().map(|name| is_installed(host, name, !is_removal))), async {
-            Ok(host.stat("/usr/bin/dnf").await?.is_some())
-        })?;
+    let (installed, has_dnf) = tokio::try_join!(are_installed(host, &names, !is_removal), async {
+        Ok(host.stat("/usr/bin/dnf").await?.is_some())
+    })?;
     let select = |wanted: bool| -> Vec<String> {
         let chosen =
             names.iter().zip(&installed).filter(|(_, installed)| installed.is_none_or(|installed| installed == wanted));
@@ -69,10 +69,6 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     };
     let own = if has_dnf { "dnf" } else { "yum" };
     let manager = manager(args.text("use_backend").filter(|name| *name == "dnf5").unwrap_or(own), args);
-    if args.flag("update_cache") {
-        manager.clone().words(["clean", "expire-cache"]).prepare(call).await?;
-        manager.clone().words(["-y", "makecache"]).prepare(call).await?;
-    }
     let mut steps: Vec<(&str, Vec<String>)> = match state {
         _ if is_removal => vec![("remove", select(true))],
         "latest" if names == ["*"] => vec![("upgrade", names.clone())],
@@ -82,7 +78,12 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     };
     steps.retain(|(_, names)| !names.is_empty());
     steps.extend((is_removal && args.flag("autoremove")).then(|| ("autoremove", Vec::new())));
-    let mut results = Vec::new();
+    if args.flag("update_cache") {
+        // yum 3 has no `--refresh`.
+        let refresh: &[&str] = if has_dnf { &["makecache", "--refresh"] } else { &["clean", "expire-cache"] };
+        manager.clone().words(["-y"]).words(refresh.iter().copied()).prepare(call).await?;
+    }
+    let mut results = preamble(&names, &installed, is_removal);
     for (verb, mut names) in steps {
         if verb == "install" && !args.flag("allow_downgrade") {
             names = without_downgrades(host, &manager, names).await?;
@@ -95,23 +96,51 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             if is_removal { &[] } else { &[("allowerasing", "--allowerasing"), ("skip_broken", "--skip-broken")] };
         let names = names.into_iter().filter(|name| verb != "upgrade" || name != "*");
         let program = manager.clone().words([verb]).switches(args, filters).switches(args, solver).words(names);
-        results.extend(transact(call, host, program).await?);
+        let done = transact(call, host, program).await;
+        results.extend(done.map_err(|failure| failure.with("results", Vec::<String>::new()))?);
     }
     Ok(Report::message(if call.has_changed() { "" } else { "Nothing to do" }).with("results", results).with("rc", 0))
 }
 
+/// What Ansible's results say before they come to the transaction.
+fn preamble(names: &[String], installed: &[Option<bool>], is_removal: bool) -> Vec<String> {
+    let line = |(name, installed): (&String, &Option<bool>)| match is_removal {
+        true => (*installed == Some(false)).then(|| format!("No match for argument: {name}")),
+        false => name.ends_with(".rpm").then(|| format!("Installed {name}")),
+    };
+    names.iter().zip(installed).filter_map(line).collect()
+}
+
 /// `None` for what only the manager can judge: a group, a file, a URL or a range of versions.
-async fn is_installed(host: &Observer, name: &str, or_provided: bool) -> Result<Option<bool>, Failure> {
-    if name.starts_with('-') {
+async fn are_installed(host: &Observer, names: &[String], or_provided: bool) -> Result<Vec<Option<bool>>, Failure> {
+    if let Some(name) = names.iter().find(|name| name.starts_with('-')) {
         return Err(Failure::invalid(format!("'{name}' is not a package")));
     }
-    if name.starts_with('@') || name.ends_with(".rpm") || name.contains(['*', '?', '[', '<', '>', '=']) {
-        return Ok(None);
+    let is_plain = |name: &str| {
+        !name.starts_with('@') && !name.ends_with(".rpm") && !name.contains(['*', '?', '[', '<', '>', '='])
+    };
+    let missing = missing_packages(host, names.iter().filter(|name| is_plain(name)).collect()).await?;
+    try_join_all(names.iter().map(async |name| match (is_plain(name), missing.contains(name)) {
+        (false, _) => Ok(None),
+        (true, true) if or_provided || name.starts_with('/') => {
+            let query = Program::new(&["rpm", "-q", "--whatprovides"]).operands([name]);
+            Ok(Some(host.probe(query.0).await?.succeeded()))
+        }
+        (true, is_missing) => Ok(Some(!is_missing)),
+    }))
+    .await
+}
+
+async fn missing_packages(host: &Observer, names: Vec<&String>) -> Result<BTreeSet<String>, Failure> {
+    if names.is_empty() {
+        return Ok(BTreeSet::new());
     }
-    let query =
-        async |words: &[&str]| Ok::<_, Failure>(host.probe(Program::new(words).operands([name]).0).await?.succeeded());
-    let is_path = name.starts_with('/');
-    Ok(Some(query(&["rpm", "-q"]).await? || (or_provided || is_path) && query(&["rpm", "-q", "--whatprovides"]).await?))
+    let query = Program::new(&["rpm", "-q"]).operands(names);
+    let output = host.probe(query.0.clone()).await?;
+    let said = output.stdout_text();
+    let missing = said.lines().filter_map(|line| line.strip_prefix("package ")?.strip_suffix(" is not installed"));
+    let missing: BTreeSet<String> = missing.map(String::from).collect();
+    if missing.is_empty() { query.checked(output).map(|_| missing) } else { Ok(missing) }
 }
 
 fn manager(name: &str, args: &Arguments) -> Program {
@@ -154,16 +183,24 @@ fn manager(name: &str, args: &Arguments) -> Program {
 
 /// The command would downgrade to a version that is named. To Ansible, a newer one is good enough.
 async fn without_downgrades(host: &Observer, manager: &Program, names: Vec<String>) -> Result<Vec<String>, Failure> {
+    let has_version = |name: &String| {
+        name.contains(['<', '=']) || name.split('-').skip(1).any(|part| part.starts_with(char::is_numeric))
+    };
+    let mut installed = String::new();
+    if names.iter().any(has_version) {
+        installed = Program::new(&["rpm", "-qa", "--queryformat", "%{NAME}\n"]).read(host).await?;
+    }
     let mut kept = Vec::new();
     for name in names {
-        let may_have_version = name.ends_with(".rpm")
-            || name.contains(['<', '='])
-            || name.split('-').skip(1).any(|part| part.starts_with(char::is_numeric));
-        let rehearsal = manager.clone().words(["--assumeno", "install", &name]);
-        if !may_have_version || !host.probe(rehearsal.0).await?.stdout_text().lines().any(|line| line == "Downgrading:")
-        {
-            kept.push(name);
+        let has_rival =
+            has_version(&name) && (name.contains(['*', '?']) || installed.lines().any(|own| name.starts_with(own)));
+        if has_rival || name.ends_with(".rpm") {
+            let rehearsal = host.probe(manager.clone().words(["--assumeno", "install", &name]).0).await?;
+            if rehearsal.stdout_text().lines().any(|line| matches!(line, "Downgrading:" | "Nothing to do.")) {
+                continue;
+            }
         }
+        kept.push(name);
     }
     Ok(kept)
 }

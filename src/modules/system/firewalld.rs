@@ -23,7 +23,7 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("forward", Type::Bool, "Forward within the zone."),
     Parameter::new("target", Type::Text, "What becomes of other packets. Only with `permanent`.")
         .choices(&["default", "ACCEPT", "DROP", "%%REJECT%%"]),
-    Parameter::unsupported("port_forward", Type::List),
+    Parameter::new("port_forward", Type::List, "One port to forward, with `port`, `proto`, `toport` and perhaps `toaddr`."),
 ];
 
 pub static MODULE: Module =
@@ -34,6 +34,7 @@ pub static MODULE: Module =
 const SETTINGS: &[&str] = &[
     "service",
     "port",
+    "port_forward",
     "protocol",
     "rich_rule",
     "source",
@@ -74,7 +75,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         None => zone(call, &host, stored, is_wanted).await?,
         Some("target") => target(call, &host, stored, is_wanted).await?,
         Some(name) => {
-            let setting = Setting::of(args, name, is_wanted);
+            let setting = Setting::of(args, name, is_wanted)?;
             if is_permanent {
                 setting.converge(call, &host, stored, None).await?;
             }
@@ -120,6 +121,17 @@ async fn target(call: &Call<'_>, host: &Observer, tool: Program, is_wanted: bool
     tool.words([format!("--set-target={next}")]).apply(call).await
 }
 
+fn forwarding(args: &Arguments) -> Result<String, Failure> {
+    let [entry] = args.list("port_forward") else {
+        return Err(Failure::invalid("port_forward takes exactly one port"));
+    };
+    let part = |name| entry.get(name).filter(|value| value.is_truthy()).map(|value| format!("{name}={value}"));
+    let required: Option<Vec<String>> = ["port", "proto", "toport"].into_iter().map(part).collect();
+    let mut parts = required.ok_or_else(|| Failure::invalid("port_forward needs port, proto and toport"))?;
+    parts.extend(part("toaddr"));
+    Ok(format!("={}", parts.join(":")))
+}
+
 struct Setting {
     /// As the options spell it.
     name: String,
@@ -129,12 +141,15 @@ struct Setting {
 }
 
 impl Setting {
-    fn of(args: &Arguments, name: &str, is_wanted: bool) -> Self {
+    fn of(args: &Arguments, name: &str, is_wanted: bool) -> Result<Self, Failure> {
+        if name == "port_forward" {
+            return Ok(Self { name: "forward-port".into(), value: forwarding(args)?, is_wanted });
+        }
         let (value, is_wanted) = match args.text(name) {
             Some(value) => (format!("={}", value.trim()), is_wanted),
             None => (String::new(), args.flag(name) == is_wanted),
         };
-        Self { name: name.replace('_', "-"), value, is_wanted }
+        Ok(Self { name: name.replace('_', "-"), value, is_wanted })
     }
 
     async fn converge(

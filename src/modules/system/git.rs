@@ -23,6 +23,7 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("ssh_opts", Type::Text, "More options for `ssh`."),
     Parameter::new("accept_hostkey", Type::Bool, "Accept any SSH host key.").default("false"),
     Parameter::new("accept_newhostkey", Type::Bool, "Accept the key of a host that is not known yet.").default("false"),
+    Parameter::new("umask", Type::Any, "The umask to run with, in octal."),
     Parameter::unsupported("bare", Type::Bool).default("false"),
     Parameter::unsupported("track_submodules", Type::Bool).default("false"),
     Parameter::unsupported("verify_commit", Type::Bool).default("false"),
@@ -31,7 +32,6 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::unsupported("separate_git_dir", Type::Text),
     Parameter::unsupported("archive", Type::Text),
     Parameter::unsupported("archive_prefix", Type::Text),
-    Parameter::unsupported("umask", Type::Any),
 ];
 
 pub static MODULE: Module =
@@ -54,6 +54,14 @@ enum Revision {
     Other(String),
 }
 
+/// Of a checkout that exists.
+#[derive(Default)]
+struct State {
+    head: Option<String>,
+    has_edits: bool,
+    address: Option<String>,
+}
+
 struct Checkout<'a> {
     disk: &'a Disk<'a>,
     args: &'a Arguments,
@@ -68,16 +76,22 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let disk = Disk::of(call).await?;
     let checkout = Checkout::of(&disk).await?;
     let exists = !checkout.dest.is_empty() && disk.host.stat(Path::new(&checkout.dest).join(".git")).await?.is_some();
-    let before = if exists { checkout.head().await? } else { None };
-    let mut report = Report::default().with("before", before.clone());
     if exists && !call.args.flag("update") {
-        return Ok(report.with("after", before));
+        let head = checkout.head().await?;
+        return Ok(Report::default().with("before", head.clone()).with("after", head));
     }
-    let revision = checkout.ask_remote().await?;
+    let state = async { if exists { checkout.state().await } else { Ok(State::default()) } };
+    let (State { head: before, has_edits, address }, revision) = tokio::try_join!(state, checkout.ask_remote())?;
+    let mut report = Report::default().with("before", before.clone());
     let is_dry = call.check_mode() || !exists && !call.args.flag("clone");
     if exists {
-        checkout.discard_edits().await?;
-        report = report.with("remote_url_changed", checkout.point_remote().await?);
+        if has_edits {
+            checkout.discard_edits().await?;
+            if !is_dry {
+                report = report.with("msg", checkout.edits_exist());
+            }
+        }
+        report = report.with("remote_url_changed", checkout.point_remote(address).await?);
     }
     if !is_dry {
         if exists {
@@ -86,6 +100,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             checkout.create(&revision).await?
         }
         checkout.switch(&revision).await?;
+        if checkout.update_submodules().await? {
+            report = report.with("submodules_changed", true);
+        }
     }
     let after = match revision {
         _ if !is_dry => checkout.head().await?,
@@ -128,7 +145,7 @@ impl<'a> Checkout<'a> {
         } else {
             given.into()
         };
-        let mut program = Program::new(&[&disk.path("executable").await?.to_string_lossy()]);
+        let mut program = Program::under_umask(args)?.words([disk.path("executable").await?.to_string_lossy()]);
         program = program.variable("GIT_TERMINAL_PROMPT", "0").variable("GIT_OPTIONAL_LOCKS", "0");
         let ssh = Program::new(&["ssh"])
             .words(words::split(args.text("ssh_opts").unwrap_or_default())?)
@@ -160,6 +177,14 @@ impl<'a> Checkout<'a> {
         self.answer(&["rev-parse", "--verify", "HEAD"]).await
     }
 
+    async fn state(&self) -> Result<State, Failure> {
+        let status = self.git(&["status", "--porcelain", "--untracked-files=no"]);
+        let setting = ["config", "--get", &format!("remote.{}.url", self.remote)];
+        let (head, edits, address) =
+            tokio::try_join!(self.head(), status.read(&self.disk.host), self.answer(&setting))?;
+        Ok(State { head, has_edits: !edits.is_empty(), address })
+    }
+
     async fn ask_remote(&self) -> Result<Revision, Failure> {
         let version = self.args.required_text("version")?;
         let patterns = [version.into(), format!("{version}^{{}}")];
@@ -173,22 +198,19 @@ impl<'a> Checkout<'a> {
         Ok(revision(&listing, version))
     }
 
+    fn edits_exist(&self) -> String {
+        format!("Local modifications exist in the destination: {}", self.dest)
+    }
+
     async fn discard_edits(&self) -> Result<(), Failure> {
-        if self.git(&["status", "--porcelain", "--untracked-files=no"]).read(&self.disk.host).await?.is_empty() {
-            return Ok(());
-        }
         if !self.args.flag("force") {
-            return Err(Failure::new(format!(
-                "Local modifications exist in the destination: {} (force=no).",
-                self.dest
-            )));
+            return Err(Failure::new(format!("{} (force=no).", self.edits_exist())));
         }
         self.git(&["reset", "--hard", "HEAD"]).apply(self.disk.call).await
     }
 
     /// Returns whether the remote had another address.
-    async fn point_remote(&self) -> Result<bool, Failure> {
-        let current = self.answer(&["config", "--get", &format!("remote.{}.url", self.remote)]).await?;
+    async fn point_remote(&self, current: Option<String>) -> Result<bool, Failure> {
         let bare = |address| str::trim_start_matches(address, "file://");
         if current.as_deref().map(bare) == Some(bare(&self.repo)) {
             return Ok(false);
@@ -246,7 +268,6 @@ impl<'a> Checkout<'a> {
     }
 
     async fn switch(&self, revision: &Revision) -> Result<(), Failure> {
-        let call = self.disk.call;
         let target = match revision {
             Revision::Branch { name, .. } => {
                 vec!["-B".into(), name.clone(), format!("refs/remotes/{}/{name}", self.remote)]
@@ -254,11 +275,16 @@ impl<'a> Checkout<'a> {
             Revision::Tag { name, .. } => vec![format!("refs/tags/{name}")],
             Revision::Other(text) => vec![text.clone()],
         };
-        self.git(&["checkout", "--force"]).words(target).words(["--"]).prepare(call).await?;
+        self.git(&["checkout", "--force"]).words(target).words(["--"]).prepare(self.disk.call).await
+    }
+
+    /// Returns whether any of them moved.
+    async fn update_submodules(&self) -> Result<bool, Failure> {
+        let call = self.disk.call;
         if !self.args.flag("recursive")
             || self.disk.host.stat(Path::new(&self.dest).join(".gitmodules")).await?.is_none()
         {
-            return Ok(());
+            return Ok(false);
         }
         let before = self.answer(&["submodule", "status", "--recursive"]).await?;
         self.git(&["submodule", "sync", "--recursive"]).prepare(call).await?;
@@ -266,10 +292,10 @@ impl<'a> Checkout<'a> {
             .switches(self.args, &[("force", "--force")])
             .prepare(call)
             .await?;
-        if before != self.answer(&["submodule", "status", "--recursive"]).await? {
-            call.apply(Change::default()).await?;
+        if before == self.answer(&["submodule", "status", "--recursive"]).await? {
+            return Ok(false);
         }
-        Ok(())
+        call.apply(Change::default()).await.map(|_| true)
     }
 }
 

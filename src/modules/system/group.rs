@@ -1,4 +1,4 @@
-use super::accounts::{Accounts, Database};
+use super::accounts::{Accounts, Database, has_only_busybox};
 use super::program::Program;
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
 
@@ -26,7 +26,11 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Err(Failure::invalid("non_unique is True but all of the following are missing: gid"));
     }
     let with_id = |program| Program::new(&[program]).option("-g", gid).switches(args, &[("non_unique", "-o")]);
-    let mut group = Accounts::of(&host).named(Database::Groups, name).await?;
+    let accounts = Accounts::of(&host);
+    let (mut group, is_busybox) = tokio::try_join!(accounts.named(Database::Groups, name), has_only_busybox(&host))?;
+    if is_busybox {
+        return call.forward(Module::foreign(MODULE.name), &[]).await;
+    }
     let program = match (state, &group) {
         ("absent", Some(_)) => Some(Program::new(&["groupdel"]).switches(args, &[("force", "-f")])),
         ("present", None) => {
@@ -37,6 +41,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     };
     if let Some(program) = program {
         program.operands([name]).apply(call).await?;
+        if call.check_mode() && (state == "absent" || group.is_none()) {
+            return Ok(Report::default());
+        }
         group = Accounts::of(&host).named(Database::Groups, name).await?;
     }
     let report = Report::default().with("name", name).with("state", state);

@@ -6,10 +6,13 @@ use crate::modules::facts::platform::identity_and_fqdn;
 use crate::modules::files::Disk;
 use crate::modules::{Call, Change, Diff, Effect, Failure, Module, Parameter, Report, Type};
 
+const WAYS: &[&str] = &["alpine", "debian", "systemd"];
+
 const PARAMETERS: &[Parameter] = &[
     Parameter::new("name", Type::Text, "The host's name.").required(),
     Parameter::new("use", Type::Text, "How to set it. By default, through systemd where that runs.")
-        .choices(&["alpine", "debian", "systemd"]),
+        .choices(WAYS)
+        .unsupported_when(|way| !WAYS.contains(&way.as_str().unwrap_or_default())),
 ];
 
 pub static MODULE: Module = Module::new(

@@ -54,6 +54,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         let text: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
         file.write(&disk, &text, &Permissions::default()).await?;
     }
+    if call.check_mode() && call.has_changed() {
+        return Ok(Report::default());
+    }
     let mut values = args.all().clone();
     values.insert("key", args.text("key"));
     values.update(&disk.report(&file.path, file.stat).await?.with("path", path).values);

@@ -2,9 +2,8 @@ use futures_util::future::try_join_all;
 
 use super::program::{Program, comma_separated};
 use super::{apt, dnf};
-use crate::modules::facts::{Survey, package_manager};
-use crate::modules::{Call, Failure, Form, Module, Parameter, Report, Type};
-use crate::value::Value;
+use crate::modules::facts::{Survey, known, package_manager};
+use crate::modules::{Arguments, Call, Failure, Form, Module, Parameter, Report, Type};
 
 const USE: Parameter =
     Parameter::new("use", Type::Text, "The package manager. By default, the host's own.").default("auto");
@@ -16,7 +15,7 @@ const PARAMETERS: &[Parameter] = &[
 
 pub static MODULE: Module = Module::new(
     "ansible.builtin.package",
-    "Manages packages with apt, dnf, yum, zypper, pacman or apk. Other parameters go to `apt` or `dnf`.",
+    "Manages packages with apt, dnf, yum, zypper, pacman or apk. Other parameters go to the manager's own module.",
     &[PARAMETERS],
     |call| Box::pin(run(call)),
 )
@@ -57,41 +56,35 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     match manager.rsplit('.').next().unwrap_or_default() {
         "apt" => call.forward(&apt::MODULE, &[USE]).await,
         "dnf" | "dnf4" | "dnf5" | "yum" => call.forward(&dnf::MODULE, &[USE]).await,
-        name => match SIMPLE.iter().find(|simple| simple.name == name) {
-            Some(simple) => simple.run(call).await,
-            None => Err(Failure::new(format!(
-                "the package manager '{manager}' is not supported; set `use`, or run it with `command`"
-            ))),
+        "unknown" => Err(Failure::new("Could not detect a package manager; set `use`")),
+        name => match SIMPLE.iter().find(|simple| simple.name == name).zip(plain_wish(&call.args)) {
+            Some((simple, is_wanted)) => simple.run(call, is_wanted).await,
+            None => call.forward(Module::foreign(&manager), &[USE]).await,
         },
     }
 }
 
+/// Whether the packages should be there, if that is all that the task says.
+fn plain_wish(args: &Arguments) -> Option<bool> {
+    let is_plain = args.all().keys().all(|key| PARAMETERS.iter().any(|own| key.as_str() == Some(own.name)));
+    match args.text("state").unwrap_or("present") {
+        "present" | "installed" if is_plain => Some(true),
+        "absent" | "removed" if is_plain => Some(false),
+        _ => None,
+    }
+}
+
 async fn manager(call: &Call<'_>) -> Result<String, Failure> {
-    let variable = |name| call.templar().variable(name);
-    let chosen =
-        call.args.get("use").filter(|name| name.as_str() != Some("auto")).cloned().or(variable("ansible_package_use")?);
-    // The facts in sight are not those of a delegate.
-    let is_own_host = variable("inventory_hostname")?.as_ref().and_then(Value::as_str) == Some(call.host_name());
-    let known = variable("ansible_facts")?.filter(|_| is_own_host).and_then(|facts| facts.get("pkg_mgr").cloned());
+    let asked = call.args.text("use").filter(|name| *name != "auto").map(String::from);
+    let (chosen, known) = (asked.or(known::variable(call, "ansible_package_use")?), known::fact(call, "pkg_mgr")?);
     match chosen.or(known) {
-        Some(name) => Ok(name.to_string()),
+        Some(name) => Ok(name),
         None => Ok(package_manager(&Survey::of(&call.host().await?)).await?.into()),
     }
 }
 
 impl Simple {
-    async fn run(&self, call: &Call<'_>) -> Result<Report, Failure> {
-        let unsupported = |what: String| Failure::invalid(format!("{what} is not supported with {} yet", self.name));
-        if let Some(other) =
-            call.args.all().keys().find(|key| !PARAMETERS.iter().any(|own| key.as_str() == Some(own.name)))
-        {
-            return Err(unsupported(format!("'{other}'")));
-        }
-        let is_wanted = match call.args.text("state").unwrap_or("present") {
-            "present" | "installed" => true,
-            "absent" | "removed" => false,
-            other => return Err(unsupported(format!("state '{other}'"))),
-        };
+    async fn run(&self, call: &Call<'_>, is_wanted: bool) -> Result<Report, Failure> {
         let (host, names) = (call.host().await?, comma_separated(&call.args, "name"));
         let answers =
             try_join_all(names.iter().map(|name| host.probe(Program::new(self.query).operands([name]).0))).await?;

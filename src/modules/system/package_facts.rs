@@ -7,7 +7,9 @@ use crate::modules::{Call, Effect, Failure, Module, Parameter, Report, Type};
 use crate::value::{Map, Value};
 
 const PARAMETERS: &[Parameter] = &[
-    Parameter::new("manager", Type::List, "`apt`, `rpm` (also as `dnf`, `yum` or `zypper`) or `auto`.").default("auto"),
+    Parameter::new("manager", Type::List, "`apt`, `rpm` (also as `dnf`, `yum` or `zypper`) or `auto`.")
+        .default("auto")
+        .unsupported_when(|names| names.as_list().unwrap_or_default().iter().any(|name| sources_of(name).is_none())),
     Parameter::new("strategy", Type::Text, "Ask the first that has packages, or all.")
         .choices(&["first", "all"])
         .default("first"),
@@ -44,17 +46,18 @@ const APT: Source = Source {
     fields: &["name", "version", "arch", "category"],
 };
 
-async fn run(call: &Call<'_>) -> Result<Report, Failure> {
-    let mut sources = IndexMap::new();
-    for manager in call.args.texts("manager") {
-        let named: &[&Source] = match manager.to_lowercase().as_str() {
-            "auto" => &[&APT, &RPM],
-            "apt" => &[&APT],
-            "rpm" | "dnf" | "dnf5" | "yum" | "zypper" => &[&RPM],
-            _ => return Err(Failure::invalid(format!("package_facts does not support '{manager}' yet"))),
-        };
-        sources.extend(named.iter().map(|source| (source.name, *source)));
+fn sources_of(manager: &Value) -> Option<&'static [&'static Source]> {
+    match manager.to_string().to_lowercase().as_str() {
+        "auto" => Some(&[&APT, &RPM]),
+        "apt" => Some(&[&APT]),
+        "rpm" | "dnf" | "dnf5" | "yum" | "zypper" => Some(&[&RPM]),
+        _ => None,
     }
+}
+
+async fn run(call: &Call<'_>) -> Result<Report, Failure> {
+    let named = call.args.list("manager").iter().filter_map(sources_of).flatten();
+    let sources: IndexMap<&str, &Source> = named.map(|source| (source.name, *source)).collect();
     let host = call.host().await?;
     let mut packages = IndexMap::<Value, Vec<Map>>::new();
     for source in sources.into_values() {
@@ -65,9 +68,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         }
     }
     if packages.is_empty() {
-        return Err(Failure::new(
-            "Could not detect a supported package manager: neither dpkg nor rpm lists any package",
-        ));
+        // Ansible's own module knows further managers.
+        return call.forward(Module::foreign(MODULE.name), &[]).await;
     }
     let facts = map! { "packages" => packages.into_iter().collect::<Map>() };
     Ok(Report::default().with("ansible_facts", facts.clone()).causing(Effect::Facts(facts)))
@@ -84,12 +86,9 @@ impl Source {
     }
 
     fn parse(&self, line: &str) -> Map {
-        let value = |name, text: &str| match (name, text) {
-            (_, "(none)") => Value::Null,
-            ("epoch", _) => Value::from(text).to_int().into(),
-            _ => text.into(),
-        };
-        let fields = self.fields.iter().zip(line.split('\t')).map(|(name, text)| (*name, value(*name, text)));
-        fields.chain([("source", self.name.into())]).collect()
+        // Ansible shows an epoch that is not set in Python's word for it.
+        let fields =
+            self.fields.iter().copied().zip(line.split('\t').map(|text| if text == "(none)" { "None" } else { text }));
+        fields.chain([("source", self.name)]).collect()
     }
 }

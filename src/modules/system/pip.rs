@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::program::Program;
+use crate::modules::facts::python;
 use crate::modules::files::Disk;
 use crate::modules::process::{streams, words};
 use crate::modules::{Arguments, Call, Change, Failure, Module, Parameter, Report, Type};
@@ -16,7 +17,7 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("virtualenv_command", Type::Text, "What creates it, such as `python3 -m venv`.").default("virtualenv"),
     Parameter::new("virtualenv_python", Type::Text, "The Python for `virtualenv` to put in it."),
     Parameter::new("virtualenv_site_packages", Type::Bool, "A new one sees the system's packages.").default("false"),
-    Parameter::new("executable", Type::Text, "The pip to run. By default, that of `ansible_python_interpreter`, or of `python3`."),
+    Parameter::new("executable", Type::Text, "The pip to run. By default, that of the host's Python."),
     Parameter::new("extra_args", Type::Text, "Further options for pip."),
     Parameter::new("editable", Type::Bool, "Install in editable mode.").default("false"),
     Parameter::new("chdir", Type::Text, "The folder to run in."),
@@ -82,11 +83,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 
 /// What every command of the task starts with.
 fn launcher(args: &Arguments, folder: Option<PathBuf>) -> Result<Program, Failure> {
-    let mut program = match args.text("umask") {
-        Some(umask) if u16::from_str_radix(umask, 8).is_err() => return Err(Failure::invalid("umask must be octal")),
-        Some(umask) => Program::new(&["sh", "-c", r#"umask "$0" && exec "$@""#, umask]),
-        None => Program::new(&[]),
-    };
+    let mut program = Program::under_umask(args)?;
     // Away from the login folder, where a folder with a package's name would be taken for the package.
     program.0.directory = Some(folder.unwrap_or_else(|| "/".into()));
     Ok(if args.flag("break_system_packages") { program.variable("PIP_BREAK_SYSTEM_PACKAGES", "1") } else { program })
@@ -114,9 +111,7 @@ async fn command(disk: &Disk<'_>, environment: Option<&Path>) -> Result<Vec<Stri
     if let Some(program) = program {
         return Ok(vec![program.display().to_string()]);
     }
-    let named = disk.call.templar().variable("ansible_python_interpreter")?.map(|python| python.to_string());
-    let python = named.filter(|python| !python.starts_with("auto")).unwrap_or_else(|| "python3".into());
-    Ok([words::split(&python)?, vec!["-m".into(), "pip".into()]].concat())
+    Ok([python::command(disk.call).await?, vec!["-m".into(), "pip".into()]].concat())
 }
 
 fn action(args: &Arguments, packages: &[String]) -> Result<Vec<String>, Failure> {

@@ -13,6 +13,15 @@ impl Program {
         Self(Process::new(words.iter().copied())).variable("LC_ALL", "C.UTF-8").variable("LANGUAGE", "C")
     }
 
+    /// The start of a command line that runs with the task's `umask`, if it has one.
+    pub fn under_umask(args: &Arguments) -> Result<Self, Failure> {
+        match args.get("umask").map(|umask| umask.as_str().filter(|text| u16::from_str_radix(text, 8).is_ok())) {
+            Some(Some(umask)) => Ok(Self::new(&["sh", "-c", r#"umask "$0" && exec "$@""#, umask])),
+            Some(None) => Err(Failure::invalid("umask must be octal, and in quotes")),
+            None => Ok(Self::new(&[])),
+        }
+    }
+
     pub fn variable(mut self, name: &str, value: &str) -> Self {
         self.0.environment.push((name.into(), value.into()));
         self

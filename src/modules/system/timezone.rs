@@ -20,8 +20,18 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (disk, name) = (Disk::of(call).await?, one_line(&call.args, "name")?);
     let zone = Path::new(ZONES).join(name);
     let is_zone = !name.starts_with('/') && !name.contains("..");
-    if !is_zone || disk.host.stat(&zone).await?.is_none_or(|stat| stat.kind != FileKind::File) {
+    let (definition, link, systemd) = tokio::try_join!(
+        disk.host.stat(&zone),
+        disk.host.inspect(LOCAL_TIME, false, None),
+        disk.host.stat("/run/systemd/system"),
+    )?;
+    if !is_zone || definition.is_none_or(|stat| stat.kind != FileKind::File) {
         return Err(Failure::new(format!("the time zone '{name}' is not in {ZONES}; is tzdata installed?")));
+    }
+    // The link is all that timedatectl would go by, after waking a daemon.
+    let target = link.and_then(|link| link.link_target);
+    if systemd.is_some() && target.is_some_and(|target| target.ends_with(Path::new("zoneinfo").join(name))) {
+        return Ok(Report::default());
     }
     let status = disk.host.probe_if_installed(Program::new(&["timedatectl", "status"]).0).await?;
     let status = status.filter(|output| output.succeeded()).unwrap_or_default().stdout_text();

@@ -48,14 +48,19 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if args.get("rule").is_some() {
         let words = rule(args, position(args, &host).await?)?;
         let is_change = call.check_mode() && before.would_change(&host, &words).await?;
-        steps.push(Step { words, is_change });
+        steps.push(Step { words, is_change, is_rule: true });
     }
     steps.extend(args.text("logging").map(|level| before.logging(level)));
 
+    // Each run of ufw starts Python, and most reload the firewall. After a reset, nothing that was read holds.
+    let is_reset = args.text("state") == Some("reset");
+    steps.retain(|step| step.is_change || step.is_rule || is_reset);
     for step in &steps {
         Program::new(&["ufw"]).words(&step.words).prepare(call).await?;
     }
-    let after = if call.check_mode() { before.clone() } else { Firewall::read(&host).await? };
+    let is_settled = call.check_mode()
+        || steps.iter().all(|step| step.is_rule) && (steps.is_empty() || stored_rules(&host).await? == before.rules);
+    let after = if is_settled { before.clone() } else { Firewall::read(&host).await? };
     if after != before || steps.iter().any(|step| step.is_change) {
         call.apply(Change::default()).await?;
     }
@@ -67,11 +72,12 @@ struct Step {
     words: Vec<String>,
     /// As far as can be told beforehand.
     is_change: bool,
+    is_rule: bool,
 }
 
 impl Step {
     fn new(words: &[&str], is_change: bool) -> Self {
-        Self { words: words.iter().map(|word| word.to_string()).collect(), is_change }
+        Self { words: words.iter().map(|word| word.to_string()).collect(), is_change, is_rule: false }
     }
 }
 
@@ -85,15 +91,13 @@ struct Firewall {
 
 impl Firewall {
     async fn read(host: &Observer) -> Result<Self, Failure> {
-        let status = Program::new(&["ufw", "status", "verbose"]).read(host).await?;
-        let text = async |paths: &[&str]| {
-            let texts = try_join_all(paths.iter().map(|path| host.read_text(*path))).await?;
-            Ok::<String, Failure>(texts.into_iter().flatten().collect())
-        };
-        let files =
-            ["/etc/ufw/user.rules", "/etc/ufw/user6.rules", "/var/lib/ufw/user.rules", "/var/lib/ufw/user6.rules"];
-        let rules = rules_in(&text(&files).await?);
-        Ok(Self { status, rules, settings: text(&["/etc/default/ufw", "/etc/ufw/ufw.conf"]).await? })
+        let status = Program::new(&["ufw", "status", "verbose"]);
+        let (status, rules, settings) = tokio::try_join!(
+            status.read(host),
+            stored_rules(host),
+            joined(host, &["/etc/default/ufw", "/etc/ufw/ufw.conf"]),
+        )?;
+        Ok(Self { status, rules, settings })
     }
 
     fn setting(&self, name: &str) -> String {
@@ -104,8 +108,8 @@ impl Firewall {
     fn switch(&self, state: &str) -> Step {
         let is_active = self.status.contains("Status: active");
         match state {
-            "enabled" => Step::new(&["-f", "enable"], !is_active),
-            "disabled" => Step::new(&["-f", "disable"], is_active),
+            "enabled" => Step::new(&["-f", "enable"], !is_active || self.setting("ENABLED") != "yes"),
+            "disabled" => Step::new(&["-f", "disable"], is_active || self.setting("ENABLED") == "yes"),
             "reloaded" => Step::new(&["-f", "reload"], true),
             _ => Step::new(&["-f", "reset"], true),
         }
@@ -142,6 +146,15 @@ impl Firewall {
             |rule: &&String| trial.contains(if is_v6(rule) { ":ufw6-user-input" } else { ":ufw-user-input" });
         Ok(!self.rules.iter().filter(has_version).eq(&rules_in(&trial)))
     }
+}
+
+async fn joined(host: &Observer, paths: &[&str]) -> Result<String, Failure> {
+    Ok(try_join_all(paths.iter().map(|path| host.read_text(*path))).await?.into_iter().flatten().collect())
+}
+
+async fn stored_rules(host: &Observer) -> Result<Vec<String>, Failure> {
+    let files = ["/etc/ufw/user.rules", "/etc/ufw/user6.rules", "/var/lib/ufw/user.rules", "/var/lib/ufw/user6.rules"];
+    Ok(rules_in(&joined(host, &files).await?))
 }
 
 fn rules_in(text: &str) -> Vec<String> {

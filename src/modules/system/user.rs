@@ -1,6 +1,6 @@
-use std::collections::BTreeSet;
+use indexmap::IndexSet;
 
-use super::accounts::{Accounts, Database, Record};
+use super::accounts::{Accounts, Database, Record, has_only_busybox};
 use super::program::{Program, comma_separated};
 use super::{user_home, user_password};
 use crate::map;
@@ -48,7 +48,11 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (args, disk) = (&call.args, &Disk::of(call).await?);
     let (name, state) = (args.required_text("name")?, args.required_text("state")?);
     let report = Report::default().with("name", name).with("state", state);
-    let user = disk.accounts.named(Database::Users, name).await?;
+    let (user, is_busybox) =
+        tokio::try_join!(disk.accounts.named(Database::Users, name), has_only_busybox(&disk.host))?;
+    if is_busybox {
+        return call.forward(Module::foreign(MODULE.name), &[]).await;
+    }
     if state == "absent" {
         if user.is_none() {
             return Ok(report);
@@ -58,6 +62,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             .operands([name])
             .apply(call)
             .await?;
+        if call.check_mode() {
+            return Ok(Report::default());
+        }
         return Ok(report.with("force", args.flag("force")).with("remove", args.flag("remove")));
     }
     user_password::check(args)?;
@@ -69,7 +76,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let mut report = echoed?.into_iter().fold(report, |report, name| report.with(name, args.flag(name)));
     let fresh = Accounts::of(&disk.host);
     let accounts = if call.has_changed() { &fresh } else { &disk.accounts };
-    let Some(user) = accounts.named(Database::Users, name).await? else { return Ok(report) };
+    let Some(user) = accounts.named(Database::Users, name).await? else { return Ok(Report::default()) };
     user_password::enforce(disk, name, is_new).await?;
     user_home::enforce(disk, &user).await?;
     report.values.update(&user_home::key(disk, &user).await?);
@@ -82,7 +89,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     Ok(report.with("groups", joined(memberships(accounts, name).await?)))
 }
 
-async fn memberships(accounts: &Accounts, user: &str) -> Result<BTreeSet<String>, Failure> {
+async fn memberships(accounts: &Accounts, user: &str) -> Result<IndexSet<String>, Failure> {
     let groups = accounts.local(Database::Groups).await?.iter();
     Ok(groups
         .filter(|group| group.field(3).split(',').any(|member| member == user))
@@ -99,15 +106,15 @@ async fn group(disk: &Disk<'_>, key: &str) -> Result<Option<Record>, Failure> {
 }
 
 /// By name, whether the task gives names or ids.
-async fn other_groups(disk: &Disk<'_>) -> Result<BTreeSet<String>, Failure> {
-    let mut names = BTreeSet::new();
+async fn other_groups(disk: &Disk<'_>) -> Result<IndexSet<String>, Failure> {
+    let mut names = IndexSet::new();
     for key in comma_separated(&disk.call.args, "groups") {
         names.insert(group(disk, &key).await?.map_or(key, |group| group.name().into()));
     }
     Ok(names)
 }
 
-fn joined(names: BTreeSet<String>) -> String {
+fn joined(names: IndexSet<String>) -> String {
     Vec::from_iter(names).join(",")
 }
 

@@ -67,7 +67,7 @@ fn new_hash(current: &str, given: Option<&str>, lock: Option<bool>, is_new: bool
     let bare = |hash| str::trim_start_matches(hash, '!');
     let hash = given.filter(|given| is_new || bare(given) != bare(current)).unwrap_or(current);
     let wanted = match lock {
-        Some(true) if !hash.starts_with('!') => format!("!{hash}"),
+        Some(true) if !hash.starts_with('!') || is_new && given.is_some() => format!("!{hash}"),
         // Unlocking an account that has no password would let anybody in.
         Some(false) if !bare(hash).is_empty() => bare(hash).into(),
         _ => hash.into(),
