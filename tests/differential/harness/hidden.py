@@ -14,6 +14,7 @@ ENGINE_KEYS = {"invocation", "exception", "warnings", "deprecations", "failed_wh
 FAILURE_KEYS = {"failed", "changed", "rc", "stdout", "stderr", "status", "content", "json", "results", "item"}
 # Of a folder, these depend on the file system under the container.
 FILE_SYSTEM_KEYS = {"size", "nlink", "blocks", "disk_usage_bytes"}
+LONGEST_HIDDEN = 200
 
 TEMPORARY_NAMES = [
     (re.compile(r"\.\d+\.\d{4}-\d\d-\d\d@\d\d:\d\d:\d\d~"), ".@BACKUP@~"),
@@ -57,6 +58,16 @@ def recorded(value: Any, with_diff: bool) -> Any:
         elif key not in ENGINE_KEYS and (key, item) != ("failed", False):
             kept[key] = recorded(item, with_diff)
     return kept
+
+
+def without_bulk(value: Any, hidden: frozenset[str]) -> Any:
+    """What is both hidden and long, such as every property of a unit, is not worth storing."""
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: "*" if key in hidden and len(str(item)) > LONGEST_HIDDEN else without_bulk(item, hidden)
+        for key, item in value.items()
+    }
 
 
 def compared(value: Any, hidden: frozenset[str], path: str = "") -> Any:

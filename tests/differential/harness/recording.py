@@ -38,6 +38,7 @@ def describe(case: Case, notes: list[dict[str, Any]]) -> Iterator[str]:
             number = note["task"]
             yield f"task {number}: {case.tasks[number - 1].title}"
         result = hidden.recorded(note["result"], with_diff=note["turn"] == CHECK)
+        result = hidden.without_bulk(result, case.tasks[number - 1].hidden)
         yield f"  {note['turn']}: {json.dumps(result, sort_keys=True)}"
         for path, before, after in note["changes"]:
             yield from _describe_change(path, before, after)
