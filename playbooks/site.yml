@@ -42,8 +42,14 @@
       when: k3s_wait_ready | bool
       deadline: "{{ k3s_gate_timeout }}"
 
+    - &uncordoned
+      name: It takes pods again
+      quorate.k3s.uncordon:
+      when: k3s_service.starting | default(false) or k3s_answer.survey.found.may_be_cordoned
+      deadline: "{{ k3s_gate_timeout }}"
+
     - &proven
-      name: Its version has run
+      name: What it started from is recorded
       quorate.k3s.record_version:
       deadline: "{{ k3s_gate_timeout }}"
 
@@ -66,4 +72,4 @@
   any_errors_fatal: true
   roles:
     - ../roles/agent
-  gates: [*ready, *proven]
+  gates: [*ready, *uncordoned, *proven]

@@ -1,5 +1,7 @@
 //! The settings of a server that concern other nodes.
 
+use std::net::IpAddr;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -43,7 +45,8 @@ pub struct ClusterSettings {
 }
 
 impl ClusterSettings {
-    pub fn of(flags: &Flags) -> Self {
+    /// The node's first address decides the family of the default ranges.
+    pub fn of(flags: &Flags, addresses: &[IpAddr]) -> Self {
         let given = |names: &[&str]| -> Vec<String> {
             let values = |name: &str| flags.list(name).into_iter().filter(|value| value != "false").collect::<Vec<_>>();
             names.iter().flat_map(|name| values(name).into_iter().map(move |value| format!("{name}={value}"))).collect()
@@ -54,7 +57,7 @@ impl ClusterSettings {
                 .any(|name| argument.trim_start_matches('-').starts_with(name))
         });
         let digest = |lines: Vec<String>| hex::encode(Sha256::digest(lines.join("\n")));
-        let ipv6_only = flags.list("node-ip").first().is_some_and(|address| address.contains(':'));
+        let ipv6_only = addresses.first().is_some_and(IpAddr::is_ipv6);
         let range = |name, ipv4: &str, ipv6: &str| match flags.list(name) {
             ranges if ranges.is_empty() => vec![if ipv6_only { ipv6 } else { ipv4 }.to_owned()],
             ranges => ranges,
@@ -72,6 +75,11 @@ impl ClusterSettings {
             embedded_registry: flags.is_on("embedded-registry"),
         }
     }
+
+    /// Whether k3s lets servers with these two join each other.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        (&self.fetched, &self.among_servers) == (&other.fetched, &other.among_servers)
+    }
 }
 
 #[cfg(test)]
@@ -80,7 +88,7 @@ mod tests {
 
     #[test]
     fn only_what_agents_fetch_concerns_them() {
-        let of = |config| ClusterSettings::of(&Flags::from_config(config).unwrap());
+        let of = |config| ClusterSettings::of(&Flags::from_config(config).unwrap(), &[]);
         for (config, concerns_agents) in [
             ("cluster-dns: 10.43.0.53", true),
             ("kube-apiserver-arg: [tls-min-version=VersionTLS13]", true),

@@ -89,7 +89,7 @@ mod tests {
 
     fn network() -> Network {
         let [server, agent] = ["10.0.0.1", "10.0.0.2"].map(|address| vec![address.parse().unwrap()]);
-        Network { servers: server, agents: agent, etcd: true, settings: ClusterSettings::of(&Default::default()) }
+        Network { servers: server, agents: agent, etcd: true, settings: ClusterSettings::of(&Default::default(), &[]) }
     }
 
     fn ufw(role: Role, added: &str) -> String {

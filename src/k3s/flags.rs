@@ -17,6 +17,12 @@ const SECRET: &[&str] = &[
     "vpn-auth",
 ];
 
+const SERVERS_PREFIXES: &str = "advertise- agent-token apiserver- cluster- datastore- default-local-storage-path disable \
+    egress-selector-mode embedded-registry etcd- flannel-backend flannel-external-ip flannel-ipv6-masq helm- \
+    https-listen-port kube-apiserver- kube-cloud-controller- kube-controller- kube-scheduler- secrets-encryption \
+    service- servicelb- supervisor- system-default-registry tls-san write-kubeconfig";
+const AGENTS_OWN: &[&str] = &["disable-apiserver-lb", "disable-default-registry-endpoint"];
+
 const SHORT: &[(&str, &str)] =
     &[("c", "config"), ("d", "data-dir"), ("i", "node-ip"), ("o", "write-kubeconfig"), ("s", "server"), ("t", "token")];
 
@@ -31,6 +37,17 @@ const VARIABLES: &[(&str, &str)] = &[
 
 pub fn is_secret(name: &str) -> bool {
     SECRET.contains(&name.trim_end_matches('+'))
+}
+
+/// Whether each value adds to the earlier ones.
+pub fn is_repeatable(name: &str) -> bool {
+    name.ends_with("-arg") || ["node-label", "node-taint", "disable", "tls-san"].contains(&name)
+}
+
+/// Whether `k3s agent` is known not to take it.
+pub fn is_for_servers(name: &str) -> bool {
+    let name = name.trim_end_matches('+');
+    !AGENTS_OWN.contains(&name) && SERVERS_PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix))
 }
 
 /// Each setting with its values; for one that takes a single value, the last counts.

@@ -21,6 +21,8 @@ struct Entry {
     body: Mapping,
 }
 
+/// Where a server writes its admin credentials, unless `write-kubeconfig` says otherwise.
+pub const ADMIN_FILE: &str = "/etc/rancher/k3s/k3s.yaml";
 const AUTHORITY: &str = "certificate-authority-data";
 
 impl Kubeconfig {

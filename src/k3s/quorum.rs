@@ -17,12 +17,28 @@ pub struct Member {
 }
 
 /// What a server said of its own member, just now.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Standing {
     pub member: String,
     pub learner: bool,
     /// Why the member is not part of a quorum.
     pub trouble: Option<String>,
+}
+
+impl Standing {
+    pub fn votes(&self) -> bool {
+        self.trouble.is_none() && !self.learner
+    }
+}
+
+/// The server that is to stop.
+#[derive(Debug, Clone, Copy)]
+pub struct Stopping {
+    pub is_active: bool,
+    pub votes: bool,
+    /// How many servers its batch has, and how many the inventory.
+    pub batch: usize,
+    pub servers: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,6 +52,16 @@ pub enum Stop {
         needed: usize,
         healthy: Vec<NodeName>,
     },
+    /// Another server is down or has yet to join, and is to be repaired first.
+    Unrepaired,
+}
+
+/// How a voter can leave for good.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Leave {
+    StopFirst,
+    /// The other of two voters has no quorum to remove it with once it has stopped.
+    RemoveFirst,
 }
 
 pub fn quorum(voters: usize) -> usize {
@@ -48,17 +74,40 @@ pub fn spare(voters: usize) -> usize {
 }
 
 /// `outside` holds the answers of the servers that are not in the batch.
-pub fn may_stop(members: &[Member], outside: &[Standing]) -> Stop {
-    let voters: Vec<&Member> = members.iter().filter(|member| !member.learner).collect();
-    if matches!(voters.len(), 1 | 2) {
-        return Stop::Outage { voters: voters.len() };
+pub fn may_stop(members: &[Member], outside: &[Standing], server: Stopping) -> Stop {
+    // A member can vote before its service is up, so only its own word excuses it.
+    if !server.is_active && !server.votes {
+        return Stop::Safe;
     }
-    let votes = |member: &&&Member| {
-        outside.iter().any(|standing| standing.member == member.name && objection(standing, members).is_none())
+    let (voters, healthy) = (voters(members), healthy_voters(members, outside));
+    let needed = quorum(voters);
+    match voters {
+        2 if server.votes && server.servers > 2 => Stop::Unrepaired,
+        1 | 2 => Stop::Outage { voters },
+        _ if healthy.len() < needed => Stop::Unsafe { needed, healthy },
+        _ if server.votes && healthy.len() + server.batch < voters.min(server.servers) => Stop::Unrepaired,
+        _ => Stop::Safe,
+    }
+}
+
+/// `staying` holds the answers of the other servers. `None` if they would be left without a quorum.
+pub fn may_leave(members: &[Member], staying: &[Standing]) -> Option<Leave> {
+    match (voters(members), healthy_voters(members, staying).len()) {
+        (voters, healthy) if healthy >= quorum(voters) => Some(Leave::StopFirst),
+        (2, 1) => Some(Leave::RemoveFirst),
+        _ => None,
+    }
+}
+
+pub fn voters(members: &[Member]) -> usize {
+    members.iter().filter(|member| !member.learner).count()
+}
+
+fn healthy_voters(members: &[Member], standings: &[Standing]) -> Vec<NodeName> {
+    let votes = |member: &&Member| {
+        standings.iter().any(|standing| standing.member == member.name && objection(standing, members).is_none())
     };
-    let healthy: Vec<NodeName> = voters.iter().filter(votes).map(|member| NodeName::of_member(&member.name)).collect();
-    let needed = quorum(voters.len());
-    if healthy.len() >= needed { Stop::Safe } else { Stop::Unsafe { needed, healthy } }
+    members.iter().filter(votes).map(|member| NodeName::of_member(&member.name)).collect()
 }
 
 /// Why a server is not a healthy voter, if it is not.
@@ -78,6 +127,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    const VOTER: Stopping = Stopping { is_active: true, votes: true, batch: 1, servers: 3 };
 
     fn member(node: &str, learner: bool) -> Member {
         Member { name: format!("{node}-0a1b2c3d"), learner, peer_urls: Vec::new() }
@@ -99,7 +150,7 @@ mod tests {
     #[test]
     fn only_listed_healthy_voters_count() {
         let members = [member("a", false), member("b", false), member("c", false), member("d", true)];
-        let verdict = |others: &[Standing]| may_stop(&members, &[&[standing("b", true)], others].concat());
+        let verdict = |others: &[Standing]| may_stop(&members, &[&[standing("b", true)], others].concat(), VOTER);
         let short = Stop::Unsafe { needed: 2, healthy: vec![NodeName::new("b")] };
         assert_eq!(verdict(&[standing("c", true)]), Stop::Safe);
         assert_eq!(verdict(&[standing("c", false)]), short);
@@ -111,8 +162,28 @@ mod tests {
     #[test]
     fn only_one_or_two_voters_excuse_an_outage() {
         let members = [member("a", false), member("b", false), member("c", true)];
-        assert_eq!(may_stop(&members, &[]), Stop::Outage { voters: 2 });
-        assert!(matches!(may_stop(&[], &[]), Stop::Unsafe { .. }));
+        assert_eq!(may_stop(&members, &[], Stopping { servers: 2, ..VOTER }), Stop::Outage { voters: 2 });
+        assert_eq!(may_stop(&members, &[], VOTER), Stop::Unrepaired, "a third is on its way");
+        assert!(matches!(may_stop(&[], &[], VOTER), Stop::Unsafe { .. }));
+    }
+
+    #[test]
+    fn a_healthy_server_waits_for_one_that_is_down_even_with_quorum_to_spare() {
+        let members = ["a", "b", "c", "d", "e"].map(|node| member(node, false));
+        let outside = [standing("b", true), standing("c", true), standing("d", true), standing("e", false)];
+        let of_five = Stopping { servers: 5, ..VOTER };
+        assert_eq!(may_stop(&members, &outside, of_five), Stop::Unrepaired);
+        assert_eq!(may_stop(&members, &outside, Stopping { votes: false, ..of_five }), Stop::Safe);
+        assert_eq!(may_stop(&members, &outside[..3], Stopping { batch: 2, ..of_five }), Stop::Safe);
+    }
+
+    #[test]
+    fn a_voter_leaves_only_a_quorum_behind() {
+        let members = ["a", "b", "c"].map(|node| member(node, false));
+        assert_eq!(may_leave(&members, &[standing("b", true), standing("c", true)]), Some(Leave::StopFirst));
+        assert_eq!(may_leave(&members, &[standing("b", true), standing("c", false)]), None);
+        assert_eq!(may_leave(&members[..2], &[standing("b", true)]), Some(Leave::RemoveFirst));
+        assert_eq!(may_leave(&members[..1], &[]), None);
     }
 
     #[test]
@@ -128,7 +199,7 @@ mod tests {
             let outside = servers.iter().enumerate().filter(|(_, (in_batch, _))| !in_batch);
             let outside: Vec<_> = outside.map(|(index, (_, healthy))| standing(&format!("n{index}"), *healthy)).collect();
             let staying = servers.iter().filter(|(in_batch, healthy)| !in_batch && *healthy).count();
-            prop_assert_eq!(may_stop(&members, &outside) == Stop::Safe, 2 * staying > servers.len());
+            prop_assert_eq!(may_stop(&members, &outside, Stopping { votes: false, ..VOTER }) == Stop::Safe, 2 * staying > servers.len());
         }
     }
 }

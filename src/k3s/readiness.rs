@@ -8,10 +8,20 @@ use super::version::Version;
 /// How far a report may seem to lie ahead of the clock reading that it is compared with.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(30);
 
+/// The annotation of a Node that Quorate has cordoned.
+pub const CORDON_MARK: &str = "quorate-cordoned";
+
 #[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct NodeObject {
-    #[serde(default)]
+    metadata: serde_json::Value,
     status: Status,
+}
+
+impl NodeObject {
+    pub fn is_cordoned_by_quorate(&self) -> bool {
+        !self.metadata["annotations"][CORDON_MARK].is_null()
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -9,7 +9,7 @@ use super::cluster_settings::ClusterSettings;
 use super::flags::Flags;
 use super::name::NodeName;
 use super::node::{Datastore, Installation, Record, checksum_of, installed_version};
-use super::quorum::{self, Member};
+use super::quorum::{self, Member, Standing};
 use super::role::Role;
 use super::token::TokenMark;
 use super::version::Version;
@@ -38,7 +38,12 @@ pub struct Found {
     pub agent_token: Option<TokenMark>,
     pub has_node_password: bool,
     pub last_ran: Option<Version>,
+    pub standing: Option<Standing>,
     pub members: Option<Vec<Member>>,
+    /// It may run on other settings than those on its disk.
+    pub is_restart_pending: bool,
+    pub is_being_restored: bool,
+    pub may_be_cordoned: bool,
     pub addresses: Vec<IpAddr>,
     pub settings: ClusterSettings,
 }
@@ -75,25 +80,26 @@ pub struct Wish {
     pub agent_token: Option<TokenMark>,
     pub settings: ClusterSettings,
     pub serial: Value,
+    /// `k3s_replace_nodes`.
+    pub replaced: Vec<String>,
+    pub restoring: bool,
+    /// Where a server writes its admin credentials.
+    pub kubeconfig: String,
 }
 
 impl Found {
     /// `flags` are the settings that the node will have.
     pub async fn of(node: &Installation, record: Option<&Record>, flags: &Flags) -> Result<Self, Failure> {
         let (host, authority) = (&node.host, node.authority_file());
-        let binary = async {
-            let Some(binary) = &node.binary else { return Ok(None) };
-            installed_version(host, binary).await
-        };
         let files = async {
             Ok(tokio::try_join!(
-                binary,
                 checksum_of(host, &authority),
                 node.token("token"),
                 host.stat(node.data_dir.join("server/token")),
                 node.token("agent-token"),
                 host.stat("/etc/rancher/node/password"),
                 node.addresses(flags),
+                host.stat(node.restore_mark()),
             )?)
         };
         let etcd = async {
@@ -102,11 +108,17 @@ impl Found {
             }
             tokio::try_join!(node.standing(), node.members())
         };
-        let ((binary, cluster, server_token, token_file, agent_token, password, addresses), (standing, members), ready) =
-            tokio::try_join!(files, etcd, node.ready_version())?;
+        let (files, (standing, members), readiness) = tokio::try_join!(files, etcd, node.readiness())?;
+        let (cluster, server_token, token_file, agent_token, password, addresses, restore_mark) = files;
+        let ready = readiness.version;
+        let binary = match &node.binary {
+            Some(binary) if ready.is_err() => installed_version(host, binary).await?,
+            _ => None,
+        };
 
         let votes = standing
-            .is_none_or(|standing| quorum::objection(&standing, members.as_deref().unwrap_or_default()).is_none());
+            .as_ref()
+            .is_none_or(|standing| quorum::objection(standing, members.as_deref().unwrap_or_default()).is_none());
         let condition = if node.is_blank() {
             Condition::Blank
         } else if !node.is_active() {
@@ -128,9 +140,13 @@ impl Found {
             agent_token: agent_token.map(|token| token.mark()),
             has_node_password: password.is_some(),
             last_ran: ready.ok().or_else(|| Record::last_ran(record, binary.as_ref())).filter(|_| !node.is_blank()),
+            standing,
             members,
+            is_restart_pending: record.is_some_and(|record| !record.pending.is_empty()),
+            is_being_restored: restore_mark.is_some(),
+            may_be_cordoned: readiness.may_be_cordoned && !node.is_blank(),
+            settings: ClusterSettings::of(&node.flags, &addresses),
             addresses,
-            settings: ClusterSettings::of(&node.flags),
         })
     }
 

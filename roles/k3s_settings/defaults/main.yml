@@ -20,3 +20,7 @@ k3s_wait_ready: true
 k3s_server_wait_etcd_voters: true
 k3s_gate_timeout: 300
 k3s_datastore_moved: false
+
+# Set by the other playbooks, and not by the inventory.
+k3s_settings_only_look: false
+k3s_settings_restoring: false

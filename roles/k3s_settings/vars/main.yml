@@ -8,3 +8,4 @@ k3s_settings_server_addresses: >-
 k3s_settings_plan: >-
   {{ (k3s_decision | mandatory('the role quorate.k3s.discover must run before the other k3s roles')).plan }}
 k3s_settings_assignment: "{{ k3s_settings_plan.nodes[inventory_hostname] }}"
+k3s_settings_is_node: "{{ server_group in group_names or agent_group in group_names }}"

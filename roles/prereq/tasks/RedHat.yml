@@ -16,8 +16,16 @@
     msg: Run `systemctl disable nm-cloud-setup.service nm-cloud-setup.timer` and reboot.
   when: k3s_cloud_setup.rc == 0 and ansible_facts.distribution_version is version('8.4', '<')
 
+- name: Install k3s's SELinux policy from airgap_dir
+  ansible.builtin.include_tasks: airgap_policy.yml
+  when:
+    - airgap_dir | default('', true) != ''
+    - ansible_facts.selinux.status == 'enabled'
+    - not extra_install_envs.INSTALL_K3S_SKIP_SELINUX_RPM | default(false) | bool
+
 - name: Install k3s's SELinux policy
   when:
+    - airgap_dir | default('', true) == ''
     - ansible_facts.selinux.status == 'enabled'
     - not extra_install_envs.INSTALL_K3S_SKIP_SELINUX_RPM | default(false) | bool
     - extra_install_envs.INSTALL_K3S_SKIP_DOWNLOAD | default('') | lower not in ['true', 'selinux']

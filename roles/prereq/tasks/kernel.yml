@@ -1,4 +1,8 @@
 ---
+- name: Keep a route that a router advertises
+  ansible.builtin.include_tasks: advertisements.yml
+  when: "':' in k3s_settings_plan.network.settings.ranges | join"
+
 - name: Forward packets
   ansible.posix.sysctl:
     name: "{{ item }}"

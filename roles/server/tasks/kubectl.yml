@@ -10,6 +10,7 @@
     where: host
     path: "{{ k3s_login_home.stat.path }}/.kube/config"
     context: default
+    source: "{{ k3s_answer.survey.wish.kubeconfig }}"
 
 # Without it, k3s's kubectl insists on the file that only root can read.
 - name: Point the login user's kubectl at it

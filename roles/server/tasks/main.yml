@@ -14,12 +14,29 @@
   # Manifests often hold Secrets.
   diff: false
 
+- name: Place the manifests of the add-ons
+  quorate.k3s.manifests:
+    assignment: "{{ k3s_settings_assignment }}"
+  register: k3s_manifests
+
+- name: Clear away the machine that it replaces
+  quorate.k3s.vacate:
+    assignment: "{{ k3s_settings_assignment }}"
+  when: k3s_settings_assignment.vacancies | length > 0
+
 - name: Configure the server, and restart it if that changes what it runs on
   quorate.k3s.service:
     assignment: "{{ k3s_settings_assignment }}"
+    network: "{{ k3s_settings_plan.network }}"
+  register: k3s_service
 
 - name: Wait for the server to come up
   quorate.k3s.started:
+  when: k3s_service.starting
+
+- name: Delete the objects of former add-ons
+  quorate.k3s.prune:
+  when: k3s_manifests.retired
 
 - ansible.builtin.import_tasks: founder.yml
 
@@ -30,6 +47,7 @@
     context: "{{ cluster_context }}"
     address: "{{ api_endpoint }}"
     port: "{{ api_port }}"
+    source: "{{ k3s_answer.survey.wish.kubeconfig }}"
   when: inventory_hostname == k3s_settings_plan.kubeconfig_from
   tags: kubeconfig
 

@@ -2,15 +2,21 @@
 //! Nothing here touches a host.
 
 mod founding;
+#[cfg(test)]
+mod histories;
+pub mod leaving;
 mod order;
 mod refusals;
 #[cfg(test)]
 mod tests;
+mod vacancy;
 
 use std::net::IpAddr;
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+pub use vacancy::{Remains, Vacancy};
 
 use super::cluster_settings::ClusterSettings;
 use super::name::NodeName;
@@ -77,7 +83,13 @@ pub struct Assignment {
     pub checksum: Option<String>,
     /// For an agent, a digest of the settings that it will fetch from the servers.
     pub fetched: Option<String>,
+    /// The places that must be free before it joins.
+    pub vacancies: Vec<Vacancy>,
+    pub data_dir: PathBuf,
 }
+
+/// Stands for the digest while the servers differ, so that an agent cannot tell what it gets.
+pub const UNSETTLED: &str = "unsettled";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -103,18 +115,25 @@ pub fn decide(situation: &Situation) -> Result<Plan, Vec<String>> {
     let sponsor = founding::sponsor(situation).map_err(|refusal| refusals.push(refusal));
     let (Ok(sponsor), true) = (sponsor, refusals.is_empty()) else { return Err(refusals) };
 
-    let mut notes = Vec::new();
+    let mut notes = vacancy::notes(situation);
     let start = |survey: &Survey| founding::start_of(survey, sponsor);
     let servers = order::servers(situation, start, &mut notes).map_err(|error| vec![error])?;
     let agents = order::agents(situation).map_err(|error| vec![error])?;
     let settings = situation.settings_after_the_run();
+    let fetched = if situation.servers_will_differ() { UNSETTLED } else { &settings.fetched };
     let assign = |survey: &Survey| Assignment {
         start: start(survey),
         sponsor: sponsor.map(|node| node.host.to_owned()),
         was_healthy: survey.found.condition == Condition::Healthy,
         last_ran: survey.found.last_ran.clone(),
         checksum: survey.wish.checksum.clone().unwrap_or_default(),
-        fetched: (survey.wish.role == Role::Agent).then(|| settings.fetched.clone()),
+        fetched: (survey.wish.role == Role::Agent).then(|| fetched.into()),
+        vacancies: if start(survey) == Start::Join && sponsor.is_some() {
+            vacancy::before(survey, situation)
+        } else {
+            Vec::new()
+        },
+        data_dir: survey.wish.data_dir.clone(),
     };
     let addresses = |role| situation.nodes(role).flat_map(|node| node.found.addresses.iter().copied()).collect();
     Ok(Plan {
@@ -174,7 +193,25 @@ impl Situation {
     fn settings_after_the_run(&self) -> ClusterSettings {
         let kept = self.survivors().find(|node| node.survey.is_none()).map(|node| &node.found.settings);
         let wished = self.in_run(Role::Server).next().map(|survey| &survey.wish.settings);
-        kept.or(wished).cloned().unwrap_or_else(|| ClusterSettings::of(&Default::default()))
+        kept.or(wished).cloned().unwrap_or_else(|| ClusterSettings::of(&Default::default(), &[]))
+    }
+
+    fn servers_will_differ(&self) -> bool {
+        let kept = || self.survivors().filter(|node| node.survey.is_none()).map(|node| node.found);
+        let wished = self.in_run(Role::Server).map(|survey| &survey.wish.settings);
+        let fetched = self.settings_after_the_run().fetched;
+        kept().any(|found| found.is_restart_pending)
+            || kept().map(|found| &found.settings).chain(wished).any(|settings| settings.fetched != fetched)
+    }
+
+    /// Whether the running servers must take on a setting before k3s lets another one join.
+    fn must_roll_before_a_join(&self) -> bool {
+        let mut running = self.in_run(Role::Server).filter(|survey| survey.found.condition > Condition::Down);
+        running.any(|survey| !survey.found.settings.agrees_with(&survey.wish.settings))
+    }
+
+    fn is_restoring(&self) -> bool {
+        self.surveys.iter().any(|survey| survey.wish.restoring)
     }
 
     /// Only before the first server moves: going back needs data that the new version has never written.

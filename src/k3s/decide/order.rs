@@ -31,7 +31,7 @@ pub(super) fn servers(
         asked.iter().flat_map(|size| (0..*size).step_by(limit).map(move |done| limit.min(size - done))).collect();
     // Joining first gives the roll more voters, but k3s turns away a server whose cluster settings differ.
     let rolls_first =
-        running.iter().any(|survey| start(survey) == Start::Migrate || survey.found.settings != survey.wish.settings);
+        situation.must_roll_before_a_join() || running.iter().any(|survey| start(survey) == Start::Migrate);
 
     let mut roll = Roll::default();
     // Together, because none becomes ready before a majority runs.
@@ -71,7 +71,7 @@ fn most_servers_at_once(situation: &Situation) -> usize {
     let spare = if situation.survivors().any(|node| node.found.datastore == Some(Datastore::External)) {
         situation.survivors().count() - 1
     } else {
-        quorum::spare(situation.members().iter().filter(|member| !member.learner).count())
+        quorum::spare(quorum::voters(situation.members()))
     };
     spare.max(1)
 }

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Node, Situation, hosts};
-use crate::k3s::name::NodeName;
+use super::{Node, Situation, hosts, vacancy};
 use crate::k3s::node::Datastore;
 use crate::k3s::quorum::Member;
 use crate::k3s::role::Role;
-use crate::k3s::survey::{Condition, Survey};
-use crate::k3s::token::TokenMark;
+use crate::k3s::survey::Condition;
+use crate::k3s::token::{Token, TokenMark};
 use crate::k3s::version::{BadStep, Version};
 
 /// How many minor releases a kubelet may be behind the API servers.
 const KUBELET_LAG: i64 = 3;
+const PLACEHOLDER_TOKEN: &str = "changeme!";
 
 pub(super) fn all(situation: &Situation) -> Vec<String> {
     let checks = [
@@ -21,7 +21,11 @@ pub(super) fn all(situation: &Situation) -> Vec<String> {
         foreign_agents,
         mixed_datastores,
         duplicate_names,
-        remains,
+        vacancy::remains,
+        vacancy::unknown_names,
+        vacancy::change_during_repair,
+        unfinished_restore,
+        placeholder_token,
         wrong_tokens,
         unfinished_rotation,
         version_steps,
@@ -111,24 +115,27 @@ fn duplicate_names(situation: &Situation) -> Vec<String> {
         .collect()
 }
 
-/// k3s would try for ever to take the place of a machine that the cluster still remembers.
-fn remains(situation: &Situation) -> Vec<String> {
-    let blank = situation.surveys.iter().filter(|survey| survey.found.is_blank());
-    let refusal = |survey: &Survey| {
-        let name = survey.wish.name.as_ref().unwrap_or(&survey.wish.base_name);
-        let is_member =
-            situation.members().iter().any(|member| NodeName::of_member(&member.name) == survey.wish.base_name);
-        let is_node = situation.taken.contains(name) && !survey.found.has_node_password;
-        (is_member || is_node).then(|| {
-            format!(
-                "{} is blank, but the cluster still has {} named {name}. If that machine is gone for good, \
-                 run `kubectl delete node {name}`; otherwise give this one another k3s_node_name",
-                survey.host,
-                if is_member { "an etcd member" } else { "a Node" }
-            )
-        })
-    };
-    blank.filter_map(refusal).collect()
+/// Started together, servers with restored and with older data would make two clusters.
+fn unfinished_restore(situation: &Situation) -> Vec<String> {
+    let marked: Vec<Node> = situation.nodes(Role::Server).filter(|node| node.found.is_being_restored).collect();
+    if marked.is_empty() || situation.is_restoring() {
+        return Vec::new();
+    }
+    vec![format!("a restore was interrupted on {}; run k3s.restore again", hosts(marked))]
+}
+
+/// Anybody who can reach the API could join such a cluster as a server. One that has it already is left to run.
+fn placeholder_token(situation: &Situation) -> Vec<String> {
+    let placeholder = Token::new(PLACEHOLDER_TOKEN).map(|token| token.mark());
+    let is_given = situation.in_run(Role::Server).any(|survey| survey.wish.token == placeholder);
+    if !is_given || situation.survivors().next().is_some() {
+        return Vec::new();
+    }
+    vec![
+        "`token` is still the placeholder of k3s-ansible's sample inventory, which everybody knows. \
+          Remove it to have one generated, or set a secret of your own"
+            .into(),
+    ]
 }
 
 /// `k3s token rotate` rewrites the token file of one server only.
@@ -187,9 +194,10 @@ fn version_steps(situation: &Situation) -> Vec<String> {
     let refusals = grouped(steps).into_iter().filter_map(|((from, to), nodes)| {
         let nodes = hosts(nodes);
         Some(match from.step_to(to).err()? {
+            BadStep::Downgrade if situation.is_restoring() => return None,
             BadStep::Downgrade => format!(
                 "{nodes} last ran {from}, so {to} would be a downgrade. To back out a node that failed on a new \
-                 version, name it with --limit"
+                 version, name it with --limit; to take the whole cluster back, run k3s.restore"
             ),
             BadStep::SkippedMinor => format!(
                 "{nodes} last ran {from}, so {to} would skip a minor release; go to {} first",

@@ -10,7 +10,7 @@ const OLD: &str = "v1.33.4+k3s1";
 const NEW: &str = "v1.34.3+k3s1";
 
 /// Servers `s1`, `s2`, ... on embedded etcd, and agents `a1`, ..., all in the run and as the inventory wants them.
-fn situation(servers: &[Condition], agents: &[Condition]) -> Situation {
+pub(super) fn situation(servers: &[Condition], agents: &[Condition]) -> Situation {
     let with_data = servers.iter().enumerate().filter(|(_, condition)| **condition != Blank);
     let members: Vec<Member> = with_data
         .map(|(index, _)| Member { name: format!("s{}-0a1b2c3d", index + 1), learner: false, peer_urls: Vec::new() })
@@ -31,6 +31,10 @@ fn situation(servers: &[Condition], agents: &[Condition]) -> Situation {
             has_node_password: condition != Blank,
             last_ran: (condition != Blank).then(|| OLD.parse().unwrap()),
             members: (has_data && condition != Down).then(|| members.clone()),
+            standing: None,
+            is_restart_pending: false,
+            is_being_restored: false,
+            may_be_cordoned: false,
             addresses: Vec::new(),
             settings: ClusterSettings::default(),
         };
@@ -49,6 +53,9 @@ fn situation(servers: &[Condition], agents: &[Condition]) -> Situation {
             agent_token: None,
             settings: ClusterSettings::default(),
             serial: if role == Role::Server { 1.into() } else { "25%".into() },
+            replaced: Vec::new(),
+            restoring: false,
+            kubeconfig: String::new(),
         };
         Survey { host, found, wish }
     };
@@ -63,7 +70,15 @@ fn mark(token: &str) -> crate::k3s::token::TokenMark {
     Token::new(token).unwrap().mark()
 }
 
+fn wiped(survey: &mut Survey) {
+    survey.found = Found { name: survey.found.name.clone(), ..situation(&[Blank], &[]).surveys.remove(0).found }
+}
+
 impl Situation {
+    fn replacing(self, names: &[&str]) -> Self {
+        self.edit("", |survey| survey.wish.replaced = names.iter().map(|name| (*name).into()).collect())
+    }
+
     fn edit(mut self, hosts: &str, change: impl Fn(&mut Survey)) -> Self {
         self.surveys.iter_mut().filter(|survey| survey.host.starts_with(hosts)).for_each(change);
         self
@@ -165,11 +180,54 @@ fn what_would_damage_the_cluster_is_refused() {
     cluster()
         .edit("a1", |survey| survey.wish.token = Some(mark("guess")))
         .is_refused("`token` of a1 is not the cluster's");
-    Situation { taken: vec![NodeName::new("a2")], ..cluster() }.is_refused("kubectl delete node a2");
-    let wiped = |survey: &mut Survey| {
-        survey.found = Found { name: survey.found.name.clone(), ..situation(&[Blank], &[]).surveys.remove(0).found }
-    };
+    Situation { taken: vec![NodeName::new("a2")], ..cluster() }.is_refused("-e k3s_replace_nodes=a2");
     cluster().edit("s1", wiped).is_refused("still has an etcd member named s1");
+}
+
+#[test]
+fn every_dead_member_that_was_named_goes_before_the_first_join() {
+    let rebuilt = || situation(&[Healthy; 5], &[]).edit("s1", wiped).edit("s2", wiped);
+    rebuilt().replacing(&["s1"]).is_refused("-e k3s_replace_nodes=s2");
+    rebuilt().replacing(&["s1", "s2", "s9"]).is_refused("names s9");
+    let plan = decide(&rebuilt().replacing(&["S1", "s2", "s3"])).unwrap();
+    let vacated = |host: &str| plan.nodes[host].vacancies.iter().map(|it| it.host.as_str()).collect::<Vec<_>>();
+    assert_eq!((vacated("s1"), vacated("s3")), (vec!["s1", "s2"], vec![]));
+
+    let changing = |survey: &mut Survey| survey.wish.settings.fetched = "new".into();
+    rebuilt().replacing(&["s1", "s2"]).edit("s", changing).is_refused("with the settings as they were");
+    situation(&[Blank, Healthy, Healthy], &[]).edit("s", changing).is_refused("with the settings as they were");
+}
+
+#[test]
+fn an_agent_is_not_told_what_it_fetches_while_the_servers_differ() {
+    let fetched = |situation: Situation| decide(&situation).unwrap().nodes["a1"].fetched.clone().unwrap();
+    let new = |survey: &mut Survey| survey.found.settings.fetched = "new".into();
+    let cluster = || situation(&[Healthy; 3], &[Healthy]);
+    assert_eq!(fetched(cluster().edit("s", new).leave_out("s", true)), "new");
+    assert_eq!(fetched(cluster().edit("s1", new).leave_out("s", true)), UNSETTLED);
+    let written = cluster().edit("s", new).edit("s3", |survey| survey.found.is_restart_pending = true);
+    assert_eq!(fetched(written.leave_out("s", true)), UNSETTLED);
+}
+
+#[test]
+fn no_cluster_is_founded_on_the_placeholder_token() {
+    let placeholder = |survey: &mut Survey| {
+        survey.wish.token = Some(mark("changeme!"));
+        survey.found.server_token = survey.found.server_token.as_ref().and(survey.wish.token.clone());
+    };
+    situation(&[Blank; 3], &[]).edit("s", placeholder).is_refused("the placeholder");
+    assert_eq!(situation(&[Healthy, Blank], &[]).edit("s", placeholder).order(), "s2|s1");
+}
+
+#[test]
+fn only_a_restore_finishes_a_restore_or_goes_back_a_version() {
+    let halfway = || {
+        situation(&[Down; 3], &[])
+            .edit("s", |survey| survey.found.last_ran = NEW.parse().ok())
+            .edit("s2", |survey| survey.found.is_being_restored = true)
+    };
+    halfway().version("", NEW).is_refused("run k3s.restore again");
+    assert_eq!(halfway().edit("s", |survey| survey.wish.restoring = true).order(), "s1 s2 s3");
 }
 
 #[test]

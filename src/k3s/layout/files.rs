@@ -6,6 +6,7 @@ use super::{Layout, own_port};
 use crate::host::{Attributes, Content, Secret, Write};
 use crate::k3s::flags::{self, Flags};
 use crate::k3s::node::{CONFIG_FILE, REGISTRIES_FILE};
+use crate::k3s::proxy;
 use crate::k3s::role::Role;
 use crate::k3s::token::Token;
 use crate::k3s::unit_file::{self, HEADER};
@@ -13,9 +14,10 @@ use crate::modules::{Change, Diff};
 
 /// How the node first came into the cluster. It is written once, and is no reason to restart.
 pub const JOIN_FILE: &str = "/etc/rancher/k3s/config.yaml.d/zz-quorate-join.yaml";
-/// Both are named to be read last, so that no other drop-in discards what they append.
+/// These are named to be read last, so that no other drop-in discards what they append.
 const SETTINGS_FILE: &str = "/etc/rancher/k3s/config.yaml.d/zz-quorate.yaml";
-pub const DROP_INS: [&str; 2] = [JOIN_FILE, SETTINGS_FILE];
+const ADDONS_FILE: &str = "/etc/rancher/k3s/config.yaml.d/zz-quorate-addons.yaml";
+pub const DROP_INS: [&str; 3] = [JOIN_FILE, SETTINGS_FILE, ADDONS_FILE];
 
 pub struct ManagedFile {
     pub path: PathBuf,
@@ -73,8 +75,8 @@ impl ManagedFile {
 }
 
 impl Layout {
-    /// `join` is what the join file holds, or is about to.
-    pub fn files(&self, token: &Token, join: &Flags) -> Vec<ManagedFile> {
+    /// `join` is what the join file holds, or is about to. `direct` is what a proxy is not to be asked for.
+    pub fn files(&self, token: &Token, join: &Flags, direct: &[String]) -> Vec<ManagedFile> {
         let wanted = &self.wanted;
         let public = wanted.arguments.iter().filter(|argument| !flags::is_secret(&argument.name));
         let words: Vec<String> = public.flat_map(|argument| argument.words.clone()).collect();
@@ -85,10 +87,15 @@ impl Layout {
             &self.data_dir(),
             &words,
         );
-        let environment: String = wanted.environment_lines.iter().map(|line| format!("{line}\n")).collect();
+        let no_proxy =
+            proxy::exceptions(&self.environment, direct).map(|value| unit_file::environment_line("NO_PROXY", &value));
+        let environment: String =
+            wanted.environment_lines.iter().chain(&no_proxy).map(|line| format!("{line}\n")).collect();
+        let addons = Some(self.addon_config.to_config()).filter(|text| !text.is_empty());
         let settings = self.own_settings(token, join).to_config();
         vec![
             ManagedFile::private(SETTINGS_FILE, Some(format!("{HEADER}{settings}")), show_settings),
+            ManagedFile::private(ADDONS_FILE, addons.map(|text| format!("{HEADER}{text}")), show_settings),
             ManagedFile::private(CONFIG_FILE, Some(wanted.config_text.clone()), show_settings),
             ManagedFile::private(
                 REGISTRIES_FILE,

@@ -13,7 +13,7 @@ use super::node::{CONFIG_FILE, Datastore, Installation, TextFile, environment_of
 use super::role::Role;
 use super::token::Token;
 use super::unit_file;
-use super::wanted::Wanted;
+use super::wanted::{Wanted, addons};
 use crate::modules::{Call, Failure};
 
 pub struct Layout {
@@ -23,6 +23,10 @@ pub struct Layout {
     pub flags: Flags,
     /// The token that the user gave, by whichever means.
     pub token: Option<Token>,
+    /// The service's environment, from the same sources.
+    pub environment: Vec<(String, String)>,
+    /// The part of `flags` that comes from add-ons.
+    addon_config: Flags,
 }
 
 impl Layout {
@@ -39,6 +43,9 @@ impl Layout {
             let refuse = |error| Failure::invalid(format!("{}: {error}", file.path.display()));
             files.push(Flags::from_config(&file.text).map_err(refuse)?);
         }
+        let own = Flags::gather(&environment, &files, &wanted.arguments);
+        let addon_config = addons::config_of(&wanted.addons, wanted.role, &own)?;
+        files.push(addon_config.clone());
         let mut flags = Flags::gather(&environment, &files, &wanted.arguments);
         if let Some(port) = own_port(&wanted).filter(|_| flags.text("https-listen-port").is_none()) {
             flags.set("https-listen-port", port);
@@ -56,7 +63,7 @@ impl Layout {
             ));
         }
         let token = tokens.first().copied().cloned();
-        Ok(Self { wanted, found, flags, token })
+        Ok(Self { wanted, found, flags, token, environment, addon_config })
     }
 
     /// Has the call mask the secrets of the inventory and of the host.

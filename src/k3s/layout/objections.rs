@@ -7,9 +7,10 @@ use crate::host::FileKind;
 use crate::k3s::datastore_url::is_same_datastore;
 use crate::k3s::flags::{self, Flags};
 use crate::k3s::name::NodeName;
-use crate::k3s::node::{self, CONFIG_FILE, DATA_DIR, Datastore};
+use crate::k3s::node::{self, CONFIG_FILE, DATA_DIR, Datastore, REGISTRIES_FILE};
 use crate::k3s::role::Role;
 use crate::k3s::unit_file;
+use crate::k3s::wanted::addons;
 use crate::modules::Failure;
 
 /// Settings that the roles cannot gate, or that must never be part of a service.
@@ -29,7 +30,7 @@ impl Layout {
     fn role_objection(&self) -> Option<String> {
         let (found, wanted) = (self.found.role()?, self.wanted.role);
         (found != wanted).then(|| {
-            format!("it is a k3s {found}, but the inventory makes it a k3s {wanted}; uninstall k3s there first")
+            format!("it is a k3s {found}, but the inventory makes it a k3s {wanted}; run k3s.remove for it first")
         })
     }
 
@@ -42,6 +43,12 @@ impl Layout {
             return Some(format!(
                 "k3s must read {CONFIG_FILE}; drop --config, and put those settings in {role}_config_yaml"
             ));
+        }
+        let mut dests = addons::files_of(&self.wanted.addons).map(|file| &file.dest);
+        let registries = self.wanted.registries.as_ref().map(|_| REGISTRIES_FILE.into());
+        let own = [Some(self.wanted.unit_file()), Some(self.wanted.environment_file()), registries];
+        if let Some(dest) = dests.find(|dest| own.iter().flatten().any(|path| path == *dest)) {
+            return Some(format!("an add-on writes {}, which Quorate writes from the inventory", dest.display()));
         }
         let overriding = self.found.unit_files.iter().skip(1).find(|file| unit_file::command(&file.text).is_some())?;
         Some(format!(

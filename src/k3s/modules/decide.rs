@@ -2,13 +2,11 @@ use std::collections::HashSet;
 
 use futures_util::{StreamExt, stream};
 
-use super::{ask, typed};
+use super::typed;
+use crate::k3s::cluster::{AT_ONCE, Cluster, installation_of, refused};
 use crate::k3s::decide::{Bystander, Plan, Roll, Situation, decide};
 use crate::k3s::name::NodeName;
-use crate::k3s::node::Record;
-use crate::k3s::role::Role;
-use crate::k3s::survey::{Condition, Found, Survey};
-use crate::k3s::wanted::Variables;
+use crate::k3s::survey::{Condition, Survey};
 use crate::modules::{Call, Effect, Failure, Module, Parameter, Report, Type};
 use crate::value::{Map, to_value};
 
@@ -16,11 +14,12 @@ pub static MODULE: Module = Module::new(
     "quorate.k3s.decide",
     "Sorts the surveyed nodes into the groups `k3s_server_roll` and `k3s_agent_roll`, in order and with batch \
      sizes, or refuses the run. It also asks the nodes that `--limit` leaves out.",
-    &[&[Parameter::new("surveys", Type::List, "The `survey` of each node of the run.").required()]],
+    &[&[
+        Parameter::new("surveys", Type::List, "The `survey` of each node of the run.").required(),
+        Parameter::new("groups", Type::Bool, "Makes the groups, and prints their order.").default("true"),
+    ]],
     |call| Box::pin(run(call)),
 );
-
-const AT_ONCE: usize = 32;
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let surveys: Vec<Survey> = typed(call, "surveys")?;
@@ -32,15 +31,16 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Err(Failure::invalid(format!("{problem}; choose one cluster with --limit")));
     }
 
-    let bystanders = bystanders(call, &surveys, first).await;
+    let bystanders = bystanders(call, &surveys, first).await?;
     let taken = taken_names(call, &surveys, &bystanders).await?;
-    let plan = decide(&Situation { surveys, bystanders, taken }).map_err(|refusals| {
-        Failure::invalid(format!("refused, and nothing was changed: {}", refusals.join(". Also, ")))
-    })?;
+    let plan = decide(&Situation { surveys, bystanders, taken }).map_err(refused)?;
+    let mut report = Report::default().with("plan", to_value(&plan)?);
+    if !call.args.flag("groups") {
+        return Ok(report);
+    }
 
     call.announce(&describe(&plan));
     plan.notes.iter().for_each(|note| call.warn(note));
-    let mut report = Report::default().with("plan", to_value(&plan)?);
     for (group, roll) in [("k3s_server_roll", plan.servers), ("k3s_agent_roll", plan.agents)] {
         let add = |name| Effect::AddHost { name, groups: vec![group.into()], variables: Map::new() };
         report.effects.extend(roll.hosts.into_iter().map(add));
@@ -48,26 +48,16 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     Ok(report)
 }
 
-async fn bystanders(call: &Call<'_>, surveys: &[Survey], first: &Survey) -> Vec<Bystander> {
+async fn bystanders(call: &Call<'_>, surveys: &[Survey], first: &Survey) -> Result<Vec<Bystander>, Failure> {
     let surveyed: HashSet<&str> = surveys.iter().map(|survey| survey.host.as_str()).collect();
-    let mut questions = Vec::new();
-    for (role, group) in [(Role::Server, &first.wish.server_group), (Role::Agent, &first.wish.agent_group)] {
-        for host in Variables(call.templar()).group(group).into_iter().filter(|host| !surveyed.contains(&**host)) {
-            questions.push(async move {
-                let found = ask(call, &host, |node| async move {
-                    Found::of(&node, Record::read(&node.host).await?.as_ref(), &node.flags).await
-                });
-                Bystander { found: found.await.map_err(|failure| failure.message), host: host.to_string(), role }
-            });
-        }
-    }
-    let bystanders: Vec<Bystander> = stream::iter(questions).buffered(AT_ONCE).collect().await;
+    let cluster = Cluster::of_groups(call, &first.wish.server_group, &first.wish.agent_group)?;
+    let bystanders = cluster.census(|host| !surveyed.contains(host)).await;
     for bystander in &bystanders {
         if let Err(cause) = &bystander.found {
             call.warn(format!("{}, which is outside this run, does not answer: {cause}", bystander.host));
         }
     }
-    bystanders
+    Ok(bystanders)
 }
 
 async fn taken_names(call: &Call<'_>, surveys: &[Survey], bystanders: &[Bystander]) -> Result<Vec<NodeName>, Failure> {
@@ -82,7 +72,7 @@ async fn taken_names(call: &Call<'_>, surveys: &[Survey], bystanders: &[Bystande
     let Some((server, _)) = servers.max_by_key(|(_, found)| found.condition).filter(|_| !blank.is_empty()) else {
         return Ok(Vec::new());
     };
-    let server = ask(call, server, |node| async { Ok(node) }).await?;
+    let server = installation_of(call, server).await?;
     let questions: Vec<_> = blank.iter().map(|name| server.knows_node(name)).collect();
     let answers: Vec<_> = stream::iter(questions).buffered(AT_ONCE).collect().await;
     let answers = answers.into_iter().collect::<Result<Vec<_>, _>>()?;

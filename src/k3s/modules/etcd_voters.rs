@@ -1,11 +1,5 @@
-use std::sync::Arc;
-
-use futures_util::future::join_all;
-
-use super::ask;
-use crate::k3s::name::NodeName;
+use crate::k3s::cluster::Roster;
 use crate::k3s::node::Installation;
-use crate::k3s::quorum::{self, Member, Standing};
 use crate::modules::{Call, Failure, Module, Report};
 
 pub static MODULE: Module = Module::new(
@@ -28,7 +22,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if !hosts.iter().any(|host| **host == *call.host_name()) {
         hosts.push(call.host_name().into());
     }
-    let roster = Roster::ask(call, &hosts).await;
+    let roster = Roster::ask(call, &hosts, Some(&node)).await;
     let objections = roster.objections();
     if !objections.is_empty() {
         return Err(Failure::unmet(
@@ -36,62 +30,5 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             objections.join("; "),
         ));
     }
-    Ok(Report::default().with("voters", roster.servers.iter().map(|server| server.label.clone()).collect::<Vec<_>>()))
-}
-
-/// What some hosts say of their etcd members, asked together. Hosts without embedded etcd are left out.
-pub struct Roster {
-    servers: Vec<Server>,
-    pub members: Option<Vec<Member>>,
-}
-
-struct Server {
-    label: String,
-    standing: Result<Standing, String>,
-}
-
-impl Roster {
-    pub async fn ask(call: &Call<'_>, hosts: &[Arc<str>]) -> Self {
-        let question = |node: Installation| async move {
-            if !node.runs_etcd() {
-                return Ok(None);
-            }
-            let (standing, members) = tokio::try_join!(node.standing(), node.members())?;
-            Ok(Some((node.name(), standing, members)))
-        };
-        let answers = join_all(hosts.iter().map(|host| ask(call, host, question))).await;
-        let mut roster = Self { servers: Vec::new(), members: None };
-        for (host, answer) in hosts.iter().zip(answers) {
-            let (label, standing) = match answer {
-                Ok(None) => continue,
-                Err(failure) => (host.to_string(), Err(format!("cannot be asked: {failure}"))),
-                Ok(Some((name, standing, members))) => {
-                    // The list of a member that is cut off may be out of date.
-                    if standing.as_ref().is_some_and(|standing| standing.trouble.is_none() && !standing.learner) {
-                        roster.members = roster.members.or(members);
-                    }
-                    (label(&name, host), standing.ok_or_else(|| "has no etcd member yet".to_owned()))
-                }
-            };
-            roster.servers.push(Server { label, standing });
-        }
-        roster
-    }
-
-    pub fn standings(&self) -> Vec<Standing> {
-        self.servers.iter().filter_map(|server| server.standing.clone().ok()).collect()
-    }
-
-    /// One line for each server that is not a healthy voter.
-    pub fn objections(&self) -> Vec<String> {
-        let objection = |server: &Server| match &server.standing {
-            Ok(standing) => quorum::objection(standing, self.members.as_deref().unwrap_or_default()),
-            Err(trouble) => Some(trouble.clone()),
-        };
-        self.servers.iter().filter_map(|server| Some(format!("{} {}", server.label, objection(server)?))).collect()
-    }
-}
-
-fn label(name: &NodeName, host: &str) -> String {
-    if *name == NodeName::new(host) { name.to_string() } else { format!("{name} ({host})") }
+    Ok(Report::default().with("voters", roster.labels()))
 }

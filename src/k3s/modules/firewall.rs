@@ -1,10 +1,9 @@
-use std::time::Duration;
-
 use super::typed;
 use crate::host::{Observer, Process};
 use crate::k3s::decide::Network;
 use crate::k3s::firewall::{firewalld_options, ufw_commands};
 use crate::k3s::role::Role;
+use crate::modules::system::program::Program;
 use crate::modules::{Call, Change, Diff, Failure, Module, Parameter, Report, Type};
 
 pub static MODULE: Module = Module::new(
@@ -19,14 +18,15 @@ pub static MODULE: Module = Module::new(
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (role, network, host): (Role, Network, _) = (typed(call, "role")?, typed(call, "network")?, call.host().await?);
-    let (ufw, zones) =
-        tokio::try_join!(query(&host, &["ufw", "status"]), query(&host, &["firewall-cmd", "--get-active-zones"]))?;
+    let ask = |words: &[&str]| host.probe_if_installed(Program::new(words).0);
+    let (ufw, zones) = tokio::try_join!(ask(&["ufw", "status"]), ask(&["firewall-cmd", "--get-active-zones"]))?;
     let mut commands = Vec::new();
-    if ufw.is_some_and(|status| status.starts_with("Status: active")) {
-        commands.extend(ufw_commands(role, &network, &required(&host, &["ufw", "show", "added"]).await?));
+    if ufw.is_some_and(|status| status.stdout.starts_with(b"Status: active")) {
+        commands.extend(ufw_commands(role, &network, &Program::new(&["ufw", "show", "added"]).read(&host).await?));
     }
-    if let Some(active) = zones {
-        commands.extend(firewalld_commands(&host, role, &network, &active).await?);
+    // It fails while firewalld is off.
+    if let Some(active) = zones.filter(|output| output.succeeded()) {
+        commands.extend(firewalld_commands(&host, role, &network, &active.stdout_text()).await?);
     }
     if !commands.is_empty() {
         let listing: String = commands.iter().map(|words| words.join(" ") + "\n").collect();
@@ -45,7 +45,7 @@ async fn firewalld_commands(
     network: &Network,
     active: &str,
 ) -> Result<Vec<Vec<String>>, Failure> {
-    let default = required(host, &["firewall-cmd", "--get-default-zone"]).await?;
+    let default = Program::new(&["firewall-cmd", "--get-default-zone"]).read(host).await?;
     // A zone's name is the only line that is not indented; the default one may be marked as such.
     let names = active.lines().chain(default.lines()).filter_map(|line| line.split(' ').next());
     let zones: std::collections::BTreeSet<&str> = names.filter(|zone| !matches!(*zone, "" | "trusted")).collect();
@@ -64,24 +64,13 @@ async fn firewalld_commands(
             }
         };
         for zone in &zones {
-            let listing = required(host, &[program, &["--zone", zone, "--list-all"]].concat()).await?;
+            let listing = Program::new(program).words(["--zone", zone, "--list-all"]).read(host).await?;
             add(zone, firewalld_options(role, network, &listing));
         }
-        let trusted = required(host, &[program, &["--zone=trusted", "--list-sources"]].concat()).await?;
+        let trusted = Program::new(program).words(["--zone=trusted", "--list-sources"]).read(host).await?;
         let missing =
             network.settings.ranges.iter().filter(|range| !trusted.split_whitespace().any(|source| source == *range));
         add("trusted", missing.map(|range| format!("--add-source={range}")).collect());
     }
     Ok(commands)
-}
-
-/// `None` if the program is missing or fails, as `firewall-cmd` does while firewalld is off.
-async fn query(host: &Observer, command: &[&str]) -> Result<Option<String>, Failure> {
-    let mut process = Process::new(command.iter().copied()).within(Duration::from_secs(60));
-    process.environment = vec![("LC_ALL".into(), "C".into())];
-    Ok(host.probe_if_installed(process).await?.filter(|output| output.succeeded()).map(|output| output.stdout_text()))
-}
-
-async fn required(host: &Observer, command: &[&str]) -> Result<String, Failure> {
-    query(host, command).await?.ok_or_else(|| Failure::new(format!("`{}` failed", command.join(" "))))
 }

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use crate::host::{Attributes, Observer, Write};
 use crate::k3s::address;
-use crate::k3s::kubeconfig::Kubeconfig;
+use crate::k3s::kubeconfig::{ADMIN_FILE, Kubeconfig};
 use crate::k3s::node::Installation;
 use crate::modules::{Call, Change, Diff, Failure, Module, Parameter, Report, Type};
 
@@ -16,22 +16,26 @@ pub static MODULE: Module = Module::new(
         Parameter::new("where", Type::Text, "Whose file it is.").choices(&["controller", "host"]).default("controller"),
         Parameter::new("address", Type::Text, "The API's address. By default, the one in k3s's own file."),
         Parameter::new("port", Type::Int, "The API's port, beside `address`.").default("6443"),
+        Parameter::new("source", Type::Text, "k3s's own file. By default, it is found from the server's settings."),
     ]],
     |call| Box::pin(run(call)),
 );
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
-    let node = Installation::find(call.host().await?).await?;
+    let host = call.host().await?;
     let (given, wanted) = (call.args.required_text("path")?, call.args.required_text("context")?);
     let on_controller = call.args.text("where") == Some("controller");
     let (machine, path) = match on_controller {
         true => (call.controller().await?, std::path::absolute(crate::files::expand_home(given))?),
-        false => (node.host.clone(), PathBuf::from(given)),
+        false => (host.clone(), PathBuf::from(given)),
     };
     let path = machine.resolve(path).await?;
 
-    let source = Path::new(node.flags.text("write-kubeconfig").unwrap_or("/etc/rancher/k3s/k3s.yaml"));
-    let (admin, before) = tokio::try_join!(read(&node.host, source), read(&machine, &path))?;
+    let source: PathBuf = match call.args.text("source") {
+        Some(source) => source.into(),
+        None => Installation::find(host.clone()).await?.flags.text("write-kubeconfig").unwrap_or(ADMIN_FILE).into(),
+    };
+    let (admin, before) = tokio::try_join!(read(&host, &source), read(&machine, &path))?;
     let server = call.args.text("address").map(|host| {
         format!(
             "https://{}:{}",

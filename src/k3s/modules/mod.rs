@@ -1,23 +1,30 @@
 //! One file per module, in the order in which a run meets them.
 
+mod before_reboot;
 mod decide;
 mod download;
 mod etcd_voters;
 mod firewall;
 mod join_address;
 mod kubeconfig;
+mod manifests;
 mod node_ready;
+mod pending;
 mod record_version;
+mod remove;
+mod reset;
+mod restore;
 mod service;
 mod snapshot;
 mod started;
+mod status;
 mod survey;
-
-use std::time::Duration;
+mod uncordon;
+mod upload;
+mod vacate;
 
 use serde::de::DeserializeOwned;
 
-use super::node::Installation;
 use crate::modules::{Call, Failure, Module, Parameter, Type};
 
 #[rustfmt::skip]
@@ -27,34 +34,33 @@ pub static MODULES: &[&Module] = &[
     &snapshot::MODULE,
     &firewall::MODULE,
     &download::MODULE,
+    &manifests::PLACE,
+    &vacate::MODULE,
     &service::MODULE,
     &started::MODULE,
+    &manifests::PRUNE,
     &kubeconfig::MODULE,
     &node_ready::MODULE,
     &etcd_voters::MODULE,
+    &uncordon::MODULE,
     &record_version::MODULE,
     &join_address::MODULE,
+
+    // The other playbooks
+    &pending::MODULE,
+    &status::MODULE,
+    &before_reboot::MODULE,
+    &remove::MODULE,
+    &restore::MODULE,
+    &reset::MODULE,
 ];
 
 const ASSIGNMENT: &[Parameter] =
     &[Parameter::new("assignment", Type::Map, "This node's entry in the `nodes` of `quorate.k3s.decide`.").required()];
-
-const POLL: Duration = Duration::from_millis(500);
-/// A frozen machine must not hold up a verdict on the others.
-const OTHER_HOST_PATIENCE: Duration = Duration::from_secs(60);
 
 fn typed<T: DeserializeOwned>(call: &Call, name: &str) -> Result<T, Failure> {
     let value = call.args.get(name).cloned().unwrap_or_default();
     value
         .to_typed()
         .map_err(|error| Failure::invalid(format!("'{name}' is not as an earlier k3s task returned it: {error}")))
-}
-
-/// Puts a question to any node of the inventory.
-async fn ask<T, F>(call: &Call<'_>, host: &str, question: impl FnOnce(Installation) -> F) -> Result<T, Failure>
-where
-    F: Future<Output = Result<T, Failure>>,
-{
-    let exchange = async { question(Installation::find(call.other_host(host).await?).await?).await };
-    tokio::time::timeout(OTHER_HOST_PATIENCE, exchange).await.unwrap_or_else(|_| Err(Failure::new("no answer in time")))
 }

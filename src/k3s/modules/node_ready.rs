@@ -33,7 +33,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         (None, None) => None,
     };
 
-    let seen = match node.ready_version().await? {
+    let seen = match node.readiness().await?.version {
         _ if name != node.name() => format!("that this host is the node {}", node.name()),
         Ok(running) if Some(&running) == version.as_ref() => {
             return Ok(Report::default().with("node", name.to_string()).with("version", running.to_string()));

@@ -1,25 +1,27 @@
-use crate::k3s::node::{Installation, Record};
+use crate::k3s::node::{Record, Unit};
 use crate::modules::{Call, Failure, Module, Report};
 
 pub static MODULE: Module = Module::new(
     "quorate.k3s.record_version",
-    "The last gate: notes on the node that the version which Quorate installed has run successfully.",
+    "The last gate: notes on the node that the version and the settings from which Quorate started k3s have run \
+     successfully. Until then, each run takes that start up again.",
     &[],
     |call| Box::pin(run(call)),
 );
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
-    let node = Installation::find(call.host().await?).await?;
-    if !node.is_active() {
-        return Err(Failure::unmet(
-            "k3s to be running",
-            node.unit.map_or_else(|| "no k3s service".into(), |unit| unit.describe()),
-        ));
+    let host = call.host().await?;
+    let (unit, record) = tokio::try_join!(Unit::find_any(&host), Record::read(&host))?;
+    if !unit.as_ref().is_some_and(Unit::is_active) {
+        let seen = unit.map_or_else(|| "no k3s service".into(), |unit| unit.describe());
+        return Err(Failure::unmet("k3s to be running", seen));
     }
-    let record = Record::read(&node.host).await?;
-    if let Some(mut record) = record.filter(|record| record.pending.is_empty() && record.ran != record.installed) {
-        record.ran = record.installed.clone();
-        call.apply(record.saving()?).await?;
+    if let Some(before) = record {
+        let mut record = before.clone();
+        record.prove();
+        if record != before {
+            call.apply(record.saving()?).await?;
+        }
     }
     Ok(Report::default())
 }

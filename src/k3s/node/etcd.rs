@@ -22,11 +22,10 @@ struct MemberList {
 impl Installation {
     /// `None` if the server has no member yet.
     pub async fn standing(&self) -> Result<Option<Standing>, Failure> {
-        let url = |path| format!("{}{path}", self.metrics_url());
         let (name, health, metrics) = tokio::join!(
             self.host.read_text(self.data_dir.join("server/db/etcd/name")),
-            self.ask(HttpRequest::get(url("/health"), PATIENCE)),
-            self.ask(HttpRequest::get(url("/metrics"), PATIENCE)),
+            self.ask_locally(HttpRequest::get(format!("{}/health", self.metrics_url()), PATIENCE)),
+            self.ask_locally(HttpRequest::get(format!("{}/metrics", self.metrics_url()), PATIENCE)),
         );
         let Some(name) = name? else { return Ok(None) };
         let trouble = match health? {
@@ -52,7 +51,7 @@ impl Installation {
             let login = BASE64_STANDARD.encode(format!("server:{}", token.password()));
             request.headers.push(("Authorization".into(), format!("Basic {login}")));
         }
-        let response = self.ask(request).await?.ok().filter(|response| response.status == 200);
+        let response = self.ask_locally(request).await?.ok().filter(|response| response.status == 200);
         Ok(response
             .and_then(|response| serde_json::from_slice(&response.body).ok())
             .map(|list: MemberList| list.members))
@@ -69,11 +68,20 @@ impl Installation {
     }
 
     /// The inner error is the endpoint's silence; the outer one is the loss of the host.
-    pub(super) async fn ask(&self, request: HttpRequest) -> Result<Result<HttpResponse, String>, Failure> {
+    pub async fn ask(&self, request: HttpRequest) -> Result<Result<HttpResponse, String>, Failure> {
         match self.host.http(HttpRequest { use_proxy: false, follow_redirects: false, ..request }).await {
             Ok(response) => Ok(Ok(response)),
             Err(HostError::Refused(refusal)) => Ok(Err(refusal.message)),
             Err(error) => Err(error.into()),
+        }
+    }
+
+    /// On a host without IPv4, k3s takes the IPv6 loopback though no setting says so.
+    async fn ask_locally(&self, request: HttpRequest) -> Result<Result<HttpResponse, String>, Failure> {
+        let url = request.url.replace("//127.0.0.1:", "//[::1]:");
+        match self.ask(request.clone()).await? {
+            Err(cause) if url != request.url => Ok(self.ask(HttpRequest { url, ..request }).await?.or(Err(cause))),
+            answer => Ok(answer),
         }
     }
 

@@ -13,7 +13,7 @@ use crate::k3s::flags::{Flags, parse_arguments};
 use crate::k3s::name::NodeName;
 use crate::k3s::role::Role;
 use crate::k3s::token::Token;
-use crate::k3s::unit_file;
+use crate::k3s::unit_file::{self, HEADER};
 use crate::k3s::version::Version;
 use crate::modules::{Call, Failure};
 
@@ -54,24 +54,16 @@ pub struct Installation {
 
 impl Installation {
     pub async fn find(host: Observer) -> Result<Self, Failure> {
-        let (identity, server, agent) = try_join!(
-            async { Ok(host.identity().await?) },
-            Unit::find(&host, Role::Server),
-            Unit::find(&host, Role::Agent)
-        )?;
+        let (identity, unit) = try_join!(async { Ok(host.identity().await?) }, Unit::find_any(&host))?;
         if identity.uid != 0 {
             return Err(Failure::invalid("k3s's files can be read only by root; add `become: true`"));
         }
-        if server.is_some() && agent.is_some() {
-            return Err(Failure::invalid("both k3s.service and k3s-agent.service are installed; remove one"));
-        }
-        let unit = server.or(agent);
         let (unit_paths, environment_paths) =
             unit.as_ref().map(|unit| (unit.files.clone(), unit.environment_files.clone())).unwrap_or_default();
         let (unit_files, environment_files) =
             try_join!(read_all(&host, unit_paths), read_all(&host, environment_paths))?;
 
-        let command = unit_files.iter().rev().find_map(|file| unit_file::command(&file.text)).unwrap_or_default();
+        let command = command_of(&unit_files);
         let arguments = parse_arguments(command.get(2..).unwrap_or_default())
             .map_err(|word| Failure::invalid(format!("argument {word} of k3s in its unit belongs to no flag")))?;
         let environment = environment_of(&unit_files, &environment_files);
@@ -148,6 +140,26 @@ impl Installation {
         Ok(loaded == wanted)
     }
 
+    /// The unit's file, if Quorate or the install script wrote it. A package's is not ours to remove.
+    pub fn own_unit_file(&self) -> Option<&TextFile> {
+        let is_ours = |file: &&TextFile| file.text.starts_with(HEADER) || file.path.starts_with("/etc/systemd/system");
+        self.unit_files.first().filter(is_ours)
+    }
+
+    /// The words with which the unit starts k3s.
+    pub fn command(&self) -> Vec<String> {
+        command_of(&self.unit_files)
+    }
+
+    pub fn snapshot_dir(&self) -> PathBuf {
+        self.flags.text("etcd-snapshot-dir").map_or_else(|| self.data_dir.join("server/db/snapshots"), Into::into)
+    }
+
+    /// While this file exists, the servers' data may be of different ages, and they must not start together.
+    pub fn restore_mark(&self) -> PathBuf {
+        self.data_dir.join("server/quorate-restoring")
+    }
+
     pub fn authority_file(&self) -> PathBuf {
         let is_agent = self.role() == Some(Role::Agent);
         self.data_dir.join(if is_agent { "agent/server-ca.crt" } else { "server/tls/server-ca.crt" })
@@ -156,6 +168,10 @@ impl Installation {
     pub fn supervisor_port(&self) -> &str {
         self.flags.text("supervisor-port").or(self.flags.text("https-listen-port")).unwrap_or("6443")
     }
+}
+
+fn command_of(unit_files: &[TextFile]) -> Vec<String> {
+    unit_files.iter().rev().find_map(|file| unit_file::command(&file.text)).unwrap_or_default()
 }
 
 /// Later entries win, as in systemd.

@@ -3,12 +3,13 @@
 mod addresses;
 mod api;
 mod etcd;
+mod inputs;
 mod installation;
 mod record;
 mod unit;
 
 pub use installation::{Datastore, Installation, TextFile, checksum_of, datastore, environment_of, installed_version};
-pub use record::{Fingerprint, Record};
+pub use record::{Fingerprint, RECORD_FILE, Record, Unproven};
 pub use unit::Unit;
 
 pub const CONFIG_FILE: &str = "/etc/rancher/k3s/config.yaml";

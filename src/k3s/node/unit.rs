@@ -35,14 +35,29 @@ pub struct Unit {
 impl Unit {
     /// `None` if the unit is not installed.
     pub async fn find(host: &Observer, role: Role) -> Result<Option<Self>, Failure> {
-        let mut process = Process::new(["systemctl", "show", PROPERTIES, role.unit()]).within(PATIENCE);
+        Ok(Self::find_all(host, &[role]).await?.pop())
+    }
+
+    /// The host's k3s unit, of either role.
+    pub async fn find_any(host: &Observer) -> Result<Option<Self>, Failure> {
+        let mut units = Self::find_all(host, &[Role::Server, Role::Agent]).await?;
+        if units.len() > 1 {
+            return Err(Failure::invalid("both k3s.service and k3s-agent.service are installed; remove one"));
+        }
+        Ok(units.pop())
+    }
+
+    async fn find_all(host: &Observer, roles: &[Role]) -> Result<Vec<Self>, Failure> {
+        let words = ["systemctl", "show", PROPERTIES].into_iter().chain(roles.iter().map(|role| role.unit()));
+        let mut process = Process::new(words).within(PATIENCE);
         process.environment = vec![("TZ".into(), "UTC".into()), ("LC_ALL".into(), "C".into())];
         let output = host.probe_if_installed(process).await?;
         let output = output.ok_or_else(|| Failure::invalid("k3s can be managed only on hosts that run systemd"))?;
         if !output.succeeded() {
             return Err(Failure::new(format!("systemctl does not answer: {}", output.stderr_text().trim())));
         }
-        Ok(Self::parse(role, &output.stdout_text()))
+        let text = output.stdout_text();
+        Ok(roles.iter().zip(text.split("\n\n")).filter_map(|(role, block)| Self::parse(*role, block)).collect())
     }
 
     fn parse(role: Role, text: &str) -> Option<Self> {

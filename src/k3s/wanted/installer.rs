@@ -6,6 +6,7 @@ use super::variables::invalid;
 use crate::modules::Failure;
 use crate::value::Map;
 
+pub const STAGED_BINARY: &str = ".k3s-staged";
 const VARIABLE: &str = "extra_install_envs";
 const RELEASES: &str = "https://github.com/k3s-io/k3s/releases/download";
 
@@ -70,6 +71,6 @@ impl Installer {
 
     /// Where a download waits, checked, until k3s may stop.
     pub fn staged_binary(&self) -> PathBuf {
-        self.bin_dir.join(".k3s-staged")
+        self.bin_dir.join(STAGED_BINARY)
     }
 }

@@ -1,5 +1,6 @@
 //! What the inventory asks of one node. The defaults are in `roles/k3s_settings`.
 
+pub mod addons;
 mod command_line;
 mod installer;
 mod variables;
@@ -7,9 +8,10 @@ mod variables;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use installer::{Installer, Links};
+pub use installer::{Installer, Links, STAGED_BINARY};
 pub use variables::{Variables, invalid};
 
+use self::addons::Addon;
 use super::flags::{Argument, Flags};
 use super::name::NodeName;
 use super::role::Role;
@@ -32,6 +34,14 @@ pub struct Wanted {
     pub registries: Option<String>,
     pub environment_lines: Vec<String>,
     pub installer: Installer,
+    pub airgap_dir: Option<String>,
+    pub addons: Vec<Addon>,
+    pub pre_commands: Vec<String>,
+    pub post_commands: Vec<String>,
+    /// Names of Nodes or hosts.
+    pub replaced: Vec<String>,
+    /// The run is part of `k3s.restore`.
+    pub restoring: bool,
     pub token: Option<Token>,
     pub node_name: Option<NodeName>,
     /// The host's own address in the inventory.
@@ -55,12 +65,6 @@ pub struct Endpoint {
 impl Wanted {
     pub fn read(templar: &Templar) -> Result<Self, Failure> {
         let variables = Variables(templar);
-        if variables.optional("airgap_dir", Type::Any)?.is_some() {
-            return Err(invalid(
-                "airgap_dir",
-                "is not supported yet; docs/k3s.md has the ways to install without GitHub",
-            ));
-        }
         let (server_group, agent_group) = (variables.text("server_group")?, variables.text("agent_group")?);
         let groups = variables.texts("group_names")?;
         let role = match (groups.contains(&server_group), groups.contains(&agent_group)) {
@@ -94,6 +98,12 @@ impl Wanted {
             registries,
             environment_lines: environment_lines(&installer, variables.texts("extra_service_envs")?)?,
             installer,
+            airgap_dir: variables.optional_text("airgap_dir")?,
+            addons: addons::read(&variables)?,
+            pre_commands: variables.shell_lines("k3s_pre_commands")?,
+            post_commands: variables.shell_lines("k3s_post_commands")?,
+            replaced: variables.names("k3s_replace_nodes")?,
+            restoring: variables.flag("k3s_settings_restoring")?,
             token: variables.optional_text("token")?.and_then(|text| Token::new(&text)),
             node_name: variables.optional_text("k3s_node_name")?.map(|name| NodeName::new(&name)),
             address: variables
@@ -109,7 +119,7 @@ impl Wanted {
             external_datastore: variables.flag("use_external_database")?,
             datastore_moved: variables.flag("k3s_datastore_moved")?,
             serial: variables.required(&format!("k3s_{role}_serial"), Type::Any)?,
-            timeout: Duration::from_secs(variables.number::<u32>("k3s_gate_timeout")?.into()),
+            timeout: variables.timeout()?,
         })
     }
 
@@ -130,6 +140,11 @@ impl Endpoint {
     /// One server's own address is only a way in, and not a setting of the cluster.
     pub fn is_a_server(&self) -> bool {
         self.servers.contains(&self.address)
+    }
+
+    /// Its own and the servers'.
+    pub fn addresses(&self) -> impl Iterator<Item = String> {
+        self.servers.iter().chain([&self.address]).cloned()
     }
 
     pub fn is_a_server_url(&self, url: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Typed access to the inventory's variables, with errors that name them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::modules::{Failure, Type};
 use crate::template::Templar;
@@ -49,6 +50,22 @@ impl Variables<'_> {
         })
     }
 
+    pub fn shell_lines(&self, name: &str) -> Result<Vec<String>, Failure> {
+        let given = self.optional(name, Type::Any)?;
+        shell_lines(given.as_ref().map_or(&[], Value::one_or_many)).map_err(|problem| invalid(name, problem))
+    }
+
+    /// A list, or one text with commas, as `-e` gives it.
+    pub fn names(&self, name: &str) -> Result<Vec<String>, Failure> {
+        let texts = self.texts(name)?;
+        let names = texts.iter().flat_map(|text| text.split([',', ' ', '[', ']', '"', '\'']));
+        Ok(names.filter(|name| !name.is_empty()).map(Into::into).collect())
+    }
+
+    pub fn timeout(&self) -> Result<Duration, Failure> {
+        Ok(Duration::from_secs(self.number::<u32>("k3s_gate_timeout")?.into()))
+    }
+
     pub fn map(&self, name: &str) -> Result<Map, Failure> {
         Ok(self.optional(name, Type::Map)?.and_then(|value| value.as_map().cloned()).unwrap_or_default())
     }
@@ -67,6 +84,16 @@ impl Variables<'_> {
         let hosts = groups.get(name).and_then(Value::as_list).unwrap_or_default();
         hosts.iter().filter_map(Value::as_str).map(Arc::from).collect()
     }
+}
+
+/// YAML reads a bare `true` as a boolean, and a line with `: ` in it as a mapping.
+pub fn shell_lines(items: &[Value]) -> Result<Vec<String>, String> {
+    let line = |(index, item): (usize, &Value)| match item {
+        Value::Str(text) => Ok(text.to_string()),
+        Value::Bool(flag) => Ok(flag.to_string()),
+        _ => Err(format!("takes shell lines; item {} is not text, so put it in quotes", index + 1)),
+    };
+    items.iter().enumerate().map(line).collect()
 }
 
 pub fn invalid(variable: &str, problem: impl std::fmt::Display) -> Failure {

@@ -1,9 +1,9 @@
 //! How a node comes into the cluster: with which token, and through which server.
 
+use crate::k3s::cluster::installation_of;
 use crate::k3s::decide::{Assignment, Start};
 use crate::k3s::flags::Flags;
-use crate::k3s::layout::{Layout, ManagedFile};
-use crate::k3s::modules::ask;
+use crate::k3s::layout::Layout;
 use crate::k3s::node::{Datastore, Installation};
 use crate::k3s::role::Role;
 use crate::k3s::token::Token;
@@ -15,14 +15,14 @@ const NOT_YET_KNOWN: &str = "(known once the first server runs)";
 pub struct Entry {
     pub token: Token,
     pub join: Flags,
-    /// Present when the choice is made now, and not kept from an earlier run.
-    pub join_file: Option<ManagedFile>,
+    /// The choice is made now, and not kept from an earlier run.
+    pub is_new: bool,
 }
 
 pub async fn of(call: &Call<'_>, layout: &Layout, assignment: &Assignment) -> Result<Entry, Failure> {
     let needs_sponsor = layout.wanted.role == Role::Agent || assignment.start == Start::Join;
     let sponsor = match assignment.sponsor.as_ref().filter(|_| needs_sponsor) {
-        Some(host) => Some(ask(call, host, |node| async { Ok(node) }).await.map_err(|failure| {
+        Some(host) => Some(installation_of(call, host).await.map_err(|failure| {
             Failure::new(format!("the server {host}, which has the cluster's token, does not answer: {failure}"))
         })?),
         None => None,
@@ -35,10 +35,10 @@ pub async fn of(call: &Call<'_>, layout: &Layout, assignment: &Assignment) -> Re
             && join.text("server").is_some_and(|url| !layout.wanted.endpoint.is_a_server_url(url))
     };
     if let Some(join) = layout.found_join().filter(|join| assignment.start == Start::Resume && !leads_nowhere(join)) {
-        return Ok(Entry { token, join, join_file: None });
+        return Ok(Entry { token, join, is_new: false });
     }
     let join = choose(call, layout, assignment, sponsor.as_ref()).await?;
-    Ok(Entry { token, join_file: Some(ManagedFile::join(&join)), join })
+    Ok(Entry { token, join, is_new: true })
 }
 
 async fn token(
