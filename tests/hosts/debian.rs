@@ -10,7 +10,8 @@ pub fn program(package: &str, name: &str) -> PathBuf {
         apt-get download "$0" || { $([ "$(id -u)" = 0 ] || echo sudo) apt-get update -qq && apt-get download "$0"; }
         dpkg -x ./*.deb .; rm ./*.deb"#;
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(package);
-    let find = || ["usr/bin", "bin"].map(|bin| folder.join(bin).join(name)).into_iter().find(|path| path.exists());
+    let find =
+        || ["usr/bin", "bin", "usr/sbin"].map(|bin| folder.join(bin).join(name)).into_iter().find(|path| path.exists());
     find().unwrap_or_else(|| {
         succeed(Command::new("sh").args(["-ec", UNPACK, package]).arg(&folder));
         find().unwrap()

@@ -78,6 +78,13 @@ impl Lab {
         Run { status: output.status.code().unwrap_or(-1), output: text, report: Json::Null }
     }
 
+    /// As [`Self::run`], without waiting for it.
+    pub fn start(&self, arguments: &[&str]) -> std::process::Child {
+        let mut command = Command::new("env");
+        command.args(self.invocation(arguments)).current_dir(self.folder.path());
+        command.stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap()
+    }
+
     /// Writes a playbook and runs it.
     pub fn play(&self, playbook: &str, arguments: &[&str]) -> Run {
         self.write("play.yml", playbook);

@@ -1,6 +1,7 @@
 //! Three servers and two agents, from blank hosts to an upgrade.
 
 use super::*;
+use crate::lab::eventually;
 use crate::{Suite, cases};
 
 pub const SUITE: Suite = Suite {
@@ -14,6 +15,8 @@ pub const SUITE: Suite = Suite {
         the_same_again_changes_nothing,
         another_name_token_or_far_version_is_refused,
         a_changed_server_argument_rolls_the_servers_one_at_a_time,
+        a_killed_run_leaves_no_lock_and_is_finished_by_the_next,
+        a_rebuilt_first_server_is_refused_until_it_is_named_and_then_joins,
         upgrade_keeps_quorum,
         a_downgrade_is_refused,
     ],
@@ -43,6 +46,9 @@ fn no_cluster_is_founded_while_a_server_does_not_answer(lab: &Lab) {
 }
 
 fn site_installs_one_cluster(lab: &Lab) {
+    let work = "clusters: [{name: work, cluster: {server: 'https://work.test'}}]\nusers: [{name: work, user: {token: w}}]\n\
+                contexts: [{name: work, context: {cluster: work, user: work}}]\ncurrent-context: work";
+    lab.write(".kube/config", work);
     let run = lab.watch(&["k3s.site", "--diff", "-vvv"]).exits(0);
     let token = token_of(lab);
     run.shows("distinct_cluster_ids", 1).shows("starts", per_host([1; 5])).never_says(&token);
@@ -55,6 +61,7 @@ fn site_installs_one_cluster(lab: &Lab) {
     assert!(
         kubeconfig.contains(&format!("server: https://{address}:6443")) && kubeconfig.contains("name: k3s-ansible")
     );
+    assert_eq!((kubeconfig.matches("name: work").count(), kubeconfig.contains("current-context: work")), (3, true));
     let nodes = lab.shell("server2", "runuser -u debian -- bash -ic 'kubectl get nodes --no-headers'");
     assert_eq!(nodes.lines().count(), 5, "{nodes}");
 }
@@ -96,6 +103,39 @@ fn a_changed_server_argument_rolls_the_servers_one_at_a_time(lab: &Lab) {
     let run = lab.watch(&["k3s.site"]).exits(0).says("at most 1 at a time").kept_quorum();
     run.shows("restarts", per_host([1, 1, 1, 0, 0])).shows("max_servers_down", 1);
     assert_eq!(lab.shell("server1", "kubectl get nodes -l tier=one -o name").lines().count(), 3);
+}
+
+fn a_killed_run_leaves_no_lock_and_is_finished_by_the_next(lab: &Lab) {
+    install(lab);
+    let before = record(lab, "agent1")["started_from"].clone();
+    let hold = "echo ran >>/root/ran; until [ -e /root/go ]; do sleep 1; done";
+    set(lab, "host_vars/agent1", json!({"k3s_post_commands": [hold]}));
+    let mut holder = lab.start(&["k3s.site", "--limit", "agent1"]);
+    eventually("the command ran", || lab.shell("agent1", "cat /root/ran || :") == "ran\n");
+    let (rival, preview) =
+        (lab.run(&["k3s.site", "--limit", "agent2"]), lab.run(&["k3s.site", "-l", "agent2", "--check"]));
+    holder.kill().unwrap();
+    holder.wait().unwrap();
+    rival.exits(2).says("locked by another run").says(&format!("process {}", holder.id()));
+    preview.exits(0).says("is changing this cluster now");
+    assert_eq!(record(lab, "agent1")["started_from"], before, "it has not passed its gates");
+
+    lab.shell("agent1", "touch /root/go");
+    lab.watch(&["k3s.site"]).exits(0).kept_quorum().shows("starts", per_host([0; 5]));
+    assert_eq!(lab.shell("agent1", "cat /root/ran"), "ran\nran\n");
+    assert!(record(lab, "agent1")["started_from"]["k3s_post_commands"].is_string());
+}
+
+fn a_rebuilt_first_server_is_refused_until_it_is_named_and_then_joins(lab: &Lab) {
+    install(lab);
+    // Stopped first, so that it hands over if it leads: an election after a crash is not the run's doing.
+    lab.shell("server1", "systemctl stop k3s");
+    lab.control(&["wipe", "server1"]);
+    assert_eq!(lab.run(&["k3s.site"]).exits(2).says("-e k3s_replace_nodes=cp-10").total("changed"), 0);
+    let run = lab.watch(&["k3s.site", "-e", r#"{"k3s_replace_nodes": ["cp-10"]}"#]).exits(0);
+    run.kept_quorum().shows("starts", per_host([1, 0, 0, 0, 0]));
+    assert_is_one_ready_cluster(lab, 3);
+    assert_eq!(member_count(lab, "server1"), 3);
 }
 
 fn upgrade_keeps_quorum(lab: &Lab) {

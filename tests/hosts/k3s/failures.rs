@@ -75,7 +75,7 @@ fn a_first_server_without_its_data_joins_and_never_founds(lab: &Lab) {
     lab.shell("server1", &format!("timeout 90 sh -c \"until {refusal}; do sleep 1; done\""));
 
     lab.control(&["wipe", "server1"]);
-    lab.run(&["k3s.site"]).exits(2).says("kubectl delete node cp-10");
+    lab.run(&["k3s.site"]).exits(2).says("k3s_replace_nodes=cp-10");
     lab.shell("server2", "kubectl delete node cp-10");
     lab.shell(
         "server2",

@@ -1,9 +1,12 @@
 //! The k3s playbooks on the lab, judged by what `lab watch` saw and not by Quorate's own words.
 //! Each case first brings the lab to the state that it starts from, so it can also run alone.
 
+mod changes;
 pub mod cluster;
 mod failures;
 mod gates;
+mod life;
+mod networks;
 mod shapes;
 
 use serde_json::{Value as Json, json};
@@ -12,7 +15,17 @@ use crate::Suite;
 use crate::lab::{Lab, Run};
 
 /// Too slow for every change, so they run only with `--ignored`.
-pub const LONG_SUITES: &[Suite] = &[gates::SUITE, failures::SUITE, shapes::SINGLE, shapes::DATASTORE, shapes::TAKEOVER];
+pub const LONG_SUITES: &[Suite] = &[
+    gates::SUITE,
+    failures::SUITE,
+    changes::SUITE,
+    life::SUITE,
+    networks::CLOSED,
+    networks::IPV6,
+    shapes::SINGLE,
+    shapes::DATASTORE,
+    shapes::TAKEOVER,
+];
 
 const OLD: &str = "v1.33.4+k3s1";
 const NEW: &str = "v1.34.3+k3s1";
@@ -62,6 +75,26 @@ fn assert_unchanged(lab: &Lab, host: &str, before: &str) {
     let after = files_of(lab, host);
     let differences = similar::TextDiff::from_lines(before, &after).unified_diff().context_radius(0).to_string();
     assert!(differences.is_empty(), "{host} was changed:\n{differences}");
+}
+
+fn record(lab: &Lab, host: &str) -> Json {
+    lab.shell(host, "cat /etc/rancher/k3s/quorate.json").parse().unwrap()
+}
+
+fn cordoned(lab: &Lab) -> String {
+    lab.shell("server1", "kubectl get nodes --field-selector spec.unschedulable=true -o name")
+}
+
+fn member_count(lab: &Lab, host: &str) -> usize {
+    let list: Json = lab.shell(host, "curl -sk https://127.0.0.1:6443/db/info").parse().unwrap();
+    list["members"].as_array().unwrap().len()
+}
+
+#[track_caller]
+fn assert_has_no_k3s(lab: &Lab, host: &str) {
+    let places = "/etc/rancher/* /var/lib/rancher/* /var/lib/kubelet /usr/local/bin/* /usr/local/bin/.k3s* \
+                  /etc/systemd/system/k3s* /etc/systemd/system/*/k3s*";
+    assert_eq!(lab.shell(host, &format!("ls -d {places} 2>/dev/null || :; pgrep -a 'k3s|etcd|kube' || :")), "");
 }
 
 fn token_of(lab: &Lab) -> String {
