@@ -10,6 +10,7 @@ pub mod interrupt;
 pub mod inventory;
 pub mod k3s;
 pub mod modules;
+pub mod needs;
 mod netrc;
 pub mod plan;
 pub mod playbook;

@@ -70,6 +70,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
             poll: arguments.poll.or(defaults.poll_interval),
             playbook_dir: arguments.playbook_dir.or(defaults.playbook_dir).map(std::path::absolute).transpose()?,
         };
+        settings.plugins.playbook_folders.extend(task.playbook_dir.clone());
         if task.arguments.is_empty() && ["command", "shell", "raw", "script"].contains(&task.module.as_str()) {
             let is_playbook = task.pattern.ends_with(".yml") || task.pattern.ends_with(".yaml");
             let help = if is_playbook { "to run a playbook, use 'quorate run'" } else { "give it with -a" };

@@ -59,10 +59,12 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     if !arguments.list && session.settings.limit.take().is_some() {
         crate::warn_user!("--limit has an effect on --list only");
     }
+    let folder =
+        arguments.playbook_dir.or(session.defaults.playbook_dir.take()).map(fs_err::canonicalize).transpose()?;
+    session.settings.plugins.playbook_folders.extend(folder.clone());
     let store = session.store()?;
     let mut inventory = store.inventory.write();
-    let folder = arguments.playbook_dir.or(session.defaults.playbook_dir.take()).unwrap_or(".".into());
-    inventory.add_playbook_folder(&fs_err::canonicalize(folder)?)?;
+    inventory.add_playbook_folder(&folder.map_or_else(std::env::current_dir, Ok)?)?;
     let export =
         Export::new(&inventory, &session.select(&inventory, "all")?, arguments.export || session.defaults.export);
     let write = |value: Value| match arguments.yaml {

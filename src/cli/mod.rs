@@ -1,5 +1,6 @@
 //! The command line. Through a link named as one of Ansible's commands, the binary is that command.
 
+mod check;
 mod exec;
 mod extra_vars;
 mod flags;
@@ -50,6 +51,8 @@ enum Command {
     Run(run::Arguments),
     /// Run one module on some hosts, as ansible does
     Exec(exec::Arguments),
+    /// List the modules and plugins that playbooks need, as native, Python or unsupported
+    Check(check::Arguments),
     /// Show the inventory, as ansible-inventory does
     Inventory(inventory::Arguments),
     /// Encrypt and decrypt files and values, as ansible-vault does
@@ -103,6 +106,7 @@ pub fn main(arguments: Vec<OsString>) -> io::Result<ExitCode> {
         let outcome = match parse(arguments).unwrap_or_else(|error| error.exit()).command {
             Command::Run(arguments) => return exit(run::run(arguments)),
             Command::Exec(arguments) => return exit(exec::run(arguments)),
+            Command::Check(arguments) => check::run(arguments),
             Command::Inventory(arguments) => inventory::run(arguments),
             Command::Vault(arguments) => vault::run(arguments),
             Command::Galaxy(arguments) => galaxy::run(arguments),

@@ -44,6 +44,17 @@ pub struct Subject {
     pub tree: Option<PathBuf>,
 }
 
+/// For the commands that run nothing.
+pub struct Warnings;
+
+impl Reporter for Warnings {
+    fn report(&self, event: &Event) {
+        if let Event::Warning(warning) = event {
+            crate::warn_user!("{warning}");
+        }
+    }
+}
+
 impl OutputFlags {
     pub fn is_json(&self) -> bool {
         self.output == Some(Format::Json)

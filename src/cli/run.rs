@@ -61,7 +61,8 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
 
         let run = Run::load(Arc::new(settings), keyring, &arguments.playbooks)?;
         if !only_lists {
-            return Ok(process::block_on(run.execute(reports))?);
+            let reporter = run.with_callbacks(reports);
+            return Ok(process::block_on(run.execute(reporter))?);
         }
         let text = run.list(listing, reports)?;
         print(if is_json { "" } else { &text })?;

@@ -36,15 +36,18 @@ impl Login<'_> {
 
     pub fn transport(&self) -> Result<Transport, Diagnostic> {
         let name = self.text(&["ansible_connection"], Some("connection"), &self.defaults().transport)?;
-        match name.as_deref().map_or("ssh", short) {
-            "ssh" | "smart" => Ok(Transport::Ssh(Box::new(self.ssh()?))),
-            "docker" | "community.docker.docker" | "community.general.docker" => {
-                Ok(Transport::Docker(Box::new(self.docker()?)))
-            }
-            "local" => Ok(Transport::Local { directory: self.assignment.folder.clone() }),
-            other => {
-                Err(Diagnostic::new(format!("Quorate has no connection '{other}'")).help("use ssh, local or docker"))
-            }
+        if let Some(shell) = self.text(&["ansible_shell_type"], None, &None)?.filter(|shell| is_windows_shell(shell)) {
+            return Err(Diagnostic::new(format!(
+                "the shell '{shell}' is for Windows hosts, which Quorate does not manage"
+            )));
+        }
+        let name = name.as_deref().unwrap_or("ssh");
+        match Carrier::named(name) {
+            Some(Carrier::Ssh) => Ok(Transport::Ssh(Box::new(self.ssh()?))),
+            Some(Carrier::Docker) => Ok(Transport::Docker(Box::new(self.docker()?))),
+            Some(Carrier::Local) => Ok(Transport::Local { directory: self.assignment.folder.clone() }),
+            None => Err(Diagnostic::new(format!("Quorate has no connection '{name}', and runs no connection plugins"))
+                .help("use ssh, local or docker")),
         }
     }
 
@@ -119,16 +122,10 @@ impl Login<'_> {
             return Ok(None);
         }
         let method = self.text(&["ansible_become_method"], Some("become_method"), &defaults.become_method)?;
-        let method = match method.as_deref().map_or("sudo", short) {
-            "sudo" => Method::Sudo,
-            "su" => Method::Su,
-            "doas" | "community.general.doas" => Method::Doas,
-            other => {
-                return Err(
-                    Diagnostic::new(format!("Quorate has no become method '{other}'")).help("use sudo, su or doas")
-                );
-            }
-        };
+        let name = method.as_deref().unwrap_or("sudo");
+        let method = become_method(name).ok_or_else(|| {
+            Diagnostic::new(format!("Quorate has no become method '{name}'")).help("use sudo, su or doas")
+        })?;
         let configured = match method {
             Method::Sudo => &defaults.sudo,
             Method::Su => &defaults.su,
@@ -196,6 +193,44 @@ impl Login<'_> {
         let text = self.typed(names, keyword, "text", |value| Some(value.to_string()))?;
         Ok(text.or_else(|| default.clone()).filter(|text| !text.is_empty()))
     }
+}
+
+enum Carrier {
+    Ssh,
+    Docker,
+    Local,
+}
+
+impl Carrier {
+    fn named(name: &str) -> Option<Self> {
+        match short(name) {
+            "ssh" | "smart" => Some(Self::Ssh),
+            "docker" | "community.docker.docker" | "community.general.docker" => Some(Self::Docker),
+            "local" => Some(Self::Local),
+            _ => None,
+        }
+    }
+}
+
+fn become_method(name: &str) -> Option<Method> {
+    match short(name) {
+        "sudo" => Some(Method::Sudo),
+        "su" => Some(Method::Su),
+        "doas" | "community.general.doas" => Some(Method::Doas),
+        _ => None,
+    }
+}
+
+pub fn has_connection(name: &str) -> bool {
+    Carrier::named(name).is_some()
+}
+
+pub fn has_become_method(name: &str) -> bool {
+    become_method(name).is_some()
+}
+
+pub fn is_windows_shell(name: &str) -> bool {
+    matches!(short(name), "powershell" | "cmd")
 }
 
 fn short(plugin: &str) -> &str {

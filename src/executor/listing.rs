@@ -30,8 +30,7 @@ impl Run {
         for playbook in &self.playbooks {
             lines.push(format!("\nplaybook: {}", playbook.name.display()));
             for (index, play) in playbook.plays.iter().enumerate() {
-                let mut stage = play.stage.clone();
-                stage.add(Level::Play, &prompts::defaults(play), false);
+                let stage = unasked_stage(play);
                 let cast = Cast::of(&context, play, &stage)?;
                 cast.unmatched.iter().for_each(|term| context.warn_unmatched(term));
                 if listing.hosts || listing.tasks || listing.tags {
@@ -41,6 +40,13 @@ impl Run {
         }
         Ok(lines.join("\n") + "\n")
     }
+}
+
+/// A play's stage with the defaults of its prompts.
+pub fn unasked_stage(play: &Play) -> Stage {
+    let mut stage = play.stage.clone();
+    stage.add(Level::Play, &prompts::defaults(play), false);
+    stage
 }
 
 struct Entry<'a> {

@@ -17,6 +17,7 @@ mod listing;
 mod lookahead;
 mod looping;
 mod meta;
+mod needs;
 mod play;
 mod prompts;
 mod python;
@@ -33,13 +34,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use ad_hoc::AdHoc;
+pub use connection::{has_become_method, has_connection, is_windows_shell};
 use context::Context;
 pub use listing::Listing;
 use parking_lot::Mutex;
+pub use rules::has_strategy;
 
 use crate::interrupt::{self, Cause};
 use crate::plan::{Node, Plan, Tail};
 use crate::playbook::{LoadError, Loader, Playbook};
+use crate::python::plugins::callbacks::Callbacks;
 use crate::report::{Event, Reporter};
 use crate::settings::Settings;
 use crate::source::Diagnostic;
@@ -98,7 +102,10 @@ pub struct Run {
 
 impl Run {
     /// Loads the inventory and the playbooks, given as paths or as names such as `k3s.site`.
-    pub fn load(settings: Arc<Settings>, keyring: Arc<Keyring>, playbooks: &[PathBuf]) -> Result<Self, Fatal> {
+    pub fn load(mut settings: Arc<Settings>, keyring: Arc<Keyring>, playbooks: &[PathBuf]) -> Result<Self, Fatal> {
+        let files = playbooks.iter().filter(|name| name.is_file()).filter_map(|name| std::path::absolute(name).ok());
+        let folders = files.filter_map(|file| Some(crate::files::normalize(file.parent()?)));
+        Arc::make_mut(&mut settings).plugins.playbook_folders.extend(folders);
         let mut run = Self::empty(settings, keyring, "all")?;
         run.playbooks = playbooks.iter().map(|name| run.loader.playbook(name)).collect::<Result<_, _>>()?;
         Ok(run)
@@ -113,6 +120,12 @@ impl Run {
     /// The graph, which grows as the run goes.
     pub fn plan(&self) -> Arc<Mutex<Plan>> {
         self.plan.clone()
+    }
+
+    /// The reporter, with the notification callbacks listening in.
+    pub fn with_callbacks(&self, reporter: Arc<dyn Reporter>) -> Arc<dyn Reporter> {
+        let names = self.playbooks.iter().map(|playbook| playbook.name.clone()).collect();
+        Callbacks::around(reporter, self.store.engine().plugins(), &self.store.settings, names)
     }
 
     /// Errors go to the reporter. The future is not `Send`: give it to `block_on`.
@@ -134,6 +147,7 @@ impl Run {
     /// As in Ansible, each playbook has a recap, and none starts after one in which a host failed.
     async fn run_playbooks(&self, context: &Arc<Context>) -> Result<Status, Fatal> {
         context.begin(&self.pattern)?;
+        self.prepare_for_python(context);
         let mut tail = Tail::START;
         for (number, playbook) in self.playbooks.iter().enumerate() {
             let mut stop = None;

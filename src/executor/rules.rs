@@ -18,6 +18,21 @@ pub enum Strategy {
     HostPinned,
 }
 
+impl Strategy {
+    fn named(name: &str) -> Option<Self> {
+        match name.trim_start_matches("ansible.builtin.").trim_start_matches("mitogen_") {
+            "linear" => Some(Self::Linear),
+            "free" => Some(Self::Free),
+            "host_pinned" => Some(Self::HostPinned),
+            _ => None,
+        }
+    }
+}
+
+pub fn has_strategy(name: &str) -> bool {
+    Strategy::named(name).is_some()
+}
+
 /// The play's own keywords, rendered.
 pub struct Rules {
     pub strategy: Strategy,
@@ -32,18 +47,11 @@ impl Rules {
     pub fn of(context: &Context, play: &Play, templar: &Templar) -> Result<Self, Fatal> {
         let (scope, settings) = (&play.scope, &context.settings);
         let name = scope.text("strategy", templar)?.or(settings.strategy.clone()).unwrap_or("linear".into());
-        let strategy = match name.trim_start_matches("ansible.builtin.").trim_start_matches("mitogen_") {
-            "linear" => Strategy::Linear,
-            "free" => Strategy::Free,
-            "host_pinned" => Strategy::HostPinned,
-            _ => {
-                let origin = scope.written("strategy").last().map_or(&play.origin, |(_, origin)| origin);
-                return Err(origin
-                    .error(format!("there is no strategy '{name}'"))
-                    .help("use linear, free or host_pinned")
-                    .into());
-            }
-        };
+        let strategy = Strategy::named(&name).ok_or_else(|| {
+            let origin = scope.written("strategy").last().map_or(&play.origin, |(_, origin)| origin);
+            let error = origin.error(format!("there is no strategy '{name}', and strategy plugins are not run"));
+            error.help("use linear, free or host_pinned")
+        })?;
         let percentage = |value: &Value| value.to_string().trim_end_matches('%').parse().ok();
         let flag = |name| scope.flag(name, templar).map_err(Fatal::syntax);
         Ok(Self {

@@ -106,6 +106,7 @@ impl Batch<'_> {
                 section: task.scope.section,
                 title: task.title(name.clone()),
                 action: action.to_owned(),
+                role: task.scope.role.as_ref().map(|role| role.full_name.clone()),
                 written_action: task.action_name.clone(),
                 origin: task.origin.clone(),
                 topics: name.iter().chain(&task.listen).filter(|_| is_handler).cloned().collect(),

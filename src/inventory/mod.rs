@@ -9,6 +9,7 @@ mod sources;
 mod tests;
 mod variables;
 mod vars_folder;
+mod vars_plugins;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -38,6 +39,10 @@ pub struct Inventory {
     playbook_folder: Option<usize>,
     /// What the run has added, to be added again after a refresh.
     additions: Vec<Addition>,
+    /// The plugins that were not run, with their sources.
+    pub dormant_sources: Vec<(String, PathBuf)>,
+    /// Plugins then pass over their caches.
+    is_refreshed: bool,
     cache: Mutex<Cache>,
     settings: Arc<Settings>,
     keyring: Arc<Keyring>,
@@ -59,6 +64,15 @@ pub struct Selection {
 impl Inventory {
     /// Reads `settings.inventory`, with the `group_vars` and `host_vars` beside each source.
     pub fn load(settings: &Settings, keyring: &Arc<Keyring>, engine: &Arc<Engine>) -> Result<Self, Diagnostic> {
+        Self::read(settings, keyring, engine, false)
+    }
+
+    fn read(
+        settings: &Settings,
+        keyring: &Arc<Keyring>,
+        engine: &Arc<Engine>,
+        is_refreshed: bool,
+    ) -> Result<Self, Diagnostic> {
         let mut inventory = Self {
             graph: Graph::new(
                 settings.merge_hashes,
@@ -69,6 +83,8 @@ impl Inventory {
             playbook_folders: IndexMap::new(),
             playbook_folder: None,
             additions: Vec::new(),
+            dormant_sources: Vec::new(),
+            is_refreshed,
             cache: Mutex::default(),
             settings: Arc::new(settings.clone()),
             keyring: keyring.clone(),
@@ -236,7 +252,7 @@ impl Inventory {
 
     /// `meta: refresh_inventory`: reads the sources again, keeping what the run has added.
     pub fn refresh(&mut self) -> Result<(), Diagnostic> {
-        let mut fresh = Self::load(&self.settings, &self.keyring, &self.engine)?;
+        let mut fresh = Self::read(&self.settings, &self.keyring, &self.engine, true)?;
         if let Some((folder, _)) = self.playbook_folder.and_then(|index| self.playbook_folders.get_index(index)) {
             fresh.add_playbook_folder(folder)?;
         }

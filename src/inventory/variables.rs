@@ -2,31 +2,27 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Inventory;
 use super::graph::{ALL, GroupId, HostId};
 use super::vars_folder::VarsFolder;
+use super::vars_plugins::{Provider, Subject};
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
 
 /// The variable folders beside an inventory source or a playbook.
 #[derive(Debug, Clone)]
 pub struct Beside {
+    pub path: PathBuf,
     groups: VarsFolder,
     hosts: VarsFolder,
 }
 
 impl Beside {
     pub fn open(folder: &Path) -> Result<Self, Diagnostic> {
-        if folder.join("vars_plugins").is_dir() {
-            crate::warn_user!(
-                "the plugins in {}/vars_plugins are not run, so their variables are missing",
-                folder.display()
-            );
-        }
         let open = |name| VarsFolder::open(folder.join(name));
-        Ok(Self { groups: open("group_vars")?, hosts: open("host_vars")? })
+        Ok(Self { path: folder.to_owned(), groups: open("group_vars")?, hosts: open("host_vars")? })
     }
 }
 
@@ -53,10 +49,7 @@ impl Inventory {
         }
         let (all, others) = lineage.split_at(usize::from(lineage.first() == Some(&ALL)));
         for groups in [all, others].into_iter().filter(|_| with_files) {
-            for (folder, group) in self.folders().flat_map(|folder| groups.iter().map(move |group| (folder, *group))) {
-                let level = folder.groups.variables(self.graph.group_name(group), &self.settings, &self.keyring)?;
-                variables.combine(&level, self.settings.merge_hashes);
-            }
+            self.lay_folders(&mut variables, Subject::Groups(groups))?;
         }
         Ok(variables)
     }
@@ -64,11 +57,28 @@ impl Inventory {
     /// Lays the host's variables in the sources, then its `host_vars`, over `variables`.
     pub(super) fn host_levels(&self, mut variables: Map, host: HostId, with_files: bool) -> Result<Map, Diagnostic> {
         variables.combine(&self.graph.host(host).variables, self.settings.merge_hashes);
-        for folder in self.folders().filter(|_| with_files) {
-            let level = folder.hosts.variables(self.graph.host_name(host), &self.settings, &self.keyring)?;
-            variables.combine(&level, self.settings.merge_hashes);
+        if with_files {
+            self.lay_folders(&mut variables, Subject::Host(host))?;
         }
         Ok(variables)
+    }
+
+    /// Folder by folder, what its files and the vars plugins have for the subject.
+    fn lay_folders(&self, variables: &mut Map, subject: Subject) -> Result<(), Diagnostic> {
+        let (providers, graph) = (self.providers()?, &self.graph);
+        let read = |files: &VarsFolder, name| files.variables(name, &self.settings, &self.keyring);
+        for (folder, provider) in self.folders().flat_map(|folder| providers.iter().map(move |it| (folder, it))) {
+            let levels = match (provider, subject) {
+                (Provider::Python(name), _) => vec![self.provided_by(name, &folder.path, subject)?],
+                (Provider::Files, Subject::Host(host)) => vec![read(&folder.hosts, graph.host_name(host))?],
+                (Provider::Files, Subject::Groups(groups)) => groups
+                    .iter()
+                    .map(|group| read(&folder.groups, graph.group_name(*group)))
+                    .collect::<Result<_, _>>()?,
+            };
+            levels.iter().for_each(|level| variables.combine(level, self.settings.merge_hashes));
+        }
+        Ok(())
     }
 
     /// The variables that name a host and its groups.

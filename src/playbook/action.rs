@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::include::Include;
 use super::keywords::{self, Entry, given};
 use super::scope::Section;
-use super::task::is_with;
+use super::task::{COMMON_LOOPS, is_with};
 use crate::modules::{self, Form, Module};
-use crate::source::{Diagnostic, Origin, near_miss};
+use crate::source::{Diagnostic, Origin};
 use crate::value::{Authored, Map, Value};
 use crate::yaml::{Kind, Node, key_value};
 
@@ -236,9 +236,6 @@ fn conflict(found: &[&Entry], first: &Entry, second: &Entry, own: Option<&'stati
         (_, Some((module, ..))) => error.help(format!("it is a parameter of {module}: indent it under '{module}:'")),
         ("listen", _) => error.help("only a handler can listen"),
         ("deadline", _) => error.help("only a gate has a deadline; a task has 'timeout'"),
-        _ if let Some(lookup) = near_miss(name, ["with_items", "with_dict", "with_fileglob", "with_first_found"]) => {
-            error.help(format!("did you mean '{lookup}'?"))
-        }
-        _ => error.suggest(name, keywords::all(keywords::TASK).chain(own)),
+        _ => error.suggest(name, keywords::all(keywords::TASK).chain(own).chain(COMMON_LOOPS)),
     }
 }

@@ -58,6 +58,11 @@ impl Include {
         self.options.get("name").or(self.options.get("role")).filter(|_| self.of_role)
     }
 
+    /// As it was written, for `include_tasks`.
+    pub fn file_name(&self) -> Option<&Value> {
+        self.options.get("_raw_params").or(self.options.get("file"))
+    }
+
     pub fn source(&self, templar: &Templar, playbook_folder: &Path) -> Result<Source, Diagnostic> {
         let options = render(&self.options, templar)?;
         Ok(match self.of_role {

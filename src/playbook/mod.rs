@@ -49,6 +49,16 @@ pub struct Block {
 }
 
 impl Step {
+    /// Every step, also in `rescue` and `always`. A block comes after what it holds.
+    pub fn visit(steps: &[Step], each: &mut dyn FnMut(&Step)) {
+        for step in steps {
+            if let Step::Block(block) = step {
+                [&block.body, &block.rescue, &block.always].into_iter().for_each(|inner| Self::visit(inner, each));
+            }
+            each(step);
+        }
+    }
+
     /// The tasks that run when nothing fails, leaving out `always` sections as Ansible's listings do.
     pub fn tasks<'a>(steps: &'a [Step], into: &mut Vec<&'a Arc<Task>>) {
         for step in steps {
@@ -86,7 +96,12 @@ impl Loader {
         Self { store, documents: Mutex::default() }
     }
 
-    fn document(&self, path: &Path) -> Result<Node, Diagnostic> {
+    /// All that were read so far.
+    pub fn documents(&self) -> Vec<Node> {
+        self.documents.lock().values().cloned().collect()
+    }
+
+    pub fn document(&self, path: &Path) -> Result<Node, Diagnostic> {
         if let Some(node) = self.documents.lock().get(path) {
             return Ok(node.clone());
         }

@@ -77,16 +77,23 @@ impl Reader<'_> {
         {
             return Ok(found);
         }
-        let installed = split(name).and_then(|(collection, _)| self.loader.collection(collection, &self.stage.folder));
-        let may_be_bundled = split(name).is_none() && scope.collections.iter().any(|name| catalog::is_bundled(name));
-        if installed.is_none() && catalog::is_known(name) || may_be_bundled {
+        // A collection that is missing fails only the task that needs it.
+        let is_missing = |collection: &str| {
+            !matches!(collection, "ansible.builtin" | "ansible.legacy")
+                && self.loader.collection(collection, &self.stage.folder).is_none()
+        };
+        let may_exist = match split(catalog::short(name)) {
+            Some((collection, _)) => is_missing(collection),
+            None => {
+                let may_have_it = |collection: &String| catalog::is_bundled(collection) || is_missing(collection);
+                catalog::is_known(name) || split(name).is_none() && scope.collections.iter().any(may_have_it)
+            }
+        };
+        if may_exist {
             return Ok(ModuleName::Foreign);
         }
         let error = Diagnostic::new(format!("there is no module '{name}'"));
         Err(match split(name).filter(|_| catalog::short(name) == name) {
-            Some((collection, _)) if installed.is_none() => {
-                error.help(format!("install its collection with: quorate galaxy collection install {collection}"))
-            }
             Some(_) => error.suggest(name, modules::all().map(|module| module.name)),
             None => error.suggest(catalog::short(name), catalog::suggestions()),
         })

@@ -99,6 +99,7 @@ impl Reader<'_> {
 
     fn task(&mut self, node: &Node, outer: &Scope) -> Result<Vec<Step>, LoadError> {
         let entries = keywords::entries(node, "a task")?;
+        super::task::check_lookups(&entries, self.loader.store.engine().plugins())?;
         let written = Written::find(node, &entries, outer.section)?;
         let mut scope = outer.inside_task(node)?;
         if written.key == "local_action" {

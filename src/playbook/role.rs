@@ -179,7 +179,7 @@ impl Reader<'_> {
         let first_handler = self.stage.handlers.len();
         let files = RoleFiles::read(self.loader, &location.path, &used.request, &used.origin)?;
         self.stage.library.add(&location.path);
-        self.loader.store.engine().helper().add_folder(&location.path, false);
+        self.loader.store.engine().plugins().add_folder(&location.path, false);
         scope.collections = location.collection.iter().cloned().chain(files.collections.iter().cloned()).collect();
         scope.folders.clear();
         // As in Ansible, the parameters of the including role win over the include's own `vars`.

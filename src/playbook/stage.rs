@@ -38,7 +38,7 @@ impl Stage {
             public_roles: Vec::new(),
         };
         stage.library.add(folder);
-        store.engine().helper().add_folder(folder, true);
+        store.engine().plugins().add_folder(folder, true);
         stage.name_roles();
         stage
     }

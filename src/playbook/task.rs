@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::keywords::{self, Entry, given, one_or_many};
 use super::{Action, Condition, LoadError, Scope};
+use crate::python::plugins::{Kind, Plugins};
 use crate::source::{Diagnostic, Origin};
 use crate::template::is_lookup;
 use crate::value::{Authored, Map, Value};
@@ -131,9 +132,23 @@ impl Loop {
     }
 }
 
-/// A lookup of a collection counts too: it fails only the task that reaches it.
+pub(super) const COMMON_LOOPS: [&str; 4] = ["with_items", "with_dict", "with_fileglob", "with_first_found"];
+
 pub(super) fn is_with(key: &str) -> bool {
-    key.strip_prefix("with_").is_some_and(|name| is_lookup(name) || super::catalog::is_foreign_lookup(name))
+    key.starts_with("with_")
+}
+
+/// A lookup of a collection passes too: it fails only the task that reaches it.
+pub(super) fn check_lookups(entries: &[Entry], plugins: &Plugins) -> Result<(), Diagnostic> {
+    let is_known =
+        |name| is_lookup(name) || super::catalog::is_foreign_lookup(name) || plugins.project_has(Kind::Lookup, name);
+    match entries.iter().find(|(key, ..)| key.strip_prefix("with_").is_some_and(|name| !is_known(name))) {
+        Some((name, key, _)) => {
+            let error = key.origin.error(format!("'{name}' is not a keyword of a task"));
+            Err(error.suggest(name, COMMON_LOOPS))
+        }
+        None => Ok(()),
+    }
 }
 
 impl Register {

@@ -4,4 +4,5 @@ mod actions;
 pub mod helper;
 pub mod install;
 pub mod modules;
+pub mod plugins;
 pub mod runtime;

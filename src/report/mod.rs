@@ -22,6 +22,7 @@ mod wording;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use masking::masked;
 pub use reports::{Reports, Wanted};
 pub use terminal::Layout;
 pub use text::inert;
@@ -37,6 +38,9 @@ use crate::value::Map;
 
 pub trait Reporter: Send + Sync {
     fn report(&self, event: &Event);
+
+    /// What a callback plugin has printed.
+    fn print(&self, _text: &str) {}
 
     /// Waits for the user's answer. `None` if nobody is there to give one.
     fn ask(&self, _question: &str, _echo: bool) -> Option<String> {
@@ -117,6 +121,7 @@ pub struct Heading {
     pub node: NodeId,
     pub section: Section,
     pub title: String,
+    pub role: Option<String>,
     /// The module's name without its collection.
     pub action: String,
     pub written_action: String,

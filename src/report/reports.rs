@@ -116,6 +116,17 @@ impl Reporter for Reports {
         masking::masked(event, |event| self.0.lock().report(event));
     }
 
+    fn print(&self, text: &str) {
+        let mut outputs = self.0.lock();
+        let text = text.strip_suffix('\n').unwrap_or(text);
+        outputs.hide_live();
+        if matches!(outputs.stream, Stream::Text) {
+            outputs.terminal.print(|page| page.line(anstyle::Style::new(), text))
+        } else {
+            outputs.terminal.remark(text)
+        }
+    }
+
     fn ask(&self, question: &str, echo: bool) -> Option<String> {
         let question = Some(printable(question).to_string()).filter(|_| prompt::is_attended(&io::stdin()))?;
         self.0.lock().holds += 1;

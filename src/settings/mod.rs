@@ -3,6 +3,7 @@
 mod config;
 mod file;
 mod modules;
+mod plugins;
 mod resolve;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use std::time::Duration;
 pub use config::Config;
 pub use file::parse as parse_file;
 pub use modules::ModuleSettings;
+pub use plugins::PluginSettings;
 pub use resolve::seconds;
 pub use unsupported::Review;
 
@@ -46,6 +48,7 @@ pub struct Settings {
     /// The interpreter that has ansible-core, if the user named one.
     pub python: Option<PathBuf>,
     pub look_ahead: LookAhead,
+    pub plugins: PluginSettings,
     pub connection: ConnectionDefaults,
     pub strategy: Option<String>,
     pub task_timeout: Option<Duration>,

@@ -51,6 +51,7 @@ impl Settings {
                     &[("never", LookAhead::Never), ("remote", LookAhead::Remote), ("always", LookAhead::Always)],
                 )?
                 .unwrap_or_default(),
+            plugins: PluginSettings::from_config(config, &home)?,
             strategy: config.text("defaults.strategy ANSIBLE_STRATEGY"),
             task_timeout: seconds(config.number("defaults.task_timeout ANSIBLE_TASK_TIMEOUT")?),
             async_dir: config.text("defaults.async_dir ANSIBLE_ASYNC_DIR"),

@@ -19,7 +19,6 @@ const REFUSED: &[Row] = &[
             "all_inventory,groups_inventory,all_plugins_inventory,all_plugins_play,groups_plugins_inventory,groups_plugins_play",
         ],
     ),
-    ("defaults.vars_plugins_enabled ANSIBLE_VARS_ENABLED", &["host_group_vars"]),
     ("vars_host_group_vars.stage ANSIBLE_VARS_PLUGIN_STAGE", &["all"]),
     ("defaults.facts_modules ANSIBLE_FACTS_MODULES", &["smart", "setup"]),
     ("sudo_become_plugin.chdir ANSIBLE_SUDO_CHDIR", &[]),
@@ -33,7 +32,6 @@ const SKIPPED: &[Row] = &[
         "defaults.stdout_callback ANSIBLE_STDOUT_CALLBACK",
         &["default", "yaml", "community.general.yaml", "json", "ansible.posix.json"],
     ),
-    ("defaults.callbacks_enabled ANSIBLE_CALLBACKS_ENABLED", &[]),
     ("defaults.check_mode_markers ANSIBLE_CHECK_MODE_MARKERS", &["false"]),
     ("defaults.display_args_to_stdout ANSIBLE_DISPLAY_ARGS_TO_STDOUT", &["false"]),
     ("defaults.display_failed_stderr ANSIBLE_DISPLAY_FAILED_STDERR", &["false"]),
@@ -52,17 +50,8 @@ const SKIPPED: &[Row] = &[
     ("defaults.jinja2_extensions ANSIBLE_JINJA2_EXTENSIONS", &["jinja2.ext.do", "jinja2.ext.loopcontrols"]),
     ("privilege_escalation.become_allow_same_user ANSIBLE_BECOME_ALLOW_SAME_USER", &["false"]),
     ("connection.ssh_agent ANSIBLE_SSH_AGENT", &["none", "auto"]),
-    (
-        "inventory.enable_plugins ANSIBLE_INVENTORY_ENABLED",
-        &["host_list", "script", "auto", "yaml", "ini", "toml", "constructed"],
-    ),
     ("defaults.become_plugins ANSIBLE_BECOME_PLUGINS", &[]),
-    ("defaults.callback_plugins ANSIBLE_CALLBACK_PLUGINS", &[]),
     ("defaults.connection_plugins ANSIBLE_CONNECTION_PLUGINS", &[]),
-    ("defaults.filter_plugins ANSIBLE_FILTER_PLUGINS", &[]),
-    ("defaults.lookup_plugins ANSIBLE_LOOKUP_PLUGINS", &[]),
-    ("defaults.test_plugins ANSIBLE_TEST_PLUGINS", &[]),
-    ("defaults.vars_plugins ANSIBLE_VARS_PLUGINS", &[]),
 ];
 
 /// What to tell the user about the settings, once everything that is obeyed has been looked up.

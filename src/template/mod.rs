@@ -11,6 +11,7 @@ mod conditions;
 mod fault;
 mod file;
 mod filters;
+mod foreign;
 mod globals;
 mod lookups;
 mod machine;
@@ -29,6 +30,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use bridge::Bridge;
+pub use compile::{Mention, mentions};
+pub use filters::glob;
+pub use foreign::has_plugin;
 pub use lookups::is_lookup;
 use parking_lot::Mutex;
 pub use python::regex::{Captures, PythonRegex, RegexFlags, python_regex};
@@ -36,6 +40,7 @@ pub use templar::Templar;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::python::helper::Helper;
+use crate::python::plugins::Plugins;
 use crate::settings::Settings;
 use crate::source::Diagnostic;
 use crate::value::{Authored, Map, Value, text_from_bytes};
@@ -91,7 +96,7 @@ pub struct TemplateError {
 pub struct Engine {
     keyring: Arc<Keyring>,
     settings: Arc<Settings>,
-    helper: Helper,
+    plugins: Arc<Plugins>,
     programs: compile::Programs,
     /// By ciphertext.
     decrypted: Mutex<HashMap<String, (Authored, Arc<str>)>>,
@@ -104,13 +109,22 @@ impl Engine {
     }
 
     pub fn with_settings(keyring: Arc<Keyring>, settings: Arc<Settings>) -> Arc<Self> {
-        let programs = compile::Programs::new();
-        let helper = Helper::new(settings.clone(), keyring.clone());
-        Arc::new(Self { keyring, settings, helper, programs, decrypted: Mutex::default(), has_waited: false.into() })
+        let plugins = Plugins::new(&settings, &keyring);
+        let programs = compile::Programs::new(plugins.clone());
+        Arc::new(Self { keyring, settings, plugins, programs, decrypted: Mutex::default(), has_waited: false.into() })
     }
 
     pub fn helper(&self) -> &Helper {
-        &self.helper
+        &self.plugins.helper
+    }
+
+    pub fn plugins(&self) -> &Arc<Plugins> {
+        &self.plugins
+    }
+
+    /// From now on, [`Self::has_waited`] holds.
+    pub fn expect_to_wait(&self) {
+        self.has_waited.store(true, Ordering::Relaxed);
     }
 
     /// Whether a lookup has waited for a command or a server, so that rendering may take any time.
@@ -120,7 +134,7 @@ impl Engine {
 
     /// Blocks this thread, and lets the runtime move its other work elsewhere.
     fn wait_for<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.has_waited.store(true, Ordering::Relaxed);
+        self.expect_to_wait();
         match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
             Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
             _ => work(),

@@ -56,16 +56,10 @@ impl<T: Copy> Table<T> {
         })
     }
 
-    /// A collection's name is looked up only when it is used, since a redirect may lead to a known one.
-    pub fn check(&self, name: &str) -> Result<()> {
-        if collections::split(name).is_some() { Ok(()) } else { self.get(name).map(drop) }
-    }
-
     pub fn get(&self, name: &str) -> Result<T> {
         self.entries.get(name).copied().ok_or_else(|| {
-            let unknown = Diagnostic::new(format!("there is no {} named '{name}'", self.kind))
-                .help("plugins written in Python are not run");
-            Fault::from(unknown.suggest(name, self.names()))
+            let unknown = Diagnostic::new(format!("there is no {} named '{name}'", self.kind));
+            Fault::from(if crate::foresight::is_rehearsal() { unknown } else { unknown.suggest(name, self.names()) })
         })
     }
 }

@@ -127,6 +127,10 @@ impl Templar {
     fn explain(&self, fault: Fault) -> TemplateError {
         let undefined = fault.is_undefined();
         let mut diagnostic = fault.diagnostic;
+        // Nobody reads it, and the search among all variables is slow.
+        if crate::foresight::is_rehearsal() {
+            return TemplateError { diagnostic, undefined };
+        }
         if let Some(name) = &fault.missing {
             diagnostic =
                 diagnostic.suggest(name, self.variables.names().iter().map(AsRef::as_ref).chain(globals::names()));

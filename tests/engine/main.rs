@@ -3,6 +3,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod check;
 mod concurrency;
 mod defaults;
 mod demo;
@@ -13,6 +14,7 @@ mod limits;
 mod lookahead;
 mod output;
 mod parsers;
+mod plugins;
 mod project;
 mod python;
 mod secrets;

@@ -32,12 +32,6 @@ struct Constructor<'a> {
 }
 
 pub fn read(inventory: &mut Inventory, root: &Node) -> Result<(), Diagnostic> {
-    let plugin = root.get("plugin").unwrap_or(root);
-    let name = plugin.as_text().unwrap_or("");
-    if !["constructed", "ansible.builtin.constructed", "ansible.legacy.constructed"].contains(&name) {
-        let error = plugin.origin.error(format!("the inventory plugin '{name}' is not supported"));
-        return Err(error.help("save what Ansible's ansible-inventory --list --yaml prints, and use that file"));
-    }
     warn_of_unknown_keys(inventory, root, &OPTIONS);
     let keyed_groups = match root.get("keyed_groups").filter(|list| !list.is_null()) {
         Some(list) => list.as_sequence().ok_or_else(|| list.origin.error("expected a list"))?,

@@ -3,6 +3,7 @@
 mod constructed;
 mod ini;
 mod literal;
+mod plugin;
 mod script;
 mod toml;
 mod yaml;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use fancy_regex::Regex;
 
+use self::plugin::Turn;
 use super::graph::{Graph, GroupId, UNGROUPED};
 use super::variables::Beside;
 use super::{Inventory, address};
@@ -31,7 +33,9 @@ pub fn read_all(inventory: &mut Inventory) -> Result<(), Diagnostic> {
     for source in &settings.inventory {
         let path = Path::new(source);
         if source.contains(',') && !path.exists() {
-            read_host_list(&mut inventory.graph, source);
+            if !plugin::offer(inventory, path, Turn::First)? {
+                read_host_list(&mut inventory.graph, source);
+            }
             continue;
         }
         let path = files::normalize(&std::path::absolute(path)?);
@@ -55,7 +59,7 @@ pub fn read_all(inventory: &mut Inventory) -> Result<(), Diagnostic> {
             graph.warnings.push(format!("'{name}' is the name of both a host and a group"));
         }
     }
-    Ok(())
+    inventory.run_early_vars_plugins()
 }
 
 /// `inventory_file` and `inventory_dir`.
@@ -110,8 +114,18 @@ impl From<Diagnostic> for Failure {
     }
 }
 
-/// Tries the formats in Ansible's order: script, YAML, INI. TOML is known by its extension.
 fn read_file(inventory: &mut Inventory, path: &Path) -> Result<(), Failure> {
+    if plugin::offer(inventory, path, Turn::First)? {
+        return Ok(());
+    }
+    read_natively(inventory, path).or_else(|failure| match plugin::offer(inventory, path, Turn::Last)? {
+        true => Ok(()),
+        false => Err(failure),
+    })
+}
+
+/// Tries the formats in Ansible's order: script, YAML, INI. TOML is known by its extension.
+fn read_natively(inventory: &mut Inventory, path: &Path) -> Result<(), Failure> {
     if files::is_program(path) {
         return Ok(script::read(&mut Reader::new(&mut inventory.graph, path), path)?);
     }
@@ -123,7 +137,7 @@ fn read_file(inventory: &mut Inventory, path: &Path) -> Result<(), Failure> {
     }
     let document = matches!(kind, FileKind::Yaml | FileKind::Bare).then(|| crate::yaml::parse(&source));
     match &document {
-        Some(Ok(root)) if root.get("plugin").is_some() => return Ok(constructed::read(inventory, root)?),
+        Some(Ok(root)) if root.get("plugin").is_some() => return Ok(plugin::read_named(inventory, root, path)?),
         Some(Ok(root)) if is_yaml_inventory(root, kind) => {
             return Ok(yaml::read(&mut Reader::new(&mut inventory.graph, path), root)?);
         }

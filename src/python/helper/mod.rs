@@ -74,9 +74,10 @@ impl Helper {
         Self(Arc::new(Pool::new(settings, keyring)))
     }
 
-    /// From now on Ansible's loaders also search the plugin folders of this playbook or role.
-    pub fn add_folder(&self, folder: &Path, is_playbook: bool) {
-        self.0.add_folder(folder, is_playbook);
+    /// From now on Ansible's loaders also search the plugin folders of this playbook or role. Returns whether
+    /// that is news.
+    pub(super) fn add_folder(&self, folder: &Path, is_playbook: bool) -> bool {
+        self.0.add_folder(folder, is_playbook)
     }
 
     /// Blocks the thread. `serve` answers what the request asks back, and may itself make requests.
@@ -84,16 +85,15 @@ impl Helper {
         &self,
         name: &str,
         arguments: Wire,
-        mut serve: impl FnMut(&str, Wire) -> Result<Wire, Error>,
+        serve: impl FnMut(&str, Wire) -> Result<Wire, Error>,
     ) -> Result<Wire, Error> {
         let lease = Lease::take(&self.0)?;
-        let mut message = Message::Ask(name.to_owned(), arguments);
-        loop {
-            match lease.worker().exchange(&message)? {
-                Turn::Asks(question, arguments) => message = serve(&question, arguments).into(),
-                Turn::Ends(outcome) => return lease.give_back(outcome),
-            }
-        }
+        let outcome = lease.converse(Message::Ask(name.to_owned(), arguments), serve)?;
+        lease.give_back(outcome)
+    }
+
+    pub fn reserve(&self) -> Result<Reserved, Error> {
+        Lease::take(&self.0).map(Reserved)
     }
 
     /// For a request that asks nothing back.
@@ -118,6 +118,15 @@ impl Helper {
                 Turn::Ends(outcome) => return lease.give_back(outcome),
             }
         }
+    }
+}
+
+/// One worker, for requests that share its state. They ask nothing back.
+pub struct Reserved(Lease);
+
+impl Reserved {
+    pub fn ask(&mut self, name: &str, arguments: Wire) -> Result<Wire, Error> {
+        self.0.converse(Message::Ask(name.to_owned(), arguments), |question, _| Err(unknown_question(question)))?
     }
 }
 

@@ -20,8 +20,6 @@ use crate::vault::Keyring;
 /// only when a request has waited this long.
 const GROWTH_INTERVAL: Duration = Duration::from_millis(25);
 
-const PATIENCE: Duration = Duration::from_secs(600);
-
 pub struct Pool {
     settings: Arc<Settings>,
     keyring: Arc<Keyring>,
@@ -50,13 +48,15 @@ impl Pool {
     }
 
     /// Ansible's loaders remember what they did not find, so the workers from before are let go.
-    pub fn add_folder(&self, path: &Path, is_playbook: bool) {
+    pub fn add_folder(&self, path: &Path, is_playbook: bool) -> bool {
         let folder = Folder { path: path.to_owned(), is_playbook };
         let mut state = self.state.lock();
-        if !state.folders.contains(&folder) && (is_playbook || holds_plugins(path)) {
+        let is_new = !state.folders.contains(&folder) && (is_playbook || holds_plugins(path));
+        if is_new {
             state.folders.push(folder);
             state.idle.clear();
         }
+        is_new
     }
 
     /// A free worker, or else the right to fork one.
@@ -77,7 +77,7 @@ impl Pool {
 
     fn fork(&self, server: &Server, folders: &[Folder]) -> Result<Arc<Worker>, Error> {
         let settings = &self.settings;
-        let worker = Worker::fork(server, Some(PATIENCE))
+        let worker = Worker::fork(server, settings.plugins.timeout)
             .map_err(|error| Error::new(format!("the Python helper does not answer: {error}")))?;
         let identities = self.keyring.identities().iter();
         let secrets: Vec<_> =
@@ -88,9 +88,10 @@ impl Pool {
             "verbosity": settings.verbosity,
             "inventory": settings.inventory,
             "subset": settings.limit,
-            "tags": settings.tags,
+            "tags": if settings.tags.is_empty() { json!(["all"]) } else { json!(settings.tags) },
             "skip_tags": settings.skip_tags,
             "forks": settings.forks,
+            "remote_user": settings.connection.user,
             "module_path": settings.module_path,
         });
         let setup = json!({ "folders": serde_json::to_value(folders)?, "secrets": secrets, "flags": flags });
@@ -128,6 +129,20 @@ impl Lease {
 
     pub fn worker(&self) -> &Arc<Worker> {
         &self.worker
+    }
+
+    /// The outer error is the worker's end.
+    pub fn converse(
+        &self,
+        mut message: Message,
+        mut serve: impl FnMut(&str, Wire) -> Result<Wire, Error>,
+    ) -> Result<Result<Wire, Error>, Error> {
+        loop {
+            match self.worker.exchange(&message)? {
+                Turn::Asks(question, arguments) => message = serve(&question, arguments).into(),
+                Turn::Ends(outcome) => return Ok(outcome),
+            }
+        }
     }
 
     pub fn give_back(mut self, outcome: Result<Wire, Error>) -> Result<Wire, Error> {

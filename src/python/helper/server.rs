@@ -49,6 +49,8 @@ impl Server {
         let mut command = Command::new(python);
         command.args(["-X", "utf8", "-c", START]).arg(folder.path());
         command.envs(settings.config_file.iter().map(|file| ("ANSIBLE_CONFIG", file)));
+        // What callbacks print is shown as plain text.
+        command.envs([("ANSIBLE_NOCOLOR", "1"), ("ANSIBLE_FORCE_COLOR", "0"), ("ANSIBLE_NOCOWS", "1")]);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let mut greeting = Vec::new();
         process.stdout.take().map(|mut out| out.read_to_end(&mut greeting)).transpose()?;

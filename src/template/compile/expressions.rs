@@ -5,10 +5,11 @@ use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, U
 use super::repair::RENAMED;
 use super::statements::Printer;
 use super::{Mode, quote};
+use crate::python::plugins::Kind;
 use crate::template::fault::{Result, fail, with_stack};
+use crate::template::foreign;
 use crate::template::machine::CALL;
 use crate::template::object::{Python, Value, View};
-use crate::template::{filters, predicates};
 
 impl<'a> Printer<'a> {
     pub(super) fn expression(&mut self, expression: &Expr<'a>) -> Result<String> {
@@ -43,12 +44,12 @@ impl<'a> Printer<'a> {
             }
             Expr::IfExpr(choice) => format!("({})", self.choice(choice)?),
             Expr::Filter(filter) => {
-                self.require(filters::FILTERS.check(filter.name))?;
+                self.require(Kind::Filter, filter.name)?;
                 let input = self.optional(filter.expr.as_ref(), "")?;
                 format!("{input}|filter({}{})", quote(filter.name), self.arguments(&filter.args, false)?)
             }
             Expr::Test(test) => {
-                self.require(predicates::TESTS.check(test.name))?;
+                self.require(Kind::Test, test.name)?;
                 let input = self.expression(&test.expr)?;
                 format!("{input}|test({}{})", quote(test.name), self.arguments(&test.args, false)?)
             }
@@ -63,8 +64,8 @@ impl<'a> Printer<'a> {
         expression.map_or_else(|| Ok(otherwise.to_owned()), |expression| self.expression(expression))
     }
 
-    fn require(&self, known: Result<()>) -> Result<()> {
-        if self.branches > 0 { Ok(()) } else { known }
+    fn require(&self, kind: Kind, name: &str) -> Result<()> {
+        if self.branches > 0 { Ok(()) } else { foreign::require(self.plugins, kind, name) }
     }
 
     fn constant(&self, value: &Value, may_hold_template: bool) -> Result<String> {

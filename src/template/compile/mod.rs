@@ -5,6 +5,7 @@
 //! minijinja loads an included template only from source. Lines keep their numbers.
 
 mod expressions;
+mod mentions;
 mod repair;
 mod statements;
 mod syntax;
@@ -13,6 +14,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use mentions::{Mention, mentions};
 use minijinja::Environment;
 use minijinja::machinery::{ast, parse};
 use parking_lot::RwLock;
@@ -21,6 +23,7 @@ pub use syntax::Syntax;
 
 use super::fault::{Fault, Result, fail, with_stack};
 use super::machine;
+use crate::python::plugins::Plugins;
 use crate::source::{Origin, Source};
 
 /// A chain such as `a + b + c + ...` is a tree as deep as it is long.
@@ -81,6 +84,7 @@ struct FileKey {
 
 pub struct Programs {
     pub environment: Environment<'static>,
+    plugins: Arc<Plugins>,
     /// A program's name is its index here.
     all: Arc<RwLock<Vec<Arc<Program>>>>,
     inline: RwLock<HashMap<Mode, HashMap<String, Arc<Program>>>>,
@@ -88,11 +92,11 @@ pub struct Programs {
 }
 
 impl Programs {
-    pub fn new() -> Self {
+    pub fn new(plugins: Arc<Plugins>) -> Self {
         let all = Arc::<RwLock<Vec<Arc<Program>>>>::default();
         let (mut environment, known) = (machine::environment(), all.clone());
         environment.set_loader(move |name| Ok(by_name(&known.read(), name).map(|program| program.printed.clone())));
-        Self { environment, all, inline: RwLock::default(), files: RwLock::default() }
+        Self { environment, plugins, all, inline: RwLock::default(), files: RwLock::default() }
     }
 
     pub fn named(&self, name: &str) -> Option<Arc<Program>> {
@@ -131,7 +135,7 @@ impl Programs {
 
     fn compile(&self, text: &str, syntax: Syntax, mode: Mode, source: Option<Arc<Source>>) -> Result<Arc<Program>> {
         with_stack(text.len().min(1 << 18) * STACK_PER_BYTE, || {
-            let mut program = translate(text, syntax, mode, source)?;
+            let mut program = translate(text, syntax, mode, source, &self.plugins)?;
             let mut all = self.all.write();
             program.name = all.len().to_string();
             let program = Arc::new(program);
@@ -149,7 +153,13 @@ fn by_name(all: &[Arc<Program>], name: &str) -> Option<Arc<Program>> {
     all.get(name.parse::<usize>().ok()?).cloned()
 }
 
-fn translate(text: &str, mut syntax: Syntax, mode: Mode, source: Option<Arc<Source>>) -> Result<Program> {
+fn translate(
+    text: &str,
+    mut syntax: Syntax,
+    mode: Mode,
+    source: Option<Arc<Source>>,
+    plugins: &Plugins,
+) -> Result<Program> {
     let is_expression = matches!(mode, Mode::Expression | Mode::Condition);
     let body = match mode {
         Mode::Template | Mode::File => syntax.read_header(text).map_err(|fault| locate(fault, source.as_ref(), 1))?,
@@ -181,7 +191,7 @@ fn translate(text: &str, mut syntax: Syntax, mode: Mode, source: Option<Arc<Sour
         _ => None,
     };
 
-    let mut printer = Printer::new(&body, &syntax, mode);
+    let mut printer = Printer::new(&body, &syntax, mode, plugins);
     let printed = printer.template(&template.children).map_err(|fault| at_line(fault, printer.line))?;
     let recurses = printer.recurses;
     Ok(Program { name: String::new(), variable, syntax, final_newlines, recurses, source, header_lines, printed })

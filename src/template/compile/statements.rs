@@ -8,12 +8,14 @@ use minijinja::machinery::ast::{self, Expr, Stmt};
 
 use super::repair::PRINT;
 use super::{Mode, Syntax, quote};
+use crate::python::plugins::Plugins;
 use crate::template::fault::{Result, fail};
 
 pub struct Printer<'a> {
     source: &'a str,
     syntax: &'a Syntax,
     pub(super) mode: Mode,
+    pub(super) plugins: &'a Plugins,
     out: String,
     pub line: usize,
     pub recurses: bool,
@@ -25,11 +27,12 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(source: &'a str, syntax: &'a Syntax, mode: Mode) -> Self {
+    pub fn new(source: &'a str, syntax: &'a Syntax, mode: Mode, plugins: &'a Plugins) -> Self {
         Self {
             source,
             syntax,
             mode,
+            plugins,
             out: String::new(),
             line: 1,
             recurses: false,

@@ -26,8 +26,10 @@ pub use sequences::flatten_into;
 
 use super::arguments::Args;
 use super::fault::Result;
+use super::foreign;
 use super::object::{Python, Value};
 use super::table::{Table, short_name};
+use crate::python::plugins::Kind;
 
 pub type Filter = fn(&Value, Args) -> Result<Value>;
 type Filters = &'static [(&'static str, Filter)];
@@ -63,7 +65,9 @@ pub static FILTERS: LazyLock<Table<Filter>> = LazyLock::new(|| {
 const TAKE_UNDEFINED: [&str; 6] = ["default", "d", "mandatory", "ternary", "type_debug", "map"];
 
 pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
-    let filter = FILTERS.find(name, args.scope)?;
+    let Some(filter) = foreign::native(Kind::Filter, &FILTERS, name, args.scope)? else {
+        return foreign::apply(Kind::Filter, name, input, args);
+    };
     let result = match TAKE_UNDEFINED.contains(&short_name(name)) {
         true => filter(input, args),
         false => input.usable().and_then(|input| filter(input, args.usable()?)),

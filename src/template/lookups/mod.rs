@@ -14,11 +14,13 @@ use std::sync::LazyLock;
 
 use super::arguments::Args;
 use super::fault::{Cause, Fault, Result, fail};
+use super::foreign;
 use super::object::{Data, Python, Sentinel, Value, View, list};
 use super::scope::Scope;
 use super::table::{Table, short_name};
 
 use crate::foresight;
+use crate::python::plugins::Kind;
 use crate::yaml::key_value;
 
 /// The terms are the positional arguments and the options the named ones.
@@ -74,7 +76,7 @@ pub fn call(mut args: Args, always_list: bool) -> Result<Value> {
     let Some(name) = args.shift() else { fail!("it needs a lookup's name") };
     let (name, as_list) = (name.string()?, args.take("wantlist").flag() || always_list);
     let on_error = args.take("errors").choice(&["strict", "warn", "ignore"])?;
-    let lookup = LOOKUPS.find(name, args.scope)?;
+    let lookup = foreign::native(Kind::Lookup, &LOOKUPS, name, args.scope)?;
     let items = match run(name, lookup, args) {
         Err(fault) if fault.cause == Cause::Failure && on_error != "strict" => {
             if on_error == "warn" {
@@ -96,11 +98,13 @@ pub fn call(mut args: Args, always_list: bool) -> Result<Value> {
 pub fn for_loop(scope: &Scope, name: &str, terms: Vec<Value>) -> Result<Vec<Value>> {
     let is_kept = |term: &Value| !matches!(term.view(), View::Sentinel(Sentinel::Omit));
     let args = Args::new(scope, terms.into_iter().filter(is_kept).collect());
-    let lookup = LOOKUPS.find(name, scope)?;
-    run(name, if short_name(name) == "first_found" { |args| files::first_found(args, true) } else { lookup }, args)
+    let in_loop: Lookup = |args| files::first_found(args, true);
+    let lookup = foreign::native(Kind::Lookup, &LOOKUPS, name, scope)?;
+    run(name, lookup.map(|lookup| if short_name(name) == "first_found" { in_loop } else { lookup }), args)
 }
 
-fn run(name: &str, lookup: Lookup, args: Args) -> Result<Vec<Value>> {
+fn run(name: &str, native: Option<Lookup>, args: Args) -> Result<Vec<Value>> {
+    let Some(lookup) = native else { return foreign::look_up(name, args) };
     let _disturbance = match WITH_SIDE_EFFECTS.contains(&short_name(name)) {
         true => Some(foresight::disturb().map_err(|refusal| Fault::new(refusal.to_string()))?),
         false => None,

@@ -12,8 +12,10 @@ pub use versions::loose as loose_version;
 use super::arguments::Args;
 use super::fault::Result;
 use super::filters::ADDRESS_TESTS;
+use super::foreign;
 use super::object::{Python, Value};
 use super::table::{Table, short_name};
+use crate::python::plugins::Kind;
 
 pub type Test = fn(&Value, Args) -> Result<bool>;
 pub type Tests = &'static [(&'static str, Test)];
@@ -26,7 +28,9 @@ pub static TESTS: LazyLock<Table<Test>> = LazyLock::new(|| {
 
 /// A boolean, or an undefined value if the test met one.
 pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
-    let test = TESTS.find(name, args.scope)?;
+    let Some(test) = foreign::native(Kind::Test, &TESTS, name, args.scope)? else {
+        return foreign::apply(Kind::Test, name, input, args);
+    };
     let result = match short_name(name) {
         "defined" | "undefined" if input.lacks_value() => test(input, args),
         _ => input.usable().and_then(|input| test(input, args.usable()?)),

@@ -5,6 +5,7 @@ From 2.19 on, text is a template only if it is tagged as one. Before, all text i
 
 import functools
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 import ansible.template
@@ -24,7 +25,7 @@ if HAS_TAGS:
     from ansible._internal._templating._jinja_common import UndefinedMarker
     from ansible._internal._templating._utils import Omit
 else:
-    from ansible.parsing.yaml.objects import AnsibleVaultEncryptedUnicode
+    from ansible.parsing.yaml.objects import AnsibleUnicode, AnsibleVaultEncryptedUnicode
     from ansible.utils.unsafe_proxy import AnsibleUnsafe, AnsibleUnsafeText
 
 
@@ -89,7 +90,7 @@ def omit(_: None) -> Any:
 
 
 def is_undefined_error(error: BaseException) -> bool:
-    return isinstance(error, errors.AnsibleUndefinedVariable | UndefinedError)
+    return isinstance(error, UndefinedError)
 
 
 def special(value: Any) -> tuple[str, Any] | None:
@@ -121,15 +122,24 @@ def as_data(value: Any) -> Any:
 
 
 def with_templates(value: Any) -> Any:
-    """Marks the text that this version of Ansible would render."""
-    if HAS_TAGS or isinstance(value, AnsibleUnsafe):
-        return value
+    """For rendering: marks the text that this version of Ansible would render."""
+    return value if HAS_TAGS else _marked(value, lambda text: not isinstance(text, AnsibleUnsafe))
+
+
+def as_variables(value: Any, trusts_all: bool = False) -> Any:
+    """For keeping: before 2.19, only what was loaded from YAML counts as the user's, and not what a service said."""
+    if trusts_all:
+        return _marked(value, lambda _: True)
+    return value if HAS_TAGS else _marked(value, lambda text: isinstance(text, AnsibleUnicode))
+
+
+def _marked(value: Any, is_trusted: Callable[[str], bool]) -> Any:
     if isinstance(value, str):
-        return _OldTemplate(value) if has_jinja(value) else value
+        return template(value) if has_jinja(value) and is_trusted(value) else value
     if isinstance(value, list | tuple):
-        return [with_templates(item) for item in value]
+        return [_marked(item, is_trusted) for item in value]
     if isinstance(value, dict):
-        return {key: with_templates(item) for key, item in value.items()}
+        return {key: _marked(item, is_trusted) for key, item in value.items()}
     return value
 
 

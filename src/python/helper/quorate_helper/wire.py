@@ -65,6 +65,8 @@ def _tagged(kind: str, payload: Any) -> dict[str, Any]:
 def _encode(value: Any) -> Any:
     if value is None or type(value) in (str, bool):
         return _tagged("omit", None) if value == runtime.OLD_OMIT else value
+    if isinstance(value, _Encoded):
+        return value.value
     if isinstance(value, Tagged):
         return _tagged(value._kind, _encode(value._payload))
     if special := runtime.special(value):
@@ -92,3 +94,13 @@ def _encode(value: Any) -> Any:
         items = [_encode(item) for item in value]
         return _tagged("tuple", items) if isinstance(value, tuple) else items
     return _tagged("object", [type(value).__name__, str(value)])
+
+
+class _Encoded:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def settled(value: Any) -> object:
+    """Encodes now what may not be readable later."""
+    return _Encoded(_encode(value))
