@@ -91,9 +91,9 @@ fn files_past_a_limit_are_refused_at_load() {
     let deep = "[".repeat(201) + &"]".repeat(201);
     for (name, text, words) in [
         ("group_vars/all.yml", "a0: &a0 x\n".to_owned() + &laughs.collect::<String>(), "more than 5000000 values"),
-        ("group_vars/all.yml", format!("a: {deep}"), "200"),
-        ("hosts", "h[0:99999][0:99999]".into(), "1000000"),
-        ("site.yml", "- import_playbook: /dev/zero".into(), "/dev/zero"),
+        ("group_vars/all.yml", format!("a: {deep}"), "200 levels"),
+        ("hosts", "h[0:99999][0:99999]".into(), "more than a million hosts"),
+        ("site.yml", "- import_playbook: /dev/zero".into(), "limit of 256 MiB"),
     ] {
         let outcome = capped(&Project::new("a", "- {hosts: all, tasks: [ping: ]}").with(name, &text));
         assert!(matches!(outcome.says(words).code, Some(1 | 4)), "{}", outcome.text);
