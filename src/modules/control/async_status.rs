@@ -23,7 +23,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         for removal in job.removals() {
             call.prepare(removal).await?;
         }
-        return Ok(Report::default().with("ansible_job_id", id).with("erased", job.marks(true).get("results_file")));
+        let report = Report::from(streams("", "")).with("started", false).with("finished", false);
+        return Ok(report.with("ansible_job_id", id).with("erased", job.marks(true).get("results_file")));
     }
     let Some(mut values) = result else {
         let mut values = job.marks(false);

@@ -102,7 +102,9 @@ impl Job {
     /// With `changed` and `failed` among its values. `None` while the job runs.
     pub async fn result(&self, host: &Observer) -> Result<Option<Map>, Failure> {
         let Some(bytes) = host.read(self.file("")).await? else {
-            return Err(Failure { values: self.marks(true), ..Failure::new("could not find job") });
+            let mut values = self.marks(true);
+            values.update(&streams("", ""));
+            return Err(Failure { values, ..Failure::new("could not find job") });
         };
         let stored = serde_json::from_slice::<Stored>(&bytes).ok().filter(|stored| stored.version == VERSION);
         let stored = stored

@@ -48,7 +48,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         }
         .boxed()
     });
-    let bytes = join(&together(reads.collect(), IN_FLIGHT).await?, call.args.text("delimiter").unwrap_or_default());
+    let bytes = join(&together(reads.collect(), IN_FLIGHT).await?, &delimiter(call.args.text("delimiter"), is_remote));
     let (md5, payload) = (hex::encode(Md5::digest(&bytes)), Payload::from(bytes));
     let dest = disk.path("dest").await?;
     let (path, old) = disk.follow(&dest, Some(Algorithm::Sha1)).await?;
@@ -70,13 +70,21 @@ async fn fragments(call: &Call<'_>, machine: &Observer, src: &Path) -> Result<Ve
     Ok(paths)
 }
 
-fn join(fragments: &[Vec<u8>], delimiter: &str) -> Vec<u8> {
+fn delimiter(given: Option<&str>, is_remote: bool) -> String {
     // Unquoted YAML leaves the backslashes in.
-    let parts = delimiter.split(r"\\").map(|part| part.replace(r"\n", "\n").replace(r"\t", "\t").replace(r"\r", "\r"));
+    let parts = given
+        .unwrap_or_default()
+        .split(r"\\")
+        .map(|part| part.replace(r"\n", "\n").replace(r"\t", "\t").replace(r"\r", "\r"));
     let mut delimiter = parts.collect::<Vec<_>>().join(r"\");
-    if !delimiter.is_empty() && !delimiter.ends_with('\n') {
+    // On the controller, Ansible adds a newline even after one.
+    if !(delimiter.is_empty() || is_remote && delimiter.ends_with('\n')) {
         delimiter.push('\n');
     }
+    delimiter
+}
+
+fn join(fragments: &[Vec<u8>], delimiter: &str) -> Vec<u8> {
     let mut joined = Vec::new();
     for (index, fragment) in fragments.iter().enumerate() {
         joined.extend(fragment);

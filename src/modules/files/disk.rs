@@ -22,7 +22,7 @@ pub struct Disk<'a> {
     identity: OnceCell<Identity>,
     has_selinux: OnceCell<bool>,
     /// The `diff` of the result, where it is a pair of mappings and not of texts.
-    properties_diff: Mutex<Option<Map>>,
+    properties_diff: Mutex<Option<(PathBuf, [Map; 2])>>,
 }
 
 pub enum Scratch<'a> {
@@ -147,16 +147,19 @@ impl<'a> Disk<'a> {
 
     /// Applies a change that `--diff` shows as properties of `path`, before and after.
     pub async fn change_properties(&self, writes: Vec<Write>, path: &Path, sides: [Map; 2]) -> Result<(), Failure> {
-        let mut diff = None;
         if self.call.diff_mode() {
-            let [before, after] = sides.map(|mut side| {
-                side.insert("path", path);
-                Value::from(side)
-            });
-            diff = Some(Diff::of_text("", indented(&before), indented(&after)));
-            *self.properties_diff.lock() = Some(map! { "before" => before, "after" => after });
+            let mut gathered = self.properties_diff.lock();
+            let (_, all) = gathered.get_or_insert_with(|| (path.into(), Default::default()));
+            all.iter_mut().zip(&sides).for_each(|(all, side)| all.update(side));
         }
-        self.call.apply(Change { writes, diff }).await.map(drop)
+        self.call.apply(Change { writes, diff: self.diff_of(path, sides) }).await.map(drop)
+    }
+
+    pub(super) fn diff_of(&self, path: &Path, sides: [Map; 2]) -> Option<Diff> {
+        self.call.diff_mode().then(|| {
+            let [before, after] = with_path(path, sides);
+            Diff::of_text("", indented(&before), indented(&after))
+        })
     }
 
     /// The return values that describe `path`. What was `seen` there is used unless the call changed something.
@@ -166,7 +169,11 @@ impl<'a> Disk<'a> {
     }
 
     pub async fn describe(&self, stat: Option<Stat>) -> Result<Report, Failure> {
-        let mut values: Map = self.properties_diff.lock().take().map(|diff| ("diff", diff)).into_iter().collect();
+        let mut values = Map::new();
+        if let Some((path, sides)) = self.properties_diff.lock().take() {
+            let [before, after] = with_path(&path, sides);
+            values.insert("diff", map! { "before" => before, "after" => after });
+        }
         if let Some(stat) = stat {
             let (owner, group) = self.owner_names(&stat).await?;
             values.update(&map! {
@@ -220,6 +227,13 @@ pub fn state_of(stat: Option<&Stat>) -> &'static str {
 /// A program with a path as its last argument, which cannot be taken for an option.
 pub fn command_on(program: &[&str], path: &Path) -> Process {
     Process::new(program.iter().copied().chain([&*Path::new(".").join(path).to_string_lossy()]))
+}
+
+fn with_path(path: &Path, sides: [Map; 2]) -> [Value; 2] {
+    sides.map(|mut side| {
+        side.insert("path", path);
+        side.into()
+    })
 }
 
 fn indented(value: &Value) -> String {

@@ -61,17 +61,17 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 }
 
 fn unreadable(call: &Call<'_>, src: &Path, stat: Option<&Stat>) -> Result<Report, Failure> {
+    let is_folder = stat.is_some_and(|stat| stat.kind == FileKind::Directory);
     let problem = match stat {
         None => "the remote file does not exist",
-        Some(stat) if stat.kind == FileKind::Directory => {
-            "remote file is a directory, fetch cannot work on directories"
-        }
+        Some(_) if is_folder => "remote file is a directory, fetch cannot work on directories",
         Some(_) => "the remote file is not readable",
     };
     if call.args.flag("fail_on_missing") {
         return Err(Failure::new(format!("{problem}: {}", src.display())).with("file", src));
     }
-    Ok(Report::message(format!("{problem}, not transferring, ignored")).with("file", src))
+    let ending = if is_folder { "" } else { ", not transferring, ignored" };
+    Ok(Report::message(format!("{problem}{ending}")).with("file", src))
 }
 
 /// Joins names that a host may have chosen, which must not lead out of `folder`.

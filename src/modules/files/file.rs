@@ -166,6 +166,7 @@ async fn link(
     if let (subject, Some(stat)) = subject(disk, &path, link.clone()).await? {
         disk.enforce(&subject, &stat, &permissions).await?;
     }
+    let src = src.filter(|_| disk.call.args.get("src").is_some() || disk.call.args.flag("follow"));
     Ok(disk.report(&path, link).await?.with("dest", path).with("src", src))
 }
 
@@ -174,8 +175,8 @@ async fn remove(disk: &Disk<'_>, path: &Path, old: Option<Stat>) -> Result<Repor
     if crate::files::normalize(path) == Path::new("/") {
         return Err(Failure::invalid("refusing to remove /"));
     }
-    if let Some(old) = old {
-        let mut before = map! { "state" => state_of(Some(&old)) };
+    if let Some(old) = &old {
+        let mut before = map! { "state" => state_of(Some(old)) };
         if old.kind == FileKind::Directory && disk.call.diff_mode() {
             let entries = disk.host.walk(path, None, false, None).await?;
             let (folders, files) = entries.iter().partition(|entry| entry.stat.kind == FileKind::Directory);
@@ -185,5 +186,7 @@ async fn remove(disk: &Disk<'_>, path: &Path, old: Option<Stat>) -> Result<Repor
         disk.change_properties(vec![Write::Remove { path: path.into() }], path, [before, map! { "state" => "absent" }])
             .await?;
     }
-    Ok(disk.describe(None).await?.with("path", path).with("state", "absent"))
+    let left = old.filter(|_| disk.call.check_mode());
+    let state = state_of(left.as_ref());
+    Ok(disk.describe(left).await?.with("path", path).with("state", state))
 }

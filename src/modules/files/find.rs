@@ -62,17 +62,19 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         limit => limit.map_or(usize::MAX, |limit| limit as usize),
     };
     let (mut examined, mut skipped, mut files) = (0, Map::new(), Vec::new());
+    let mut lacks_a_top = false;
     for top in call.args.texts("paths") {
         let top = disk.host.expand(&top).await?;
         if !disk.is_directory(top.as_ref()).await? {
             call.warn(format!("Skipped '{top}': it is not a directory"));
             skipped.insert(&top, format!("'{top}' is not a directory"));
+            lacks_a_top = true;
             continue;
         }
         let entries = entries_below(disk, top.as_ref()).await?;
         for (path, _) in entries.iter().filter(|(_, stat)| call.args.flag("recurse") && is_closed(stat)) {
             call.warn(format!("Skipped '{}': permission denied", path.display()));
-            skipped.insert(path.as_path(), "Permission denied");
+            skipped.insert(path.as_path(), format!("[Errno 13] Permission denied: '{}'", path.display()));
         }
         examined += entries.len();
         let jobs = entries.iter().map(|(path, stat)| describe_if_wanted(disk, filter, path, stat).boxed());
@@ -81,8 +83,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     }
     let message = match files.len() {
         found if found >= limit => "Limit of matches reached",
-        _ if skipped.is_empty() => "All paths examined",
-        _ => "Not all paths examined, check warnings for details",
+        _ if lacks_a_top => "Not all paths examined, check warnings for details",
+        _ => "All paths examined",
     };
     files.truncate(limit);
     Ok(Report::message(message)

@@ -45,18 +45,24 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Err(file.missing("Destination"));
     }
     let (text, message) = edit.apply(&file.text);
+    let is_link = file.path != path;
     let backup = match &file.stat {
         None if text.is_empty() => None,
         // The file that replaces a link must be as private as the one that it led to.
-        Some(stat) if file.path != path && text != file.text && !call.args.flag("follow") => {
+        Some(stat) if is_link && text != file.text && !call.args.flag("follow") => {
             let permissions = disk.permissions().await?.or_those_of(stat);
             file.path.clone_from(&path);
             file.write(&disk, &text, &permissions).await?
         }
         _ => file.save(&disk, &text, message).await?.backup,
     };
-    let message = if text == file.text { "OK" } else { message };
-    Ok(disk.report(&file.path, file.stat).await?.with("msg", message).with("path", path).with_backup(backup))
+    let message = if text == file.text || text == terminated(&file.text) { "OK" } else { message };
+    Ok(disk
+        .report(&path, file.stat.filter(|_| !is_link))
+        .await?
+        .with("msg", message)
+        .with("path", path)
+        .with_backup(backup))
 }
 
 struct Edit<'a> {

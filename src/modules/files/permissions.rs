@@ -7,7 +7,7 @@ use super::times::seconds;
 use super::{Disk, labels};
 use crate::host::{Attributes, FileKind, FileTime, Stat, Write};
 use crate::modules::system::accounts::Database;
-use crate::modules::{Failure, Parameter, Type};
+use crate::modules::{Change, Failure, Parameter, Type};
 use crate::value::{Map, Value};
 
 pub const PERMISSIONS: &[Parameter] = &[
@@ -132,6 +132,32 @@ impl Disk<'_> {
             self.change_properties(vec![write], path, sides).await?;
         }
         labels::enforce(self, path).await
+    }
+
+    /// Adds to the diff of a file that was replaced. Returns whether its permissions changed too.
+    pub(super) async fn show_permissions(
+        &self,
+        path: &Path,
+        old: &Stat,
+        permissions: &Permissions,
+    ) -> Result<bool, Failure> {
+        let sides = permissions.differences(old);
+        let differ = !sides[0].is_empty();
+        if differ {
+            self.call.apply(Change { writes: Vec::new(), diff: self.diff_of(path, sides) }).await?;
+        }
+        Ok(differ)
+    }
+
+    /// Whether they differ from what a new file gets by itself.
+    pub(super) async fn are_unusual(&self, permissions: &Permissions) -> Result<bool, Failure> {
+        let Attributes { mode, uid, gid, .. } = permissions.for_new(FileKind::File);
+        if mode.or(uid).or(gid).is_none() {
+            return Ok(false);
+        }
+        let own = self.identity().await?;
+        let pairs = [(mode, 0o666 & !own.umask), (uid, own.uid), (gid, own.gid)];
+        Ok(pairs.into_iter().any(|(wanted, usual)| wanted.is_some_and(|wanted| wanted != usual)))
     }
 
     /// Creates a folder and its missing parents.

@@ -6,12 +6,12 @@ use futures_util::future::{OptionFuture, join};
 
 use super::disk::Scratch;
 use super::paths::folder_of;
-use super::{Disk, Payload, Permissions, labels};
-
+use super::{Disk, Payload, Permissions, encoding, labels};
 use crate::host::{Attributes, Content, FileKind, Process, Stat, Write};
 use crate::modules::change::MAX_DIFF_BYTES;
 use crate::modules::process::{streams, words};
 use crate::modules::{Change, Diff, Failure, FailureKind, Parameter, Report, Type};
+use crate::value::bytes_from_text;
 
 pub const BACKUP: Parameter =
     Parameter::new("backup", Type::Bool, "Keep the old file beside the new one, with the time in its name.")
@@ -148,7 +148,9 @@ impl Disk<'_> {
             Some(_) => self.host.read_part(path, 0, MAX_DIFF_BYTES as u64 + 1).await?,
             None => Vec::new(),
         };
-        Ok(Some(Diff::of_file(path, &before, &payload.piece(self, 0).await?)))
+        let encoding = encoding::chosen(&self.call.args, "encoding");
+        let readable = |bytes: Vec<u8>| encoding.decode(&bytes).map_or(bytes, |text| bytes_from_text(&text));
+        Ok(Some(Diff::of_file(path, &readable(before), &readable(payload.piece(self, 0).await?))))
     }
 }
 

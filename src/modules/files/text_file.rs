@@ -18,6 +18,8 @@ pub const EDITED_FILE: &[Parameter] = &[
     encoding::parameter("encoding"),
 ];
 
+const OTHER_PERMISSIONS: &str = "ownership, perms or SE linux context changed";
+
 pub struct TextFile {
     /// With links resolved.
     pub path: PathBuf,
@@ -63,10 +65,16 @@ impl TextFile {
         let permissions = disk.permissions().await?;
         if let Some(stat) = self.stat.as_ref().filter(|_| text == self.text) {
             disk.enforce(&self.path, stat, &permissions).await?;
-            let message = if disk.call.has_changed() { "ownership, perms or SE linux context changed" } else { "" };
+            let message = if disk.call.has_changed() { OTHER_PERMISSIONS } else { "" };
             return Ok(Saved { backup: None, message: message.into() });
         }
-        Ok(Saved { backup: self.write(disk, text, &permissions).await?, message: message.into() })
+        let backup = self.write(disk, text, &permissions).await?;
+        let has_other_permissions = match &self.stat {
+            Some(old) => disk.show_permissions(&self.path, old, &permissions).await?,
+            None => !disk.call.check_mode() && disk.are_unusual(&permissions).await?,
+        };
+        let message = if has_other_permissions { format!("{message} and {OTHER_PERMISSIONS}") } else { message.into() };
+        Ok(Saved { backup, message })
     }
 
     pub async fn remove(&self, disk: &Disk<'_>) -> Result<(), Failure> {

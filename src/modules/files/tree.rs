@@ -16,6 +16,7 @@ use super::together::{IN_FLIGHT, together};
 use super::{Disk, Payload, Permissions, links};
 use crate::host::{Algorithm, Entry, FileKind, Stat};
 use crate::modules::{Failure, Report};
+use crate::value::Value;
 
 /// For one host. A large file counts with the two pieces of it that are in memory.
 const BYTES_IN_FLIGHT: usize = 20 << 20;
@@ -71,6 +72,11 @@ pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<R
     let entries = whole_tree(&disk.host, src, args.flag("local_follow"), Some(Algorithm::Sha1)).await?;
     let root = &root_of(src, ends_with_slash(src), &dest);
     let owners = &disk.permissions_with(None).await?;
+    let shown = match (disk.is_directory(&dest).await?, ends_with_slash(src)) {
+        (true, true) => dest.join(""),
+        (true, false) => root.clone(),
+        (false, _) => dest.clone(),
+    };
     ensure_folder(disk, &dest, owners, false).await?;
     duplicate_entry(disk, src, root.clone(), src_stat, owners).await?;
     let job = |index: usize| {
@@ -86,7 +92,7 @@ pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<R
         None => file_permissions(disk, Some(src_stat.mode)).await?,
     };
     ensure_folder(disk, &dest, &permissions, true).await?;
-    Ok(disk.report(&dest, None).await?.with("dest", dest))
+    Ok(disk.report(&shown, None).await?.with("dest", shown).with("checksum", Value::Null).with("md5sum", Value::Null))
 }
 
 async fn duplicate_entry(
