@@ -30,16 +30,22 @@ const BUNDLES: &[&str] = &[
 ];
 
 pub fn exchange(machine: &Machine, request: &HttpRequest, cancel: &Cancel) -> Result<HttpResponse, Refusal> {
-    let (response, body) = send(machine, request, Config::builder().timeout_global(Some(request.timeout)))?;
+    let config =
+        if request.is_patient { patient(request) } else { Config::builder().timeout_global(Some(request.timeout)) };
+    let (response, body) = send(machine, request, config)?;
     let body = wire::read_payload(cancel.guard(body)).doing("read the answer of", shown(&request.url))?;
     Ok(HttpResponse { body, ..response })
 }
 
 /// The head of the response, and its body still to be read. It may take any time while it keeps coming.
 pub fn download(machine: &Machine, request: &HttpRequest) -> Result<(HttpResponse, impl Read + use<>), Refusal> {
+    send(machine, request, patient(request))
+}
+
+fn patient(request: &HttpRequest) -> ConfigBuilder<AgentScope> {
     let stall = Some(request.timeout);
     let config = Config::builder().timeout_resolve(stall).timeout_connect(stall);
-    send(machine, request, config.timeout_per_read(stall).timeout_per_write(stall))
+    config.timeout_per_read(stall).timeout_per_write(stall)
 }
 
 impl HttpResponse {

@@ -244,7 +244,13 @@ pub struct Stat {
     pub uid: u32,
     pub gid: u32,
     pub size: u64,
+    /// Of 512 bytes each.
+    pub blocks: u64,
+    /// The best size for a read or a write.
+    pub block_size: u64,
     pub device: u64,
+    /// The device that a device file stands for.
+    pub device_type: u64,
     pub inode: u64,
     pub links: u64,
     pub accessed: FileTime,
@@ -345,8 +351,9 @@ pub struct HttpRequest {
     pub headers: Vec<(String, String)>,
     #[serde(with = "serde_bytes")]
     pub body: Vec<u8>,
-    /// Bounds the whole exchange; for a download, each stall instead.
+    /// Bounds the whole exchange; for a download or with `is_patient`, each stall instead.
     pub timeout: Duration,
+    pub is_patient: bool,
     pub follow_redirects: bool,
     pub trust: Trust,
     /// PEM files on the machine: a certificate chain and its key.
@@ -364,6 +371,7 @@ impl HttpRequest {
             headers: Vec::new(),
             body: Vec::new(),
             timeout,
+            is_patient: false,
             follow_redirects: true,
             trust: Trust::System,
             client_certificate: None,

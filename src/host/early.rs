@@ -93,6 +93,10 @@ impl Carrier for Remembering {
         self.live.is_controller()
     }
 
+    fn is_over_ssh(&self) -> bool {
+        self.live.is_over_ssh()
+    }
+
     fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>> {
         match request {
             Request::Read(read) if may_be_early(&read) => Box::pin(self.read(read)),

@@ -277,6 +277,10 @@ impl Carrier for LinkCarrier {
         matches!(self.link.route, Route::Local(_))
     }
 
+    fn is_over_ssh(&self) -> bool {
+        matches!(self.link.route, Route::Ssh(..))
+    }
+
     fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, HostError>> {
         Box::pin(self.link.request(&self.account, request))
     }

@@ -75,6 +75,10 @@ pub trait Carrier: Send + Sync {
     fn is_controller(&self) -> bool {
         false
     }
+
+    fn is_over_ssh(&self) -> bool {
+        false
+    }
 }
 
 /// A machine that may be changed. Modules never hold one: they get its [`Observer`].

@@ -34,6 +34,10 @@ impl Observer {
         self.carrier.is_controller()
     }
 
+    pub fn is_over_ssh(&self) -> bool {
+        self.carrier.is_over_ssh()
+    }
+
     pub async fn identity(&self) -> Result<Identity, HostError> {
         expect_reply!(self.ask(Read::Identity).await?, Identity)
     }

@@ -82,7 +82,7 @@ impl Shell {
             return Err(Fault::said("the address is neither http nor https"));
         }
         let (name, mut settings) = match client {
-            Client::Curl => ("curl", curl_settings(request, file.is_some())),
+            Client::Curl => ("curl", curl_settings(request, file.is_some() || request.is_patient)),
             Client::Wget => ("wget", wget_settings(request)),
         };
         settings.extend(self.tls_settings(client, request));
@@ -98,7 +98,7 @@ impl Shell {
         let run = self.session.run(job.words(proxies).given(&request.body));
         let output = match (client, file) {
             // Its own timeouts bound only each stall.
-            (Client::Wget, None) => {
+            (Client::Wget, None) if !request.is_patient => {
                 tokio::time::timeout(request.timeout, run).await.unwrap_or_else(|_| Err(Fault::said("timeout")))?.output
             }
             _ => run.await?.output,
@@ -149,11 +149,11 @@ fn has_body(request: &HttpRequest) -> bool {
     !request.body.is_empty() || ["POST", "PUT", "PATCH"].contains(&request.method.as_str())
 }
 
-fn curl_settings(request: &HttpRequest, is_download: bool) -> Settings {
+fn curl_settings(request: &HttpRequest, is_patient: bool) -> Settings {
     let mut all: Settings = ["silent", "show-error", "globoff", "http1.1"].map(|flag| (flag, String::new())).into();
     all.extend(settings([("url", &request.url), ("dump-header", "/dev/fd/2"), ("user-agent", "quorate")]));
     let seconds = request.timeout.as_secs_f64().max(0.001);
-    if is_download {
+    if is_patient {
         let stall = seconds.ceil().to_string();
         all.extend(settings([("connect-timeout", &stall), ("speed-time", &stall), ("speed-limit", "1")]));
     } else {

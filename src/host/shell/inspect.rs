@@ -175,9 +175,15 @@ fn parse_identity(printed: &[u8]) -> Option<Identity> {
     })
 }
 
+/// As Linux packs it, whatever the controller runs on.
+fn device_number(major: u64, minor: u64) -> u64 {
+    (major >> 12) << 44 | (minor >> 8) << 20 | (major & 0xfff) << 8 | minor & 0xff
+}
+
 fn parse_stat(line: &[u8], detail: &[u8]) -> Option<Stat> {
     let words: Vec<&str> = str::from_utf8(line).ok()?.split(' ').collect();
-    let ([mode, uid, gid, size, device, inode, links, seconds @ ..], dates) = words.split_first_chunk::<10>()?;
+    let ([mode, uid, gid, size, blocks, block_size, device, major, minor, inode, links, seconds @ ..], dates) =
+        words.split_first_chunk::<14>()?;
     let mut fractions = dates.iter().filter_map(|word| word.split_once('.')?.1.parse().ok());
     let [accessed, modified, status_changed] = seconds
         .map(|seconds| Some(FileTime { seconds: seconds.parse().ok()?, nanoseconds: fractions.next().unwrap_or(0) }));
@@ -200,7 +206,10 @@ fn parse_stat(line: &[u8], detail: &[u8]) -> Option<Stat> {
         uid: uid.parse().ok()?,
         gid: gid.parse().ok()?,
         size: size.parse().ok()?,
+        blocks: blocks.parse().ok()?,
+        block_size: block_size.parse().ok()?,
         device: device.parse().ok()?,
+        device_type: device_number(u64::from_str_radix(major, 16).ok()?, u64::from_str_radix(minor, 16).ok()?),
         inode: inode.parse().ok()?,
         links: links.parse().ok()?,
         accessed: accessed?,

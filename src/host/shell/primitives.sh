@@ -42,7 +42,7 @@ q_identity() {
 q_examine() {
   q_follow=$1 q_summer=$2
   shift 2
-  stat ${q_follow:+-L} -c '%f %u %g %s %d %i %h %X %Y %Z %x %y %z' "$@" || exit
+  stat ${q_follow:+-L} -c '%f %u %g %s %b %o %d %t %T %i %h %X %Y %Z %x %y %z' "$@" || exit
   for q_each; do
     [ -r "$q_each" ] && printf r
     [ -w "$q_each" ] && printf w

@@ -61,6 +61,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     values.update(&flags);
     values.update(&map! {
         "exists" => true, "readable" => stat.readable, "writeable" => stat.writable, "executable" => stat.executable,
+        "block_size" => stat.block_size, "device_type" => stat.device_type,
     });
     if let Some(target) = stat.link_target {
         values.update(&map! { "lnk_target" => target, "lnk_source" => disk.host.resolve(path).await? });
@@ -96,6 +97,7 @@ pub(super) async fn properties(disk: &Disk<'_>, path: &Path, stat: &Stat) -> Res
     let mut values = map! {
         "path" => path, "mode" => format!("{:04o}", stat.mode), "uid" => stat.uid, "gid" => stat.gid,
         "size" => stat.size, "inode" => stat.inode, "dev" => stat.device, "nlink" => stat.links,
+        "blocks" => stat.blocks, "disk_usage_bytes" => stat.blocks.saturating_mul(512),
         "atime" => seconds(stat.accessed), "mtime" => seconds(stat.modified), "ctime" => seconds(stat.status_changed),
     };
     for (name, kind) in [

@@ -34,7 +34,7 @@ const PARAMETERS: &[Parameter] = &[
         .choices(&["safe", "all", "none", "urllib2", "yes", "no"])
         .default("safe"),
     Parameter::new("ca_path", Type::Text, "A PEM file on the host with the only authorities to trust."),
-    Parameter::new("timeout", Type::Int, "Seconds for the exchange; with `dest`, for each stall.").default("30"),
+    Parameter::new("timeout", Type::Int, "Seconds that the exchange may stall.").default("30"),
     Parameter::new("creates", Type::Text, "No request is made if this path exists."),
     Parameter::new("removes", Type::Text, "No request is made unless this path exists."),
     Parameter::unsupported("unix_socket", Type::Text),

@@ -44,6 +44,7 @@ pub async fn request(disk: &Disk<'_>, method: &str, url: &str) -> Result<HttpReq
     let (chain, key) = (disk.optional_path("client_cert").await?, disk.optional_path("client_key").await?);
     let mut request = HttpRequest {
         method: method.into(),
+        is_patient: true,
         follow_redirects: false,
         use_proxy: args.flag("use_proxy"),
         client_certificate: chain.map(|chain| (chain.clone(), key.unwrap_or(chain))),
