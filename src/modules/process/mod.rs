@@ -8,8 +8,8 @@ pub mod reconnect;
 pub mod script;
 pub mod words;
 
-use super::{Failure, Report};
-use crate::host::Output;
+use super::{Call, Failure, Report};
+use crate::host::Process;
 use crate::map;
 use crate::value::{Map, Value};
 
@@ -24,9 +24,22 @@ pub fn lines(text: &str) -> Value {
     text.replace("\r\n", "\n").split_terminator(BREAKS).collect()
 }
 
-/// The result of `raw` and `script`, whose output is never trimmed.
-fn verbatim(output: &Output) -> Result<Report, Failure> {
-    let mut values = streams(&output.stdout_text(), &output.stderr_text());
+/// Runs the process of `raw` or `script`, whose output is never trimmed. `None` in check mode.
+///
+/// Over SSH, Ansible gives these two a terminal, and playbooks rely on what that does to the output: errors are part of
+/// it, and lines end in CRLF.
+async fn run_verbatim(call: &Call<'_>, mut process: Process) -> Result<Option<Report>, Failure> {
+    let is_refused = call.templar().variable("ansible_ssh_use_tty")?.and_then(|wanted| wanted.to_bool()) == Some(false);
+    let has_terminal = !is_refused && call.host().await?.is_over_ssh();
+    if has_terminal {
+        process.argv.splice(..0, ["/bin/sh", "-c", r#"exec "$@" 2>&1"#, "sh"].map(String::from));
+    }
+    let Some(output) = call.run(process).await? else { return Ok(None) };
+    let stdout = if has_terminal { output.stdout_text().replace('\n', "\r\n") } else { output.stdout_text() };
+    let mut values = streams(&stdout, &output.stderr_text());
     values.insert("rc", output.status);
-    if output.succeeded() { Ok(values.into()) } else { Err(Failure { values, ..Failure::new("non-zero return code") }) }
+    match output.succeeded() {
+        true => Ok(Some(values.into())),
+        false => Err(Failure { values, ..Failure::new("non-zero return code") }),
+    }
 }

@@ -1,4 +1,4 @@
-use super::verbatim;
+use super::run_verbatim;
 use crate::host::Process;
 use crate::modules::{Call, Failure, Form, Module, Parameter, Report, Type};
 
@@ -23,5 +23,5 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         None => call.host().await?.identity().await?.shell,
     };
     let process = Process::new([&shell, "-c", call.args.required_text("_raw_params")?]);
-    call.run(process).await?.as_ref().map_or(Ok(skipped), verbatim)
+    Ok(run_verbatim(call, process).await?.unwrap_or(skipped))
 }

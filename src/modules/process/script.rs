@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::command::{GUARDS, LINE, reason_to_skip};
-use super::{verbatim, words};
+use super::{run_verbatim, words};
 use crate::host::{Attributes, Process, Write};
 use crate::modules::files::{Disk, Payload, Scratch, find_file};
 use crate::modules::{Call, Change, Failure, Form, Module, Parameter, Report, Type};
@@ -46,9 +46,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         // The interpreter and the arguments are shell text, as in Ansible.
         let quoted = words::join(&[path.to_string_lossy().into()])?;
         let line = format!("{} {quoted}{arguments}", args.text("executable").unwrap_or_default());
-        call.run(Process { directory, ..Process::new(["/bin/sh", "-c", &line]) }).await
+        run_verbatim(call, Process { directory, ..Process::new(["/bin/sh", "-c", &line]) }).await
     };
-    disk.with_scratch(Scratch::Folder, work).await?.flatten().as_ref().map_or(Ok(Report::default()), verbatim)
+    Ok(disk.with_scratch(Scratch::Folder, work).await?.flatten().unwrap_or_default())
 }
 
 /// The first word, and the rest as it was written.
