@@ -1,6 +1,7 @@
 //! The command line. Through a link named as one of Ansible's commands, the binary is that command.
 
 mod check;
+mod doc;
 mod exec;
 mod extra_vars;
 mod flags;
@@ -53,6 +54,8 @@ enum Command {
     Exec(exec::Arguments),
     /// List the modules and plugins that playbooks need, as native, Python or unsupported
     Check(check::Arguments),
+    /// Describe the built-in modules and their parameters
+    Doc(doc::Arguments),
     /// Show the inventory, as ansible-inventory does
     Inventory(inventory::Arguments),
     /// Encrypt and decrypt files and values, as ansible-vault does
@@ -107,6 +110,7 @@ pub fn main(arguments: Vec<OsString>) -> io::Result<ExitCode> {
             Command::Run(arguments) => return exit(run::run(arguments)),
             Command::Exec(arguments) => return exit(exec::run(arguments)),
             Command::Check(arguments) => check::run(arguments),
+            Command::Doc(arguments) => doc::run(arguments),
             Command::Inventory(arguments) => inventory::run(arguments),
             Command::Vault(arguments) => vault::run(arguments),
             Command::Galaxy(arguments) => galaxy::run(arguments),
