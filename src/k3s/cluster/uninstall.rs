@@ -22,7 +22,9 @@ impl Cluster<'_> {
         systemctl(self.call, host, &["stop", unit.role.unit()]).await?;
         // Not `disable`, which would also unlink a unit that lies outside systemd's own folders.
         let link = Path::new("/etc/systemd/system/multi-user.target.wants").join(unit.role.unit());
-        self.call.apply_on(host, Write::Remove { path: link }).await.map(drop)
+        self.call.apply_on(host, Write::Remove { path: link }).await?;
+        // Until then systemd goes on saying that the unit is enabled.
+        systemctl(self.call, host, &["daemon-reload"]).await
     }
 
     /// The unit goes last, so that an interrupted run leaves what the next one needs to find the rest.
