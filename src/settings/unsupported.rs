@@ -1,7 +1,7 @@
 //! Settings that would change behaviour, and that Quorate cannot obey.
 //!
-//! Those in no table concern machinery that Quorate does not have, such as pipelining and temporary
-//! folders for Python, or other commands, such as `ansible-galaxy`.
+//! Those in no table concern machinery that Quorate does not have, such as pipelining, or are read by
+//! Ansible's own code, such as `ansible-galaxy`.
 
 use super::Config;
 use crate::source::Diagnostic;
@@ -33,6 +33,8 @@ const SKIPPED: &[Row] = &[
         &["default", "yaml", "community.general.yaml", "json", "ansible.posix.json"],
     ),
     ("defaults.check_mode_markers ANSIBLE_CHECK_MODE_MARKERS", &["false"]),
+    ("defaults.keep_remote_files ANSIBLE_KEEP_REMOTE_FILES", &["false"]),
+    ("defaults.python_module_rlimit_nofile ANSIBLE_PYTHON_MODULE_RLIMIT_NOFILE", &["0"]),
     ("defaults.display_args_to_stdout ANSIBLE_DISPLAY_ARGS_TO_STDOUT", &["false"]),
     ("defaults.display_failed_stderr ANSIBLE_DISPLAY_FAILED_STDERR", &["false"]),
     ("defaults.show_per_host_start ANSIBLE_SHOW_PER_HOST_START", &["false"]),

@@ -46,3 +46,16 @@ fn only_a_task_that_is_reached_fails() {
 fn a_module_of_the_project_is_not_replaced_by_one_of_the_same_name() {
     project("    - ping:").with("library/ping.py", "").run(&[]).exits(2).says("2.18 or later was not found");
 }
+
+#[test]
+fn galaxy_becomes_the_runtimes_own_with_every_argument_and_its_exit_code() {
+    let python = r#"#!/bin/sh
+        [ "$1" = -c ] && exec echo "{\"python\": \"$0\", \"version\": \"$VERSION\", \"package\": \"\", \"search_path\": []}"
+        shift 3; printf '[%s]' "$@"; exit 7"#;
+    let galaxy = |version: &str| {
+        let project = project("").with("python", &python.replace("$VERSION", version));
+        project.quorate(&["galaxy", "--help", "install", "-r", "my requirements.yml"])
+    };
+    galaxy("2.18.0").exits(7).says("[--help][install][-r][my requirements.yml]");
+    galaxy("2.17.9").exits(1).says("has 2.17.9");
+}

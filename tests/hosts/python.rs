@@ -88,6 +88,9 @@ fn a_dead_interpreter_fails_one_task_and_a_changed_login_is_followed(lab: &Lab) 
     prepare(lab);
     let play = r#"
 - {probe: act=kill, ignore_errors: true}
+- {probe: , register: idle}
+- command: kill -9 {{ idle.parent }}
+- probe:
 - {probe: {run: "useradd -m guest"}, become: true}
 - {probe: , become: true, become_user: guest}
 - {probe: {run: "usermod -aG games guest"}, become: true}
@@ -109,7 +112,7 @@ fn an_action_plugin_moves_large_files_and_chooses_its_account(lab: &Lab) {
 
 fn a_module_ends_with_a_killed_controller(lab: &Lab) {
     prepare(lab);
-    let remote = || lab.shell(HOST, "pgrep -af '^sleep 987|QUORATE_[R]UNNER' || true");
+    let remote = || lab.shell(HOST, "pgrep -af '^sleep 987|<[q]uorate>' || true");
     lab.write("hang.yml", "- {hosts: all, gather_facts: false, tasks: [{probe: act=hang, become: true}]}");
     let mut running = controller(lab, "hang.yml").stdout(Stdio::null()).spawn().unwrap();
     eventually("the module hangs", || remote().contains("sleep 987"));

@@ -118,6 +118,7 @@ impl Job {
             }
         };
         Ok(values.map(|mut values| {
+            result::disarm(&mut values);
             values.update(&self.marks(true));
             values
         }))

@@ -4,6 +4,7 @@ mod bundle;
 mod interpreter;
 mod library;
 pub mod result;
+mod runner;
 mod staging;
 mod style;
 mod warm;
@@ -17,9 +18,9 @@ pub use library::Library;
 pub use warm::Interpreters;
 
 use self::bundle::{Body, Code};
+use self::runner::Launch;
 use self::staging::Program;
 use self::style::Style;
-use self::warm::Launch;
 use crate::host::{Pool, Target, Write};
 use crate::modules::control::job::{Job, Record};
 use crate::modules::{Failure, Outcome, Surroundings};
@@ -79,11 +80,10 @@ impl Task<'_> {
             return Ok(Found { name: name.to_owned(), path: own, action: None });
         }
         let found = self.catalog.find(self.variables.helper(), name, self.collections).await;
+        let is_listed = |found: &Found| self.collections.iter().any(|own| found.name.starts_with(&format!("{own}.")));
         match (found, own) {
             // Ansible's loaders are not told of `--module-path`.
-            (Ok(found), Some(own)) if found.name.starts_with("ansible.builtin.") => {
-                Ok(Found { path: Some(own), ..found })
-            }
+            (Ok(found), Some(own)) if !is_listed(&found) => Ok(Found { path: Some(own), ..found }),
             (Err(_), Some(own)) if !may_have_action => {
                 Ok(Found { name: name.to_owned(), path: Some(own), action: None })
             }
@@ -108,8 +108,8 @@ impl Task<'_> {
                     let output = self.interpreters.run(self.pool, &self.target, &launch, bundle, &arguments).await?;
                     return Ok(result::parse(&output));
                 }
-                let job = serde_json::to_vec(&warm::Job::whole(bundle, &arguments))?;
-                let code = warm::RUNNER.into();
+                let job = serde_json::to_vec(&runner::Job::whole(bundle, &arguments))?;
+                let code = runner::RUNNER.into();
                 Program { interpreter: command, name: "runner.py".into(), code, arguments: Some(job) }
             }
             Body::Program(style, bytes) => self.program(&code, *style, bytes, &all).await?,

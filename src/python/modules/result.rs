@@ -1,5 +1,7 @@
 //! What a module printed, as a result. All of it is data, and a host is not trusted to have made sense.
 
+use fancy_regex::{Captures, Regex};
+
 use crate::host::Output;
 use crate::map;
 use crate::modules::process::lines;
@@ -20,17 +22,9 @@ pub fn parse(output: &Output) -> Map {
     if !after.trim().is_empty() {
         warnings.push(format!("Module invocation had junk after the JSON data: {}", after.trim()));
     }
-    values.entries_mut().retain(|name, _| {
-        let is_reserved = name.as_str().is_some_and(|name| name.starts_with("_ansible_"));
-        warnings.extend(is_reserved.then(|| format!("Removed reserved key {} from module result.", name.repr())));
-        !is_reserved
-    });
-    for own in ["invocation", "add_host", "add_group", "ansible_stats", "unreachable"] {
-        values.remove(own);
-    }
-    if let Some(Value::Map(facts)) = values.entries_mut().get_mut("ansible_facts") {
-        facts.entries_mut().retain(|name, _| !name.to_string().contains("discovered_interpreter_"));
-    }
+    let reserved = values.keys().filter(|name| is_reserved(name));
+    warnings.extend(reserved.map(|name| format!("Removed reserved key {} from module result.", name.repr())));
+    disarm(&mut values);
     if let Some(exception) = values.remove("exception").filter(|exception| exception.get("event").is_some()) {
         values.entries_mut().entry("msg".into()).or_insert_with(|| message(&exception).into());
     }
@@ -41,6 +35,19 @@ pub fn parse(output: &Output) -> Map {
         }
     }
     complete(values)
+}
+
+/// Takes out what only an action plugin may say, since it steers the run.
+pub fn disarm(values: &mut Map) {
+    const OWN: [&str; 5] = ["invocation", "add_host", "add_group", "ansible_stats", "unreachable"];
+    values.entries_mut().retain(|name, _| !is_reserved(name) && !name.as_str().is_some_and(|name| OWN.contains(&name)));
+    if let Some(Value::Map(facts)) = values.entries_mut().get_mut("ansible_facts") {
+        facts.entries_mut().retain(|name, _| !name.to_string().contains("discovered_interpreter_"));
+    }
+}
+
+fn is_reserved(name: &Value) -> bool {
+    name.as_str().is_some_and(|name| name.starts_with("_ansible_"))
 }
 
 /// Adds what Ansible derives from a result.
@@ -65,8 +72,19 @@ fn find_object(text: &str) -> Option<(Map, &str)> {
     });
     let (start, ..) = spans.clone().find(|(.., line)| line.starts_with('{'))?;
     let (_, end, _) = spans.filter(|(.., line)| line.ends_with('}')).last()?;
-    let object = Value::from_json(text.get(start..end)?).ok()?;
+    let json = text.get(start..end)?;
+    let object = Value::from_json(json).or_else(|_| Value::from_json(&with_own_escapes(json))).ok()?;
     Some((object.as_map()?.clone(), &text[end..]))
+}
+
+/// Python writes a byte that is not UTF-8 as half of a surrogate pair.
+fn with_own_escapes(json: &str) -> String {
+    let Ok(escape) = Regex::new(r"\\\\|\\ud[89ab]..\\u....|\\udc([89a-f].)") else { return json.to_owned() };
+    let replace = |found: &Captures<str>| match found.get(1) {
+        Some(byte) => format!(r"\udbff\udf{}", byte.as_str()),
+        None => found[0].to_owned(),
+    };
+    escape.replace_all(json, replace).into_owned()
 }
 
 fn listed(value: Option<Value>) -> Vec<Value> {
@@ -106,7 +124,7 @@ pub fn outcome(values: Map, diff_mode: bool) -> Outcome {
     let (unreachable, aborted) = (flag("unreachable"), flag("_ansible_aborted"));
     let (always_shown, secret) = (flag("_ansible_verbose_always"), flag("_ansible_no_log"));
     let asked = listed(values.remove("_ansible_effects"));
-    values.entries_mut().retain(|name, _| !name.as_str().is_some_and(|name| name.starts_with("_ansible_")));
+    values.entries_mut().retain(|name, _| !is_reserved(name));
     let warnings = listed(values.remove("warnings")).iter().map(message).collect();
     let diffs = listed(values.get("diff").filter(|_| diff_mode && changed).cloned()).iter().flat_map(diffs).collect();
     let result = if failed || unreachable {
@@ -164,4 +182,31 @@ fn diffs(diff: &Value) -> Vec<Diff> {
     let notes = skips.into_iter().flatten().chain(diff.get("prepared").map(|_| text("prepared")));
     let has_sides = diff.get("before").is_some() && diff.get("after").is_some();
     has_sides.then_some(sides).into_iter().chain(notes.map(|note| Diff::note("", note))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::bytes_from_text;
+
+    fn printed(text: &str) -> Map {
+        parse(&Output { stdout: text.into(), ..Output::default() })
+    }
+
+    #[test]
+    fn a_host_cannot_steer_the_run() {
+        let values = printed(
+            r#"{"_ansible_effects": [["add_host", {"host_name": "x"}]], "ansible_stats": {"data": {"a": 1}},
+                "unreachable": true, "ansible_facts": {"discovered_interpreter_python": "/x", "kept": 1}}"#,
+        );
+        let effects = outcome(values, false).result.unwrap().effects;
+        assert!(matches!(&effects[..], [Effect::Facts(facts)] if *facts == map! { "kept" => 1 }), "{effects:?}");
+    }
+
+    #[test]
+    fn bytes_that_are_not_text_are_kept() {
+        let values = printed(r#"{"name": "\udcff \ud83d\udc80 \\udcff"}"#);
+        let expected = [&b"\xff "[..], "\u{1f480} \\udcff".as_bytes()].concat();
+        assert_eq!(bytes_from_text(values.get("name").unwrap().as_str().unwrap()), expected);
+    }
 }

@@ -1,6 +1,6 @@
 """Runs Ansible's Python modules on a host. It needs Python 3.8 and nothing beyond the standard library.
 
-Without arguments it serves: each line of input is a job, which runs in a fork of this warm process, and each line
+Started by `runner.rs` it serves: each line of input is a job, which runs in a fork of this warm process, and each line
 of output is an answer. With a file's name it runs the one job in that file.
 
 Only code is kept warm, and only that of the standard library and of `ansible.module_utils.basic`. What a module's
@@ -178,7 +178,7 @@ class Child:
 
 
 class Server:
-    def __init__(self) -> None:
+    def __init__(self, login_files: list[str]) -> None:
         self.input, self.output = os.dup(0), os.fdopen(os.dup(1), "w")
         with open(os.devnull) as nothing:
             os.dup2(nothing.fileno(), 0)
@@ -186,7 +186,7 @@ class Server:
         self.children: dict[int, Child] = {}
         self.unread = bytearray()
         self.installation = installation()
-        self.login_files = [os.path.expanduser(path) for path in os.environ.pop("QUORATE_LOGIN_FILES").split(":")]
+        self.login_files = [os.path.expanduser(path) for path in login_files]
         self.warm_bundle = ""
         self.alarm = os.pipe()
         for end in self.alarm:
@@ -279,6 +279,7 @@ class Server:
             self.warm_up(bundle)
         ours, theirs = zip(*(os.pipe() for _ in range(3)))
         child = Child(job["id"], list(ours), logins(self.login_files))
+        self.answer(id=job["id"], answer="begun")
         sys.stdout.flush()
         # Or a collection in the fork would touch, and so copy, every page.
         gc.freeze()
@@ -323,6 +324,6 @@ def job_in(path: str) -> tuple[Job, str]:
 
 
 if __name__ == "__main__":
-    work = job_in(sys.argv.pop()) if sys.argv[1:] else Server().serve()
+    work = job_in(sys.argv.pop()) if sys.argv[1:] else Server(globals()["quorate"]["login_files"]).serve()
     if work:
         run_module(*work)
