@@ -71,7 +71,7 @@ fn describe(module: &Module, heading: String, lay_out: impl FnOnce(Vec<&Paramete
     }
     if !missing.is_empty() {
         let names = listed(missing.into_iter().map(|parameter| parameter.name));
-        paragraphs.push(format!("Not supported, so any value but the default is an error: {names}."));
+        paragraphs.push(format!("Any value but the default hands the call to Ansible's Python module: {names}."));
     }
     paragraphs.join("\n\n") + "\n"
 }

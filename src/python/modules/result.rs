@@ -1,5 +1,8 @@
 //! What a module printed, as a result. All of it is data, and a host is not trusted to have made sense.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use fancy_regex::{Captures, Regex};
 
 use crate::host::Output;
@@ -72,19 +75,29 @@ fn find_object(text: &str) -> Option<(Map, &str)> {
     });
     let (start, ..) = spans.clone().find(|(.., line)| line.starts_with('{'))?;
     let (_, end, _) = spans.filter(|(.., line)| line.ends_with('}')).last()?;
-    let json = text.get(start..end)?;
-    let object = Value::from_json(json).or_else(|_| Value::from_json(&with_own_escapes(json))).ok()?;
+    let object = Value::from_json(&within_limits(text.get(start..end)?)).ok()?;
     Some((object.as_map()?.clone(), &text[end..]))
 }
 
-/// Python writes a byte that is not UTF-8 as half of a surrogate pair.
-fn with_own_escapes(json: &str) -> String {
-    let Ok(escape) = Regex::new(r"\\\\|\\ud[89ab]..\\u....|\\udc([89a-f].)") else { return json.to_owned() };
-    let replace = |found: &Captures<str>| match found.get(1) {
+/// Python writes a byte that is not UTF-8 as half of a surrogate pair, and its integers have no limit. One beyond 128
+/// bits, such as a key's modulus, becomes text: a float would be equal to other numbers.
+fn within_limits(json: &str) -> Cow<'_, str> {
+    static TOKEN: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#""[^"\\]*(?:\\.[^"\\]*)*"|-?[0-9][0-9.eE+-]*"#).ok());
+    static ESCAPE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"\\\\|\\ud[89ab]..\\u....|\\udc([89a-f].)").ok());
+    let has_long_number = json.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() > 38);
+    let patterns = TOKEN.as_ref().zip(ESCAPE.as_ref()).filter(|_| has_long_number || json.contains(r"\udc"));
+    let Some((token, escape)) = patterns else { return json.into() };
+    let own_escape = |found: &Captures<str>| match found.get(1) {
         Some(byte) => format!(r"\udbff\udf{}", byte.as_str()),
         None => found[0].to_owned(),
     };
-    escape.replace_all(json, replace).into_owned()
+    token.replace_all(json, |found: &Captures<str>| match &found[0] {
+        text if text.starts_with('"') => escape.replace_all(text, own_escape).into_owned(),
+        number if number.contains(['.', 'e', 'E']) || number.parse::<i128>().is_ok() => number.to_owned(),
+        number => format!("\"{number}\""),
+    })
 }
 
 fn listed(value: Option<Value>) -> Vec<Value> {
@@ -201,6 +214,14 @@ mod tests {
         );
         let effects = outcome(values, false).result.unwrap().effects;
         assert!(matches!(&effects[..], [Effect::Facts(facts)] if *facts == map! { "kept" => 1 }), "{effects:?}");
+    }
+
+    #[test]
+    fn a_huge_integer_keeps_its_digits() {
+        let digits = "7".repeat(1200);
+        let values = printed(&format!(r#"{{"modulus": {digits}, "text": "\" {digits}", "small": [65537, 1e3]}}"#));
+        let small: Vec<Value> = vec![65537.into(), 1000.0.into()];
+        assert_eq!(values, map! { "modulus" => &digits, "text" => format!("\" {digits}"), "small" => small });
     }
 
     #[test]
