@@ -23,6 +23,15 @@ pub fn built_in_playbook(name: &str) -> Option<PathBuf> {
     is_file(&path).then_some(path)
 }
 
+/// Every built-in file, with its path in the repository.
+pub fn built_in_files() -> Vec<(PathBuf, &'static [u8])> {
+    fn under(top: &str, folder: &'static Dir) -> Vec<(PathBuf, &'static [u8])> {
+        let own = folder.files().map(|file| (Path::new(top).join(file.path()), file.contents()));
+        own.chain(folder.dirs().flat_map(|inner| under(top, inner))).collect()
+    }
+    [under("playbooks", &PLAYBOOKS), under("roles", &ROLES)].concat()
+}
+
 pub fn is_built_in(path: &Path) -> bool {
     path.starts_with(BUILT_IN)
 }

@@ -83,6 +83,13 @@ impl fmt::Display for Origin {
     }
 }
 
+impl serde::Serialize for Origin {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let file = self.source.path.to_string_lossy();
+        serde_json::json!({"file": file, "line": self.line, "column": self.column}).serialize(out)
+    }
+}
+
 impl fmt::Debug for Origin {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, out)

@@ -2,14 +2,19 @@
 
 mod check;
 mod doc;
+mod examples;
 mod exec;
+mod explain;
 mod extra_vars;
 mod flags;
 mod galaxy;
+mod init;
 mod inventory;
 mod logging;
+mod manual;
 mod output;
 mod passwords;
+mod plan;
 mod process;
 mod run;
 mod runtime;
@@ -56,6 +61,12 @@ enum Command {
     Check(check::Arguments),
     /// Describe the built-in modules and their parameters
     Doc(doc::Arguments),
+    /// Show a playbook's plays, batches, tasks and gates, without connecting
+    Plan(plan::Arguments),
+    /// Show a variable's value on a host, where it was set, and what it overrode
+    Explain(explain::Arguments),
+    /// Write a k3s project: an inventory, a vaulted token and a CI workflow
+    Init(init::Arguments),
     /// Show the inventory, as ansible-inventory does
     Inventory(inventory::Arguments),
     /// Encrypt and decrypt files and values, as ansible-vault does
@@ -64,6 +75,10 @@ enum Command {
     Galaxy(galaxy::Arguments),
     /// Install or show the ansible-core that runs Python modules and plugins
     Runtime(runtime::Arguments),
+    /// Print the completions for a shell
+    Completions(manual::Completions),
+    /// Write the man pages
+    Man(manual::Man),
 }
 
 /// An error that ends a command, with Ansible's exit code for it.
@@ -111,6 +126,11 @@ pub fn main(arguments: Vec<OsString>) -> io::Result<ExitCode> {
             Command::Exec(arguments) => return exit(exec::run(arguments)),
             Command::Check(arguments) => check::run(arguments),
             Command::Doc(arguments) => doc::run(arguments),
+            Command::Plan(arguments) => plan::run(arguments),
+            Command::Explain(arguments) => explain::run(arguments),
+            Command::Init(arguments) => init::run(arguments),
+            Command::Completions(arguments) => manual::completions(arguments),
+            Command::Man(arguments) => manual::man(arguments),
             Command::Inventory(arguments) => inventory::run(arguments),
             Command::Vault(arguments) => vault::run(arguments),
             Command::Galaxy(arguments) => galaxy::run(arguments),
@@ -127,10 +147,14 @@ fn exit(outcome: Result<u8, Failure>) -> ExitCode {
     }))
 }
 
+fn definition() -> clap::Command {
+    examples::added_to(Cli::command())
+}
+
 fn parse(mut arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
     let program = arguments.first().and_then(|program| Path::new(program).file_name());
     let link = LINKS.into_iter().find(|(link, _)| program.is_some_and(|program| program == *link));
-    let mut cli = Cli::command().mut_subcommands(|command| command.display_name("quorate"));
+    let mut cli = definition().mut_subcommands(|command| command.display_name("quorate"));
     if let Some((link, name)) = link {
         arguments.splice(..1, ["quorate".into(), name.into()]);
         cli = cli.mut_subcommand(name, |command| command.display_name(link).bin_name(link).version(VERSION_OF_LINKS));

@@ -59,7 +59,7 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
     stage.frame.layers.set(Level::Roster, &roster.variables(&cast.hosts));
     let templar = templar(context, play, &stage)?;
     let rules = Rules::of(context, play, &templar)?;
-    let serial = play.scope.get("serial", &templar, "a number, a percentage or a list of them", BatchSize::list);
+    let serial = play.scope.get("serial", &templar, BatchSize::FORMS, BatchSize::list);
 
     let (mut tail, mut waiting) = (Tail::of(node, Edge::Body), &cast.hosts[..]);
     let sizes = batch_sizes(&serial.map_err(Fatal::syntax)?.unwrap_or_default(), cast.hosts.len());

@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::HostName;
 use crate::settings::GroupNames;
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
 
 pub type HostId = usize;
@@ -46,6 +46,20 @@ impl Group {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    Group(GroupId),
+    Host(HostId),
+}
+
+/// Variables as one source gave them, before they were merged.
+#[derive(Debug, Clone)]
+pub struct Assignment {
+    pub owner: Owner,
+    pub variables: Map,
+    pub at: Option<Origin>,
+}
+
 #[derive(Debug, Clone)]
 pub struct Graph {
     hosts: Vec<Host>,
@@ -56,6 +70,10 @@ pub struct Graph {
     merge_hashes: bool,
     group_names: GroupNames,
     pub warnings: Vec<String>,
+    /// For `quorate explain`.
+    pub assignments: Vec<Assignment>,
+    /// Where the source that is being read has got to.
+    pub reading: Option<Origin>,
 }
 
 impl Graph {
@@ -71,6 +89,8 @@ impl Graph {
             merge_hashes,
             group_names,
             warnings: Vec::new(),
+            assignments: Vec::new(),
+            reading: None,
         }
     }
 
@@ -179,6 +199,13 @@ impl Graph {
 
     pub fn set_host_variables(&mut self, host: HostId, variables: &Map) {
         self.hosts[host].variables.combine(variables, self.merge_hashes);
+        self.note_assignment(Owner::Host(host), variables);
+    }
+
+    fn note_assignment(&mut self, owner: Owner, variables: &Map) {
+        if !variables.is_empty() {
+            self.assignments.push(Assignment { owner, variables: variables.clone(), at: self.reading.clone() });
+        }
     }
 
     pub fn set_group_variables(&mut self, group: GroupId, mut variables: Map) -> Result<(), Diagnostic> {
@@ -187,6 +214,7 @@ impl Graph {
                 priority.ok_or_else(|| Diagnostic::new(format!("{PRIORITY} must be a whole number")))?;
         }
         self.groups[group].variables.combine(&variables, self.merge_hashes);
+        self.note_assignment(Owner::Group(group), &variables);
         Ok(())
     }
 

@@ -12,10 +12,12 @@ use crate::source::Diagnostic;
 use crate::value::Map;
 use crate::vault::Keyring;
 
+type Cached = OnceLock<Result<Map, Diagnostic>>;
+
 #[derive(Debug, Clone)]
 pub struct VarsFolder {
     path: PathBuf,
-    entries: HashMap<String, OnceLock<Result<Map, Diagnostic>>>,
+    entries: HashMap<String, Cached>,
 }
 
 impl VarsFolder {
@@ -25,31 +27,40 @@ impl VarsFolder {
         Ok(Self { path, entries: names.into_iter().map(|name| (name, OnceLock::new())).collect() })
     }
 
-    /// Of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json`, the first that exists counts.
     pub fn variables(&self, name: &str, settings: &Settings, keyring: &Keyring) -> Result<Map, Diagnostic> {
-        let extensions = &settings.inventory_rules.yaml_extensions;
-        let mut spellings = [""].into_iter().chain(extensions.iter().map(String::as_str));
-        let entry = spellings.find_map(|extension| {
-            self.entries
-                .get_key_value(&format!("{name}{extension}"))
-                .filter(|(entry, _)| self.path.join(entry).exists())
-        });
-        let Some((entry, cached)) = entry else { return Ok(Map::new()) };
+        let Some((_, cached)) = self.entry(name, settings) else { return Ok(Map::new()) };
         // What is read is kept, and a task before the rehearsed one may yet write the file.
         if foresight::is_rehearsal() && cached.get().is_none() {
             return Err(Diagnostic::new(TooEarly.to_string()));
         }
         let read = || {
-            let is_wanted = |path: &Path, name: &str| {
-                let is_yaml = || path.is_file() && extensions.iter().any(|extension| name.ends_with(extension));
-                !name.starts_with('.') && !name.ends_with('~') && path.exists() && (!name.contains('.') || is_yaml())
-            };
             let mut variables = Map::new();
-            for file in files::walk(&self.path.join(entry), &is_wanted)? {
+            for file in self.files(name, settings)? {
                 variables.combine(&crate::yaml::load(&file, keyring)?.to_variables()?, settings.merge_hashes);
             }
             Ok(variables)
         };
         cached.get_or_init(read).clone()
+    }
+
+    /// In the order in which they are laid over each other.
+    pub fn files(&self, name: &str, settings: &Settings) -> Result<Vec<PathBuf>, Diagnostic> {
+        let Some((entry, _)) = self.entry(name, settings) else { return Ok(Vec::new()) };
+        let extensions = &settings.inventory_rules.yaml_extensions;
+        let is_wanted = |path: &Path, name: &str| {
+            let is_yaml = || path.is_file() && extensions.iter().any(|extension| name.ends_with(extension));
+            !name.starts_with('.') && !name.ends_with('~') && path.exists() && (!name.contains('.') || is_yaml())
+        };
+        Ok(files::walk(&self.path.join(entry), &is_wanted)?)
+    }
+
+    /// Of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json`, the first that exists counts.
+    fn entry(&self, name: &str, settings: &Settings) -> Option<(&String, &Cached)> {
+        let mut spellings = [""].into_iter().chain(settings.inventory_rules.yaml_extensions.iter().map(String::as_str));
+        spellings.find_map(|extension| {
+            self.entries
+                .get_key_value(&format!("{name}{extension}"))
+                .filter(|(entry, _)| self.path.join(entry).exists())
+        })
     }
 }

@@ -13,6 +13,8 @@ pub enum BatchSize {
 }
 
 impl BatchSize {
+    pub const FORMS: &str = "a number, a percentage or a list of them";
+
     /// The value of `serial`: one size or a list of them.
     pub fn list(value: &Value) -> Option<Vec<Self>> {
         let one = |value: &Value| match value.as_str().and_then(|text| text.trim().strip_suffix('%')) {

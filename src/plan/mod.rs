@@ -4,6 +4,7 @@
 //! for a whole batch, never for one host. Every edge leads to a newer node, so there is no cycle.
 
 mod batches;
+pub mod outline;
 mod tags;
 
 use std::sync::Arc;

@@ -3,6 +3,7 @@
 mod action;
 mod catalog;
 mod condition;
+mod definitions;
 mod include;
 mod keywords;
 mod module_defaults;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 pub use action::{Action, Meta, ModuleName};
 pub use condition::{Condition, first_false};
+pub use definitions::{Explanation, Question};
 pub use include::{Include, Inclusion, Source};
 use parking_lot::Mutex;
 pub use play::{Play, Playbook, Prompt};

@@ -11,6 +11,7 @@ use crate::value::{JsonStyle, Map, Value};
 
 pub struct AnsibleJson {
     indent: usize,
+    shows_custom_stats: bool,
     /// Ansible lists a play once for each of its batches.
     plays: Vec<(Span, Vec<(Span, Map)>)>,
     /// Where each node is among the tasks of the last batch.
@@ -29,8 +30,9 @@ struct Span {
 }
 
 impl AnsibleJson {
-    pub fn new(indent: usize) -> Self {
-        Self { indent, plays: Vec::new(), places: HashMap::new(), run: rand::random(), totals: None }
+    pub fn new(indent: usize, shows_custom_stats: bool) -> Self {
+        let (plays, places) = Default::default();
+        Self { indent, shows_custom_stats, plays, places, run: rand::random(), totals: None }
     }
 
     pub fn take_in(&mut self, event: &Event) {
@@ -49,7 +51,7 @@ impl AnsibleJson {
             Event::Included { task, hosts, .. } => {
                 hosts.iter().for_each(|host| self.record(task, host, map! { "changed" => false }));
             }
-            Event::Recap(recap) => self.totals = Some(totals(recap)),
+            Event::Recap(recap) => self.totals = Some(totals(recap, self.shows_custom_stats)),
             _ => {}
         }
     }
@@ -121,16 +123,18 @@ fn values(result: &Finished) -> Map {
         Verdict::Unreachable => values.insert("unreachable", true),
     }
     if let Some(items) = values.get("results").and_then(Value::as_list).filter(|_| result.part == Part::Summary) {
-        let tidy = |item: &Map| -> Map {
-            item.iter().filter(|(name, value)| name.as_str() != Some("failed") || value.is_truthy()).collect()
+        let is_kept = |(name, value): &(&Value, &Value)| match name.as_str() {
+            Some("failed") => value.is_truthy(),
+            name => name != Some("skipped"),
         };
+        let tidy = |item: &Map| item.iter().filter(is_kept).collect::<Map>();
         let items: Value = items.iter().filter_map(Value::as_map).map(tidy).collect();
         values.insert("results", items);
     }
     values
 }
 
-fn totals(recap: &Recap) -> Map {
+fn totals(recap: &Recap, shows_custom: bool) -> Map {
     let stats = recap.hosts.iter().map(|(host, tally)| {
         let counts = map! {
             "ok" => tally.ok, "changed" => tally.changed, "unreachable" => tally.unreachable, "failures" => tally.failed,
@@ -138,10 +142,11 @@ fn totals(recap: &Recap) -> Map {
         };
         (host.clone(), counts)
     });
-    let custom = recap.custom.iter().filter_map(|(host, data)| Some((host.clone()?, data.clone())));
+    let custom =
+        recap.custom.iter().filter(|_| shows_custom).filter_map(|(host, data)| Some((host.clone()?, data.clone())));
     map! {
         "stats" => stats.collect::<Map>(),
         "custom_stats" => custom.collect::<Map>(),
-        "global_custom_stats" => recap.custom.get(&None).cloned().unwrap_or_default(),
+        "global_custom_stats" => recap.custom.get(&None).filter(|_| shows_custom).cloned().unwrap_or_default(),
     }
 }

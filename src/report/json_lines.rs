@@ -9,7 +9,6 @@ use super::outcome::Ending;
 use super::text::inert;
 use super::{Event, Finished, Heading, News, Part, Tally, Unmet, Verdict, diff};
 use crate::playbook::Section;
-use crate::source::Origin;
 use crate::value::{JsonStyle, Value};
 
 /// It rises only when a field goes, or changes its meaning.
@@ -57,9 +56,7 @@ pub fn event(event: &Event, took: Option<Duration>, verbose: bool) -> Option<Str
             ("stopped", json!({"reason": reason, "untouched": untouched}))
         }
         Event::Warning(message) => ("warning", json!({"message": message})),
-        Event::Error(error) => {
-            ("error", json!({"message": error.message, "help": error.help, "at": error.origin.as_ref().map(position)}))
-        }
+        Event::Error(error) => ("error", json!({"message": error.message, "help": error.help, "at": error.origin})),
         Event::Recap(recap) => {
             let counts: Json = recap.hosts.iter().map(|(host, own)| (&**host, tally(own))).collect();
             ("recap", json!({"counts": counts}))
@@ -135,11 +132,7 @@ fn heading(task: &Heading) -> Json {
         Section::Handlers => "handler",
         Section::Gates => "gate",
     };
-    json!({"id": task.node.index(), "kind": kind, "name": task.title, "action": task.action, "at": position(&task.origin)})
-}
-
-pub fn position(origin: &Origin) -> Json {
-    json!({"file": origin.source.path.to_string_lossy(), "line": origin.line, "column": origin.column})
+    json!({"id": task.node.index(), "kind": kind, "name": task.title, "action": task.action, "at": task.origin})
 }
 
 fn seconds(duration: Duration) -> f64 {

@@ -2,7 +2,7 @@
 
 use super::digest::{Digest, Restarted, Task};
 use super::outcome::Ending;
-use super::text::{counted, one_line, printable, shortened, some_of, span};
+use super::text::{counted, inert, one_line, shortened, some_of, span};
 use super::{diff, wording};
 
 /// GitHub refuses a comment of more than 65,536 characters.
@@ -139,7 +139,7 @@ fn text(words: &str) -> String {
 fn code(words: &str) -> String {
     let words = one_line(&shortened(words, LONGEST_PHRASE));
     let (ticks, space) = (ticks_around(&words, 1), if words.contains('`') || words.is_empty() { " " } else { "" });
-    format!("{ticks}{space}{words}{space}{ticks}")
+    format!("{ticks}{space}{}{space}{ticks}", inert(&words))
 }
 
 fn block(language: &str, lines: &str) -> String {
@@ -147,7 +147,7 @@ fn block(language: &str, lines: &str) -> String {
     let is_cut = shown != lines.trim_end();
     let note = if is_cut { format!("This is the start of {}.\n\n", counted(total, "line")) } else { String::new() };
     let fence = ticks_around(&shown, 3);
-    format!("{fence}{language}\n{}\n{fence}\n\n{note}", printable(&shown))
+    format!("{fence}{language}\n{}\n{fence}\n\n{note}", inert(&shown))
 }
 
 /// More backticks than the text has in a row.

@@ -2,6 +2,7 @@
 
 mod ansible_json;
 mod closing;
+mod diagram;
 mod diff;
 mod digest;
 mod github;
@@ -12,6 +13,7 @@ mod log;
 mod markdown;
 mod masking;
 mod outcome;
+pub mod outline;
 mod reports;
 mod screen;
 mod terminal;
@@ -22,6 +24,7 @@ mod wording;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use diagram::Diagram;
 pub use masking::masked;
 pub use reports::{Reports, Wanted};
 pub use terminal::Layout;

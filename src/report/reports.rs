@@ -64,7 +64,7 @@ impl Reports {
     pub fn start(settings: &Settings, wanted: Wanted) -> io::Result<Arc<Self>> {
         let stream = match settings.display.json_document {
             _ if wanted.json_lines => Stream::JsonLines,
-            Some(indent) => Stream::AnsibleJson(AnsibleJson::new(indent)),
+            Some(indent) => Stream::AnsibleJson(AnsibleJson::new(indent, settings.display.show_custom_stats)),
             None => Stream::Text,
         };
         let page = Page::new(&settings.display, matches!(stream, Stream::Text));

@@ -1,6 +1,7 @@
 //! Variables: what the run has learned about each host, and the view that a task gets.
 
 mod current_task;
+mod definition;
 mod facts;
 mod files;
 mod magic;
@@ -11,6 +12,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use current_task::CurrentTask;
+pub use definition::{Definition, mapping_at};
 pub use files::{VarsFile, read_mapping};
 use parking_lot::{Mutex, RwLock};
 pub use precedence::{Layers, Level};

@@ -32,6 +32,7 @@ struct Constructor<'a> {
 }
 
 pub fn read(inventory: &mut Inventory, root: &Node) -> Result<(), Diagnostic> {
+    inventory.graph.reading = Some(root.origin.clone());
     warn_of_unknown_keys(inventory, root, &OPTIONS);
     let keyed_groups = match root.get("keyed_groups").filter(|list| !list.is_null()) {
         Some(list) => list.as_sequence().ok_or_else(|| list.origin.error("expected a list"))?,

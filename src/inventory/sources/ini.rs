@@ -35,6 +35,7 @@ pub fn read(reader: &mut Reader, source: &Arc<Source>) -> Result<(), Diagnostic>
     for (number, line) in (1..).zip(source.text.lines()) {
         let indentation = line.chars().take_while(|character| character.is_whitespace()).count();
         let origin = Origin { source: source.clone(), line: number, column: indentation as u32 + 1 };
+        ini.reader.graph.reading = Some(origin.clone());
         ini.line(line.trim(), &origin).map_err(|error| error.at(&origin))?;
     }
     let Some((name, group)) = ini.undeclared.iter().min_by_key(|(_, group)| group.mention.line) else { return Ok(()) };

@@ -202,6 +202,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(graph: &'a mut Graph, file: &Path) -> Self {
+        graph.reading = Some(Origin::start_of(Source::new(file, "")));
         Self { graph, source_variables: source_variables(Some(file)) }
     }
 

@@ -22,11 +22,13 @@ fn group(reader: &mut Reader, name: &Node, body: &Node) -> Result<Option<GroupId
     for (key, section) in sections {
         match key.as_text().unwrap_or("") {
             "vars" => {
+                reader.graph.reading = Some(section.origin.clone());
                 let variables = section.to_variables()?;
                 reader.graph.set_group_variables(id, variables).map_err(|error| error.at(&section.origin))?;
             }
             "hosts" => {
                 for (pattern, variables) in entries(section)? {
+                    reader.graph.reading = Some(variables.origin.clone());
                     reader.add_hosts(text_of(&pattern)?, id, &variables.to_variables()?, &pattern.origin)?;
                 }
             }

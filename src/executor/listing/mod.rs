@@ -1,4 +1,7 @@
-//! `--list-hosts`, `--list-tasks`, `--list-tags` and `--syntax-check`.
+//! `--list-hosts`, `--list-tasks`, `--list-tags` and `--syntax-check`, and the other commands that run nothing.
+
+mod explain;
+mod outline;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -1,5 +1,7 @@
 //! The inventory's levels of variable precedence.
 
+mod definitions;
+
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
