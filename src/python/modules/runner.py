@@ -14,6 +14,7 @@ import binascii
 import contextlib
 import gc
 import importlib
+import io
 import json
 import os
 import runpy
@@ -21,6 +22,7 @@ import select
 import signal
 import site
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -33,6 +35,7 @@ LISTING = "listing.json"
 UNUSED_SECONDS = 7 * 24 * 3600
 MAX_OUTPUT = 64 << 20
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
+STREAMS = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
 class Job(TypedDict, total=False):
@@ -71,7 +74,6 @@ def is_whole(bundle: str) -> bool:
 
 
 def unpack(archive: str, bundle: str) -> None:
-    import io
     import shutil
     import tempfile
     import zipfile
@@ -149,15 +151,42 @@ def logins(paths: list[str]) -> Stamps:
     return stamps(paths + inner)
 
 
-def report_imports(pipe: int, before: set[str], process: int) -> None:
-    def is_standard(name: str) -> bool:
-        spec = getattr(sys.modules[name], "__spec__", None)
-        origin = str(spec.origin) if spec and spec.name == name else ""
-        return origin.startswith(STANDARD_LIBRARY + "/") and "-packages/" not in origin
+def origin(name: str) -> str:
+    """Empty for a module that has no file of its own."""
+    spec = getattr(sys.modules[name], "__spec__", None)
+    return str(spec.origin) if spec and spec.name == name and spec.has_location else ""
 
+
+def is_standard(name: str) -> bool:
+    return origin(name).startswith(STANDARD_LIBRARY + "/") and "-packages/" not in origin(name)
+
+
+def report_imports(pipe: int, before: set[str], process: int) -> None:
     with contextlib.suppress(Exception):
         if os.getpid() == process:
             os.write(pipe, " ".join(filter(is_standard, set(sys.modules) - before)).encode())
+
+
+def run_and_exit(job: Job, bundle: str) -> None:
+    """Python's own ending takes every warm module apart, which costs as much as a small task does. So only what the
+    task made is ended, unless it has threads or other libraries, which may count on more."""
+    before = set(sys.modules)
+    try:
+        run_module(job, bundle)
+    except SystemExit as ending:
+        status, added = ending.code, set(sys.modules) - before
+        is_plain = all(not origin(name) or is_standard(name) or origin(name).startswith(bundle) for name in added)
+        if not (is_plain and isinstance(status, int) and threading.active_count() == 1):
+            raise
+    atexit._run_exitfuncs()
+    for name in added:
+        sys.modules.pop(name, None)
+    # A collection may close a file before the buffer on top of it.
+    for stream in [*(made for made in gc.get_objects() if type(made) in STREAMS), sys.stdout, sys.stderr]:
+        with contextlib.suppress(Exception):
+            stream.flush()
+    gc.collect()
+    os._exit(status)
 
 
 class Child:
@@ -195,7 +224,7 @@ class Server:
         signal.signal(signal.SIGCHLD, lambda *_: None)
 
     def serve(self) -> tuple[Job, str] | None:
-        """Returns in each fork with its job, so that the module ends as any Python program does."""
+        """Returns in each fork with its job, so that the module can end as any Python program does."""
         self.answer(id=0, answer="ready")
         for job in self.jobs():
             if job.get("cancel"):
@@ -326,4 +355,4 @@ def job_in(path: str) -> tuple[Job, str]:
 if __name__ == "__main__":
     work = job_in(sys.argv.pop()) if sys.argv[1:] else Server(globals()["quorate"]["login_files"]).serve()
     if work:
-        run_module(*work)
+        run_and_exit(*work)
