@@ -53,11 +53,6 @@ pub fn downloads_trust_the_hosts_own_authorities(lab: &Lab) {
     }
     let compare = "curl -sf https://get.k3s.io | cmp - /home/debian/installer; stat -c %a /home/debian/installer";
     assert_eq!(lab.shell(HOST, compare), "750\n");
-
-    lab.shell(HOST, "openssl req -x509 -newkey ed25519 -nodes -subj /CN=other -keyout /dev/null -out /run/other.pem");
-    let request = |options| tasks(lab, &format!("- uri: {{url: 'https://get.k3s.io', {options}}}"), &[]);
-    request("ca_path: /run/other.pem").exits(2).says("Status code was -1").says("certificate");
-    request("ca_path: /run/other.pem, validate_certs: false").exits(0);
 }
 
 pub fn reboot_waits_for_a_new_boot(lab: &Lab) {

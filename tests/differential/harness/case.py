@@ -7,6 +7,7 @@ from pathlib import Path
 
 from casefile import CaseError, Sections, split_case
 
+CARRIERS = ("agent", "shell", "local")
 CHECK, FIRST, SECOND = "check", "first", "second"
 DIRECTIVE = re.compile(r"^  # (once|hide)\b:?(.*)$", re.MULTILINE)
 # Hands a result to guest/watcher.py, and waits until that has looked at the files.
@@ -34,6 +35,7 @@ class Case:
     sections: Sections
     image: str | None
     watched: list[str]
+    carriers: list[str]
     tasks: list[Task]
 
 
@@ -46,7 +48,7 @@ def _parse_task(text: str, hidden_in_case: list[str]) -> Task:
 
 def load(name: str, path: Path) -> Case:
     sections = split_case(path.read_text("utf-8"))
-    header: dict[str, list[str]] = {"purpose": [], "image": [], "watch": [], "hide": []}
+    header: dict[str, list[str]] = {key: [] for key in ("purpose", "image", "watch", "hide", "carriers")}
     for line in filter(None, sections.header.splitlines()):
         key, _, value = line.partition(":")
         if key not in header:
@@ -58,7 +60,8 @@ def load(name: str, path: Path) -> Case:
     tasks = [_parse_task(task, header["hide"]) for task in re.split(r"^(?=- )", text, flags=re.MULTILINE)[1:]]
     if not tasks:
         raise CaseError(f"{path}: no tasks in a section called tasks.yml")
-    return Case(name, path, sections, next(iter(header["image"]), None), ["/srv", *header["watch"]], tasks)
+    image, carriers = next(iter(header["image"]), None), header["carriers"] or list(CARRIERS)
+    return Case(name, path, sections, image, ["/srv", *header["watch"]], carriers, tasks)
 
 
 def _turn(task: Task, number: int, turn: str) -> str:

@@ -18,8 +18,8 @@ from labctl.model import Host
 from labctl.shell import LabError
 
 from . import recording
-from .case import Case, load
-from .hosts import CARRIERS, Hosts
+from .case import CARRIERS, Case, load
+from .hosts import Hosts
 
 CASES = Path(__file__).resolve().parent.parent / "cases"
 SHARED_IMAGE = "base"
@@ -78,7 +78,12 @@ def _run(hosts: Hosts, cases: list[Case], options: argparse.Namespace) -> list[b
 
     pool = ThreadPoolExecutor(options.jobs)
     try:
-        work = [(group, carrier) for group in groups for carrier in carriers]
+        work = [
+            (chosen, carrier)
+            for group in groups
+            for carrier in carriers
+            if (chosen := [case for case in group if options.record or carrier in case.carriers])
+        ]
         return [verdict for verdicts in pool.map(on_one_host, work) for verdict in verdicts]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -1,5 +1,7 @@
 """Everything that is not compared in any case. README.md repeats these lists."""
 
+import contextlib
+import json
 import re
 from typing import Any
 
@@ -29,11 +31,19 @@ def without_temporary_names(text: str) -> str:
     return text
 
 
+def _shown(side: Any) -> Any:
+    """`--diff` shows a mapping as JSON, so the two are the same."""
+    with contextlib.suppress(ValueError, TypeError):
+        if isinstance(mapping := json.loads(side), dict) and "path" in mapping:
+            return mapping
+    return side or ""
+
+
 def _differences(diff: Any) -> list[Any]:
     """What `--diff` would show: no headers, and nothing that is the same on both sides."""
     found = []
     for part in diff if isinstance(diff, list) else [diff]:
-        before, after = (part.get(side) or "" if isinstance(part, dict) else "" for side in ("before", "after"))
+        before, after = (_shown(part.get(side)) if isinstance(part, dict) else "" for side in ("before", "after"))
         if isinstance(before, dict) and isinstance(after, dict):
             same = {key for key in before.keys() & after.keys() if before[key] == after[key]}
             before, after = ({key: side[key] for key in side.keys() - same} for side in (before, after))

@@ -22,7 +22,6 @@ from .case import Case, playbook
 
 GUEST = Path(__file__).resolve().parent.parent / "guest"
 HOST = "host"
-CARRIERS = ("agent", "shell", "local")
 PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PREPARE = """
 chattr -fR -ia /srv || :; rm -rf /srv; mkdir /srv; cd /srv

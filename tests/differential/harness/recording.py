@@ -82,6 +82,8 @@ def differences(case: Case, expected: str, observed: str) -> Iterator[str]:
         return
     for number, task in enumerate(case.tasks, start=1):
         ansible, quorate = (list(_facts(task, side.get(number, []))) for side in sides)
+        # Where Ansible's check mode leaves a trace, Quorate's need not.
+        ansible = [fact for fact in ansible if not fact.startswith(f"{CHECK}: touched ") or fact in quorate]
         if ansible != quorate:
             yield f"task {number}: {task.title}"
             changes = difflib.unified_diff(ansible, quorate, n=0, lineterm="")
