@@ -1,6 +1,7 @@
 //! The commands, run as a user runs them.
 #![cfg(test)]
 
+mod doc;
 mod docs;
 mod explain;
 mod init;
