@@ -51,7 +51,9 @@ impl Walk<'_> {
         let breaks = task.looping.iter().flat_map(|looping| &looping.break_when);
         let conditions = [&task.scope.when, &task.changed_when, &task.failed_when, &task.until];
         for condition in conditions.into_iter().flatten().chain(breaks) {
-            if let Condition::Expression(expression) = condition {
+            if let Condition::Expression(expression) = condition
+                && self.is_new(expression)
+            {
                 self.expression(expression);
             }
         }
@@ -70,13 +72,17 @@ impl Walk<'_> {
     /// Variables that come from no file of their own. Hosts share most of theirs.
     pub(super) fn value(&mut self, value: &Value) {
         match value {
-            Value::Template(template) if self.read_templates.insert(Arc::as_ptr(template)) => {
+            Value::Template(template) if self.is_new(template) => {
                 self.inline(&template.text, template);
             }
             Value::List(items) => items.iter().for_each(|item| self.value(item)),
             Value::Map(entries) => entries.values().for_each(|entry| self.value(entry)),
             _ => {}
         }
+    }
+
+    fn is_new(&mut self, text: &Arc<Authored>) -> bool {
+        self.read_texts.insert(Arc::as_ptr(text), text.clone()).is_none()
     }
 
     fn expression(&mut self, expression: &Authored) {

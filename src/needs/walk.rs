@@ -1,6 +1,6 @@
 //! Every task that a play can reach, through its includes too.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -30,15 +30,18 @@ pub struct Walk<'a> {
     /// They are judged at the end, when the plugin folders of all roles are known.
     pub(super) plugins: HashSet<(Kind, String, Place)>,
     pub(super) read_files: HashSet<PathBuf>,
-    pub(super) read_templates: HashSet<*const Authored>,
+    /// By address. Holding them keeps that from being given to another.
+    pub(super) read_texts: HashMap<*const Authored, Arc<Authored>>,
     folders: Vec<PathBuf>,
-    included: HashSet<(Source, Option<PathBuf>, String)>,
+    /// Each task and each included file is looked at once, however many ways lead to it.
+    tasks: HashSet<(Place, u32)>,
+    included: HashSet<(Source, String)>,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(store: &'a Arc<Store>, judge: Judge<'a>) -> Self {
-        let (needs, plugins, read_files, read_templates, folders, included) = Default::default();
-        Self { store, judge, needs, plugins, read_files, read_templates, folders, included }
+        let (needs, plugins, read_files, read_texts, folders, tasks, included) = Default::default();
+        Self { store, judge, needs, plugins, read_files, read_texts, folders, tasks, included }
     }
 
     /// `host` lends its variables to the names of included files.
@@ -92,7 +95,7 @@ impl<'a> Walk<'a> {
             found.into_iter().flatten().for_each(|path| self.variables_file(&path, false));
         }
         let folder = self.folders.first().cloned().unwrap_or_default();
-        let mut verdicts = std::collections::HashMap::new();
+        let mut verdicts = HashMap::new();
         for (kind, name, place) in std::mem::take(&mut self.plugins) {
             let support =
                 verdicts.entry((kind, name.clone())).or_insert_with(|| self.judge.plugin(kind, &name, &folder));
@@ -137,6 +140,10 @@ impl<'a> Walk<'a> {
     fn task(&mut self, task: &Task, stage: &mut Stage, host: Option<&str>, pending: &mut Vec<Arc<Task>>) {
         self.keywords(&task.scope);
         self.conditions(task);
+        let is_steered = self.judge.is_thorough && matches!(task.action, Action::Include(_));
+        if !self.tasks.insert(((&task.origin).into(), task.origin.column)) && !is_steered {
+            return;
+        }
         if let Some((lookup, origin)) = task.looping.as_ref().and_then(|it| Some((it.lookup.as_ref()?, &it.origin))) {
             self.plugins.insert((Kind::Lookup, lookup.clone(), origin.into()));
         }
@@ -203,8 +210,10 @@ impl<'a> Walk<'a> {
         }
         let sources = certain.into_iter().map(|source| (source, possible.is_empty()));
         for (source, is_certain) in sources.chain(possible.iter().map(|path| (Source::File(path.clone()), false))) {
-            let role = task.scope.role.as_ref().map(|role| role.path.clone());
-            if !self.included.insert((source.clone(), role, Value::from(task.own_vars.clone()).to_string())) {
+            // Other variables may lead a role to other files.
+            let is_steered = self.judge.is_thorough && matches!(source, Source::Role(_));
+            let variables = if is_steered { Value::from(task.own_vars.clone()).to_string() } else { String::new() };
+            if !self.included.insert((source.clone(), variables)) {
                 continue;
             }
             match self.judge.loader.include(include, &Inclusion { source, variables: Vec::new() }, stage) {
