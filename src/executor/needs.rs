@@ -50,7 +50,7 @@ impl Run {
             && judge().ansible_package().is_none()
             && let Err(missing) = runtime::find(&context.settings)
         {
-            context.warn(&format!("this run may need Python, for {}, and {missing}", listed(&in_python)));
+            context.warn(&format!("this run may need Python, for {}; {missing}", listed(&in_python)));
         }
         for (collection, users) in needs.missing_collections() {
             context.warn(&format!("this run may need {}, and {}", listed(&users), install_collection(collection)));

@@ -47,7 +47,11 @@ impl Judge<'_> {
         };
         if stage.library.holds(name) {
             let is_powershell = stage.library.module(name).is_some_and(|path| path.extension() == Some("ps1".as_ref()));
-            return if is_powershell { Support::Unsupported(WINDOWS) } else { PYTHON };
+            return match is_powershell {
+                true => Support::Unsupported(WINDOWS),
+                false if stage.library.is_standalone(name) => Support::Native,
+                false => PYTHON,
+            };
         }
         if is_for_windows(name) {
             return Support::Unsupported(WINDOWS);

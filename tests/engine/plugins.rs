@@ -127,7 +127,7 @@ fn what_is_missing_is_named_up_front_and_fails_only_the_task_that_needs_it() {
     lacking
         .run(&["-e", "reach=no"])
         .exits(0)
-        .says("this run may need Python, for the module acme.absent.module, the filter own");
+        .says("this run may need Python, for the filter own, the module acme.absent.module");
     lacking.run(&["-e", "reach=yes"]).exits(2).says("the filter plugin 'own' cannot be loaded").says("more.yml:1");
 
     let having = with_python(project());

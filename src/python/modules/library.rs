@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::style::Style;
 use crate::settings::Settings;
 
 const NOT_CODE: [&str; 13] =
@@ -46,6 +47,12 @@ impl Library {
 
     pub fn has_action(&self, name: &str) -> bool {
         self.actions.get(name).is_some()
+    }
+
+    /// Whether it is a script or a binary, which runs without ansible-core.
+    pub fn is_standalone(&self, name: &str) -> bool {
+        let code = self.module(name).filter(|_| !self.has_action(name)).and_then(|path| std::fs::read(path).ok());
+        code.is_some_and(|code| !matches!(Style::of(&code), Style::Python | Style::PowerShell))
     }
 
     pub fn holds(&self, name: &str) -> bool {
