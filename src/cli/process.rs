@@ -34,6 +34,7 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
         Ok(work.await)
     });
     // A task that timed out may still be blocked in a thread, which must not keep the command from ending.
-    runtime.shutdown_background();
+    // The others are waited for: glibc can crash when a thread is detached just as it ends.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     outcome
 }
