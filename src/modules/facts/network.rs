@@ -67,6 +67,7 @@ struct Details {
 }
 
 async fn details(survey: &Survey<'_>, name: &str) -> Result<Details, HostError> {
+    const PROMISCUOUS: u32 = 0x100;
     const BOND: [&str; 4] = ["mode", "miimon", "lacp_rate", "primary"];
     let path = |inner: &str| format!("/sys/class/net/{name}/{inner}");
     let file = |inner: &str| survey.file(path(inner));
@@ -74,7 +75,8 @@ async fn details(survey: &Survey<'_>, name: &str) -> Result<Details, HostError> 
         let link = unless_refused(survey.host.inspect(path(inner), false, None).await)?.flatten();
         Ok(link.and_then(|link| Some(link.link_target?.file_name()?.to_string_lossy().into_owned())))
     };
-    let (speed, bus_address, driver, bridge, stp, members) = tokio::try_join!(
+    let (flags, speed, bus_address, driver, bridge, stp, members) = tokio::try_join!(
+        file("flags"),
         file("speed"),
         linked("device"),
         linked("device/driver/module"),
@@ -84,6 +86,8 @@ async fn details(survey: &Survey<'_>, name: &str) -> Result<Details, HostError> 
     )?;
     let kind = bridge.as_ref().map(|_| "bridge").or(members.as_ref().map(|_| "bonding"));
     let mut facts = map! {
+        // `ip` does not show it for the port of a bridge.
+        "promisc" => flags.and_then(|flags| u32::from_str_radix(flags.strip_prefix("0x")?, 16).ok()).map(|flags| flags & PROMISCUOUS != 0),
         "speed" => speed.and_then(|speed| speed.parse::<i64>().ok()),
         "pciid" => bus_address,
         "module" => driver,
