@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Action, Block, Loader, Play, Step, Task};
+use super::{Action, Loader, Play, Step, Task};
 use crate::source::Diagnostic;
 use crate::value::Value;
 use crate::vars::{Definition, Level, View, mapping_at};
@@ -50,7 +50,7 @@ impl Loader {
 
     fn in_roles(&self, play: &Play, folder: &str, name: &str) -> Vec<Definition> {
         let (mut roles, mut found) = (IndexMap::new(), Vec::new());
-        visit(&play.sections.concat(), &mut |step| {
+        Step::visit(&play.sections.concat(), &mut |step| {
             if let Step::Block(block) = step {
                 roles.extend(block.role.iter().map(|role| (role.path.join(folder), role.full_name.clone())));
             }
@@ -83,7 +83,7 @@ impl Play {
     /// The tasks that set the variable while the play runs, or that have a value of their own for it.
     pub fn tasks_that_set(&self, name: &str) -> Vec<Arc<Task>> {
         let mut tasks = Vec::new();
-        visit(&self.sections.concat(), &mut |step| match step {
+        Step::visit(&self.sections.concat(), &mut |step| match step {
             Step::Task(task) if task.sets(name) => tasks.push(task.clone()),
             _ => {}
         });
@@ -99,15 +99,5 @@ impl Task {
             || self.registers.iter().any(|register| register.name == name)
             || self.scope.vars.contains(name)
             || self.scope.role.as_ref().is_some_and(|role| role.lineage.parameters.contains(name))
-    }
-}
-
-fn visit(steps: &[Step], each: &mut dyn FnMut(&Step)) {
-    for step in steps {
-        if let Step::Block(block) = step {
-            let Block { body, rescue, always, .. } = &**block;
-            [body, rescue, always].into_iter().for_each(|inner| visit(inner, each));
-        }
-        each(step);
     }
 }
