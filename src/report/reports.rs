@@ -1,6 +1,6 @@
 //! Hands each event to every output that was asked for.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -128,7 +128,7 @@ impl Reporter for Reports {
     }
 
     fn ask(&self, question: &str, echo: bool) -> Option<String> {
-        let question = Some(printable(question).to_string()).filter(|_| prompt::is_attended(&io::stdin()))?;
+        let question = Some(printable(question).to_string()).filter(|_| io::stdin().is_terminal())?;
         self.0.lock().holds += 1;
         self.0.lock().hide_live();
         let answer = if echo { prompt::ask(&question) } else { prompt::ask_secret(&question) };
