@@ -170,14 +170,15 @@ def report_imports(pipe: int, before: set[str], process: int) -> None:
 def run_and_exit(job: Job, bundle: str) -> None:
     """Python's own ending takes every warm module apart, which costs as much as a small task does. So only what the
     task made is ended, unless it has threads or other libraries, which may count on more."""
-    before = set(sys.modules)
+    before, status = set(sys.modules), 0
     try:
         run_module(job, bundle)
     except SystemExit as ending:
-        status, added = ending.code, set(sys.modules) - before
+        added = set(sys.modules) - before
         is_plain = all(not origin(name) or is_standard(name) or origin(name).startswith(bundle) for name in added)
-        if not (is_plain and isinstance(status, int) and threading.active_count() == 1):
+        if not (is_plain and isinstance(ending.code, int) and threading.active_count() == 1):
             raise
+        status = ending.code
     atexit._run_exitfuncs()
     for name in added:
         sys.modules.pop(name, None)
