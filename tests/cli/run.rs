@@ -97,12 +97,17 @@ fn the_url_lookup_logs_in_from_netrc_unless_told_not_to() {
     std::thread::spawn(move || {
         for mut stream in listener.incoming().map(Result::unwrap) {
             let lines = BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-            let logins = lines.filter(|line| line.ends_with("Basic dTpw")).count();
-            write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: 8\r\nConnection: close\r\n\r\nlogins={logins}").unwrap();
+            let lines = Vec::from_iter(lines);
+            let logins = lines.iter().filter(|line| line.ends_with("Basic dTpw")).count();
+            let status = if lines[0].contains("/moved") { "200 OK" } else { "302 Found\r\nLocation: /moved" };
+            write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 8\r\nConnection: close\r\n\r\nlogins={logins}")
+                .unwrap();
         }
     });
     let project = Project::new(&[(".netrc", "machine 127.0.0.1 login u password p\n")]);
-    for (option, expected) in [("", "logins=1"), (", use_netrc=false", "logins=0")] {
+    for (option, expected) in
+        [("", "logins=1"), (", use_netrc=false", "logins=0"), (", unredirected_headers=['authorization']", "logins=0")]
+    {
         let line =
             format!(r#"ansible localhost -m debug -a "msg={{{{ lookup('url', 'http://{address}/'{option}) }}}}""#);
         assert!(project.run(&line).text().contains(expected), "{option}");

@@ -5,7 +5,7 @@ mod credentials;
 mod digest;
 pub mod get_url;
 mod gzip;
-mod redirects;
+pub mod redirects;
 mod sockets;
 pub mod uri;
 pub mod wait_for;

@@ -5,6 +5,8 @@ use crate::host::{HttpRequest, HttpResponse};
 use crate::modules::Failure;
 use crate::value::Map;
 
+pub const MAX_REDIRECTS: usize = 10;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Follow {
     All,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::redirects::{self, Cookies, Follow};
+use super::redirects::{self, Cookies, Follow, MAX_REDIRECTS};
 use super::{credentials, gzip};
 use crate::expect_reply;
 use crate::host::{FileTime, HttpRequest, HttpResponse, Trust, Write};
@@ -35,8 +35,6 @@ pub const PARAMETERS: &[Parameter] = &[
     Parameter::unsupported("ciphers", Type::List),
     Parameter::unsupported("use_gssapi", Type::Bool).default("false"),
 ];
-
-const MAX_REDIRECTS: usize = 10;
 
 /// The request that the task's [`PARAMETERS`] describe, not yet with credentials.
 pub async fn request(disk: &Disk<'_>, method: &str, url: &str) -> Result<HttpRequest, Failure> {

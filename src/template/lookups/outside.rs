@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use quorate_agent::protocol::{HttpRequest, Read, Reply, Request, Trust};
+use quorate_agent::protocol::{HttpRequest, HttpResponse, Read, Reply, Request, Trust};
 use quorate_agent::{Cancel, Machine};
 
 use super::{flag, for_each_term, option};
+use crate::modules::network::redirects::{Follow, MAX_REDIRECTS, advance};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, fault};
 use crate::template::file::playbook_dir;
@@ -53,6 +54,12 @@ pub fn url(mut args: Args) -> Result<Vec<Value>> {
     let (split_lines, request) = (flag(&mut args, "split_lines", true)?, request_from(&mut args)?);
     let has_login = request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(AUTHORIZATION));
     let netrc = if flag(&mut args, "use_netrc", true)? && !has_login { read_netrc()? } else { String::new() };
+    let follow = match args.take("follow_redirects").or("").text()?.as_str() {
+        "none" | "no" | "False" => Follow::Never,
+        _ => Follow::Safe,
+    };
+    let unredirected = args.take("unredirected_headers").given().map_or(Ok(Vec::new()), Python::items)?;
+    let unredirected = unredirected.iter().map(Python::text).collect::<Result<Vec<_>>>()?;
     let (scope, args) = (args.scope, Args::new(args.scope, args.rest()?));
     let machine = Machine::new(playbook_dir(scope));
     for_each_term(args, |url| {
@@ -60,9 +67,7 @@ pub fn url(mut args: Args) -> Result<Vec<Value>> {
         let login =
             Url::parse(url).filter(|url| url.user_info.is_none()).and_then(|url| netrc::login(&netrc, url.host()));
         request.headers.extend(login.map(|(user, password)| basic_login(user, password)));
-        let reply = scope.engine().wait_for(|| machine.serve(Request::Read(Read::Http(request)), &Cancel::default()));
-        let reply = reply.map_err(|refusal| Fault::new(refusal.message))?;
-        let Reply::Http(response) = reply else { fail!("the request got no HTTP response") };
+        let response = scope.engine().wait_for(|| fetch(&machine, request, follow, &unredirected))?;
         if !(200..300).contains(&response.status) {
             fail!("the server answered with status {}", response.status);
         }
@@ -72,6 +77,18 @@ pub fn url(mut args: Args) -> Result<Vec<Value>> {
             .map(Value::from)
             .collect())
     })
+}
+
+fn fetch(machine: &Machine, mut request: HttpRequest, follow: Follow, unredirected: &[String]) -> Result<HttpResponse> {
+    for _ in 0..=MAX_REDIRECTS {
+        let reply = machine.serve(Request::Read(Read::Http(request.clone())), &Cancel::default());
+        let Reply::Http(response) = reply.map_err(|refusal| Fault::new(refusal.message))? else {
+            fail!("the request got no HTTP response")
+        };
+        let Some(location) = follow.location(&request.method, &response) else { return Ok(response) };
+        advance(&mut request, response.status, location, unredirected.to_vec()).map_err(fault)?;
+    }
+    fail!("more than {MAX_REDIRECTS} redirects")
 }
 
 fn read_netrc() -> Result<String> {
@@ -88,8 +105,7 @@ fn request_from(args: &mut Args) -> Result<HttpRequest> {
         Duration::try_from_secs_f64(option(args, "timeout", Data::to_float)?.unwrap_or(10.0)).map_err(fault)?;
     let mut request = HttpRequest::get("", timeout);
     request.use_proxy = flag(args, "use_proxy", true)?;
-    request.follow_redirects =
-        !["none", "no", "False"].contains(&args.take("follow_redirects").or("").text()?.as_str());
+    request.follow_redirects = false;
     request.trust = match (flag(args, "validate_certs", true)?, args.take("ca_path").optional_string()?) {
         (false, _) => Trust::Anyone,
         (true, authority) => authority.map_or(Trust::System, |path| Trust::File(path.into())),
