@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 
 use super::task::Assignment;
-use crate::modules::{self, Form, Module};
+use crate::map;
+use crate::modules::{self, Arguments, Form, Module};
 use crate::playbook::{Action, ModuleName};
 use crate::source::Diagnostic;
 use crate::template::Templar;
@@ -48,6 +49,14 @@ pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Mo
     }
     all.update(&expressions);
     Ok((module, all))
+}
+
+/// The argument for which the module refuses them all, if one alone is the cause.
+pub fn refused(module: &Module, arguments: &Map) -> Option<String> {
+    let objection = |given: &Map| Arguments::validate(module, given).err().map(|error| error.message);
+    let whole = objection(arguments).filter(|whole| objection(&Map::new()).as_ref() != Some(whole))?;
+    let is_cause = |(name, value): &(&Value, &Value)| objection(&map! { *name => *value }).as_ref() == Some(&whole);
+    arguments.iter().find(is_cause).map(|(name, _)| name.to_string())
 }
 
 /// `None` if the value is no mapping.

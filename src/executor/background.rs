@@ -1,5 +1,5 @@
 //! `async` and `poll`. A command or a Python module is detached on its host, so it outlives the connection and the run.
-//! Any other module runs on the controller, and so is a job of this process.
+//! Any other module runs on the controller, and so is a job of the [keeper](super::keeper).
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::keeper::Order;
 use super::result::TaskResult;
 use super::site::Site;
 use crate::host::{Carrier, Host, HostError, Output, Reply, Request, Write};
@@ -20,6 +21,9 @@ const DEFAULT_POLL: Duration = Duration::from_secs(15);
 const FIRST_POLL: Duration = Duration::from_millis(50);
 /// How long after its lifetime a job's host may take to say that it was killed.
 const GRACE: Duration = Duration::from_secs(5);
+/// Ansible runs these on its controller, and refuses to make jobs of them.
+const WITHOUT_ASYNC: &str = "add_host assemble assert async_status copy debug fail fetch group_by include_vars pause \
+    raw reboot script set_fact set_stats template unarchive validate_argument_spec wait_for_connection";
 
 pub async fn run(
     module: &'static Module,
@@ -28,8 +32,20 @@ pub async fn run(
     lifetime: Duration,
     poll: Option<Duration>,
 ) -> TaskResult {
+    let name = module.short_name();
+    if module.name.starts_with("ansible.builtin.") && WITHOUT_ASYNC.split(' ').any(|own| own == name) {
+        return Failure::invalid(format!("This action ({name}) does not support async.")).aborting().into();
+    }
     if site.check_mode() {
-        return module.call(arguments, &**site).await.into();
+        let result = TaskResult::from(module.call(arguments, &**site).await);
+        if poll != Some(Duration::ZERO) || result.verdict == Verdict::Unreachable {
+            return result;
+        }
+        let job = async { Job::new(site.bare_host().await?.observer(), site.templar()).await };
+        return job
+            .await
+            .inspect(|job| job.keep_in_memory(result.as_map()))
+            .map_or_else(Into::into, |job| started(&job));
     }
     start_and_poll(module, arguments, site, lifetime, poll.unwrap_or(DEFAULT_POLL))
         .await
@@ -66,26 +82,35 @@ async fn start_and_poll(
         host.write(job.save(record)?).await?;
     } else if poll.is_zero() {
         host.write(job.make_folder()).await?;
-        host.write(job.save(Record::Running)?).await?;
+        host.write(job.save(Record::running_for(lifetime))?).await?;
+        if let Some(order) = Order::new(module, arguments, site, &job, lifetime)?
+            && site.assignment.context.keeper.take(&order).await?
+        {
+            return Ok(started(&job));
+        }
         let (arguments, own_site, job) = (arguments.clone(), site.clone(), job.clone());
         site.assignment.context.jobs.lock().push(tokio::spawn(async move {
-            let record = Record::Finished(within(lifetime, module, &arguments, &own_site).await.as_map().into());
+            let record = Record::Finished(within(lifetime, module, &arguments, &*own_site).await.as_map().into());
             if let Err(failure) = async { Ok::<_, Failure>(host.write(job.save(record)?).await?) }.await {
                 own_site.assignment.context.warn(&format!("the result of a task with 'poll: 0' was lost: {failure}"));
             }
         }));
     } else {
-        let mut result = within(lifetime, module, arguments, site).await;
+        let mut result = within(lifetime, module, arguments, &**site).await;
         result.values.update(&job.marks(true));
         return Ok(result);
     }
     if poll.is_zero() {
-        return Ok(TaskResult { changed: true, values: job.marks(false), ..TaskResult::default() });
+        return Ok(started(&job));
     }
     wait_for(&job, site, lifetime, poll).await
 }
 
-async fn within(lifetime: Duration, module: &Module, arguments: &Map, site: &Site) -> TaskResult {
+fn started(job: &Job) -> TaskResult {
+    TaskResult { changed: true, values: job.marks(false), ..TaskResult::default() }
+}
+
+pub async fn within(lifetime: Duration, module: &Module, arguments: &Map, site: &dyn Surroundings) -> TaskResult {
     timeout(lifetime, module.call(arguments, site)).await.map_or_else(|_| too_late(lifetime).into(), TaskResult::from)
 }
 

@@ -72,6 +72,7 @@ impl<'a> Batch<'a> {
             let ends: Vec<_> = walks.buffer_unordered(at_once).collect().await;
             ends.into_iter().collect::<Result<(), _>>()?;
         }
+        self.catch_up(&seats).await?;
         let survivors = self.close_accounts();
         if let Some(cause) = self.cause_to_stop(&survivors) {
             return Ok(Ending::Stop(cause));

@@ -47,7 +47,8 @@ impl Login<'_> {
             Some(Carrier::Docker) => Ok(Transport::Docker(Box::new(self.docker()?))),
             Some(Carrier::Local) => Ok(Transport::Local { directory: self.assignment.folder.clone() }),
             None => Err(Diagnostic::new(format!("Quorate has no connection '{name}', and runs no connection plugins"))
-                .help("use ssh, local or docker")),
+                .help("use ssh, local or docker")
+                .suggest(name, ["ssh", "local", "docker"])),
         }
     }
 
@@ -124,7 +125,9 @@ impl Login<'_> {
         let method = self.text(&["ansible_become_method"], Some("become_method"), &defaults.become_method)?;
         let name = method.as_deref().unwrap_or("sudo");
         let method = become_method(name).ok_or_else(|| {
-            Diagnostic::new(format!("Quorate has no become method '{name}'")).help("use sudo, su or doas")
+            Diagnostic::new(format!("Quorate has no become method '{name}'"))
+                .help("use sudo, su or doas")
+                .suggest(name, ["sudo", "su", "doas"])
         })?;
         let configured = match method {
             Method::Sudo => &defaults.sudo,

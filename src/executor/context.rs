@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 use tokio::task::{AbortHandle, JoinHandle};
 
+use super::keeper::Keeper;
 use super::sight::Sight;
 use super::{Run, Status};
 use crate::foresight::{self, Disturbance};
@@ -36,7 +37,10 @@ pub struct Context {
     pub start_at: Mutex<Option<String>>,
     /// `--step`, until the user says to go on.
     pub stepping: AtomicBool,
-    /// Tasks with `poll: 0` that run in this process.
+    /// Held by the debugger, since under `free` several hosts may want it at once.
+    pub console: tokio::sync::Mutex<()>,
+    pub keeper: Keeper,
+    /// Tasks with `poll: 0` that the keeper could not take.
     pub jobs: Mutex<Vec<JoinHandle<()>>>,
     reporter: Arc<dyn Reporter>,
 }
@@ -84,6 +88,8 @@ impl Context {
             ledger: Mutex::default(),
             start_at: Mutex::new(settings.start_at_task.clone()),
             stepping: settings.step.into(),
+            console: Default::default(),
+            keeper: Keeper::default(),
             jobs: Mutex::default(),
             settings,
             reporter,
@@ -118,7 +124,9 @@ impl Context {
     }
 
     pub fn warn_unmatched(&self, term: &str) {
-        self.warn(&format!("Could not match supplied host pattern, ignoring: {term}"));
+        let mut warning = Diagnostic::new(format!("Could not match supplied host pattern, ignoring: {term}"));
+        warning.help = self.store.inventory.read().unknown_name(term).help;
+        self.warn(&warning.to_string());
     }
 
     pub fn pass_on_inventory_warnings(&self) {
@@ -150,9 +158,10 @@ impl Context {
         self.sight.close();
         let jobs = std::mem::take(&mut *self.jobs.lock());
         if jobs.iter().any(|job| !job.is_finished()) {
-            self.warn(
-                "waiting for tasks with 'poll: 0' to end: only command, shell and Python modules go on after the run",
-            );
+            self.warn("waiting for the tasks with 'poll: 0' that cannot go on after the run");
+        }
+        if self.keeper.is_busy() {
+            self.warn("tasks with 'poll: 0' go on from a process on this machine, which must stay up until they end");
         }
         let jobs_left: Vec<_> = jobs.iter().map(JoinHandle::abort_handle).collect();
         interrupt::with_grace(futures_util::future::join_all(jobs)).await;

@@ -19,7 +19,7 @@ use crate::playbook::{Action, Inclusion, Section, Task, first_false};
 use crate::report::{News, Verdict};
 use crate::source::Diagnostic;
 use crate::template::Templar;
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, templates_may_wait};
 use crate::vars::{SPELLINGS, View};
 
 const DEFAULT_RETRIES: i64 = 3;
@@ -52,10 +52,16 @@ impl Errand {
         &self.assignment.task
     }
 
-    /// Hosts take turns on one thread, which keeps their order, until a lookup has made it wait.
+    /// Hosts take turns on one thread, which keeps their order, unless a lookup may make it wait.
     pub async fn run(&self) -> TaskResult {
-        // The order of `group_by` is the order of the group.
-        if !self.assignment.context.store.engine().has_waited() || self.assignment.heading.action == "group_by" {
+        let may_wait = match self.assignment.heading.action.as_str() {
+            // Its order is the order of the group.
+            "group_by" => false,
+            // What its file holds is not known yet.
+            "template" => true,
+            _ => templates_may_wait(),
+        };
+        if !may_wait {
             return self.run_here().await;
         }
         // Dropping the set cancels the work, as a gate's deadline does.
@@ -147,6 +153,7 @@ impl Errand {
         let hands_over = task.scope.flag("delegate_facts", templar)?.unwrap_or(false);
         let facts_owner = delegate.clone().filter(|_| hands_over);
         let site = Arc::new(Site::new(self, turn, delegate.clone(), hidden)?);
+        self.check_keywords(&site, templar)?;
         if module.short_name() == "shell"
             && arguments.get("executable").is_none_or(Value::is_null)
             && let Some(shell) = site.shell()?
@@ -155,6 +162,9 @@ impl Errand {
         }
         let mut result = self.until_satisfied(module, &arguments, &site, turn).await?;
         result.unjudged &= site.check_mode();
+        if result.invalid && result.mistake.is_none() {
+            result.mistake = arguments::refused(module, &arguments).and_then(|name| task.origin_of_argument(&name));
+        }
         result.lessons.iter_mut().for_each(|(owner, _)| owner.clone_from(&facts_owner));
         Ok(TaskResult { delegate, arguments, notify: notify.unwrap_or_default(), ..result })
     }

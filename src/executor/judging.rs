@@ -2,6 +2,7 @@
 
 use super::errand::{Errand, Turn};
 use super::result::{NO_TRACEBACK, TaskResult};
+use super::site::Site;
 use crate::map;
 use crate::playbook::first_false;
 use crate::report::{Part, Verdict};
@@ -13,6 +14,20 @@ use crate::value::Value;
 type Registered<'a> = Vec<(&'a str, Result<Value, Diagnostic>)>;
 
 impl Errand {
+    /// As in Ansible, a wrong keyword fails the task even if its module has no use for it.
+    pub fn check_keywords(&self, site: &Site, templar: &Templar) -> Result<(), Diagnostic> {
+        let scope = &self.task().scope;
+        for name in ["become_exe", "become_flags", "become_method", "become_user", "remote_user"] {
+            scope.rendered(name, templar)?;
+        }
+        for name in ["become", "ignore_errors", "ignore_unreachable"] {
+            scope.flag(name, templar)?;
+        }
+        scope.int("port", templar)?;
+        scope.seconds("delay", templar)?;
+        site.environment().map(drop)
+    }
+
     /// `changed_when` and then `failed_when`, which sees what the first decided.
     pub fn judge(&self, result: &mut TaskResult, turn: &Turn) {
         let task = self.task();

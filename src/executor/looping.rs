@@ -1,6 +1,9 @@
 //! `loop` and `with_*`.
 
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::errand::{Errand, Turn};
 use super::result::TaskResult;
@@ -70,7 +73,8 @@ impl Errand {
     /// Returns the sum of the items' results, and the last of them.
     async fn run_items(&self, looping: &Loop, items: &Items, outer: &Turn) -> (TaskResult, Option<Value>) {
         let mut sum = TaskResult { part: Part::Summary, verdict: Verdict::Skipped, ..TaskResult::default() };
-        let (mut view, mut results, control) = (outer.view.clone(), Vec::new(), &items.control);
+        let (mut view, results, control) = (outer.view.clone(), Arc::<Mutex<Vec<Value>>>::default(), &items.control);
+        view.task.items = Some(results.clone());
         for index in 0..items.all.as_list().unwrap_or_default().len() {
             if let Some(pause) = control.pause.filter(|_| index > 0) {
                 let _disturbance = Disturbance::begin();
@@ -87,7 +91,7 @@ impl Errand {
             if self.task().scope.section != Section::Gates {
                 self.report(&result);
             }
-            results.push(Value::from(result.as_map()));
+            results.lock().push(Value::from(result.as_map()));
             drop(turn);
             let own = result.lessons.iter().filter(|(owner, _)| owner.is_none() && result.verdict == Verdict::Ok);
             own.for_each(|(_, lesson)| view.learn(lesson));
@@ -99,6 +103,7 @@ impl Errand {
             }
         }
 
+        let results = std::mem::take(&mut *results.lock());
         sum.values = match sum.verdict {
             _ if results.is_empty() => {
                 map! { "skip_reason" => "No items in the list", "skipped_reason" => "No items in the list" }

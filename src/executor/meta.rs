@@ -66,7 +66,7 @@ impl Batch<'_> {
         Ok(holding)
     }
 
-    /// The hosts take part in later plays again, though not in the rest of this one.
+    /// The hosts take part in later plays again. Only the unreachable ones run the rest of this one.
     fn clear_host_errors(&self) {
         self.state.lock().doomed = false;
         let mut ledger = self.context.ledger.lock();

@@ -7,12 +7,14 @@ mod batch;
 mod connection;
 mod context;
 mod cut_short;
+mod debugger;
 mod errand;
 mod failed_task;
 mod gates;
 mod handlers;
 mod include;
 mod judging;
+mod keeper;
 mod listing;
 mod lookahead;
 mod looping;
@@ -36,6 +38,7 @@ use std::sync::Arc;
 pub use ad_hoc::AdHoc;
 pub use connection::{has_become_method, has_connection, is_windows_shell};
 use context::Context;
+pub use keeper::{KEEPER, keep_jobs};
 pub use listing::Listing;
 use parking_lot::Mutex;
 pub use rules::has_strategy;
@@ -59,6 +62,8 @@ pub enum Status {
     HostsFailed = 2,
     /// Ansible gives this code to a playbook that it cannot parse, too.
     Unreachable = 4,
+    /// A setting cannot be used.
+    BadOption = 5,
     Interrupted = Cause::CtrlC as u8,
     Terminated = Cause::Terminated as u8,
 }

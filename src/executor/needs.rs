@@ -44,7 +44,7 @@ impl Run {
         needs.found.retain(|need, _| need.role != Role::Plugin(Kind::Callback));
         let in_python: Vec<&Need> = needs.in_python().map(|(need, _)| need).collect();
         if in_python.iter().any(|need| need.role == Role::Plugin(Kind::Lookup)) {
-            self.store.engine().expect_to_wait();
+            crate::value::expect_waiting();
         }
         if !in_python.is_empty()
             && judge().ansible_package().is_none()

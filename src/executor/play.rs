@@ -113,8 +113,15 @@ impl Cast {
         let patterns = patterns.collect::<Result<Vec<_>, _>>()?;
         let (listed, unmatched) = context.select(&join_patterns(&patterns)).map_err(|error| error.at(&play.origin))?;
         let mut hosts = listed.clone();
-        play.scope.get("order", &templar, Order::NAMES, Order::named)?.unwrap_or_default().apply(&mut hosts);
-        let name = play.name.as_ref().map(|name| templar.render(name).unwrap_or_else(|_| name.clone()));
+        let written = play.scope.text("order", &templar)?.unwrap_or_default();
+        let order = play.scope.get("order", &templar, Order::NAMES, Order::named);
+        let order = order.map_err(|error| error.suggest(&written, Order::NAMES.split([' ', ','])));
+        order
+            .map_err(|diagnostic| Fatal { diagnostic, status: Status::BadOption })?
+            .unwrap_or_default()
+            .apply(&mut hosts);
+        let name =
+            templar.render_optional(&play.name.clone().into()).map_err(|error| Fatal::syntax(error.diagnostic))?;
         let unnamed = || if play.hosts.as_list().is_some() { patterns.join(",") } else { rendered.to_string() };
         let title = name.filter(Value::is_truthy).map_or_else(unnamed, |name| name.to_string());
         Ok(Self { title, patterns, listed, hosts, unmatched })

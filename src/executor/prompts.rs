@@ -25,7 +25,7 @@ pub async fn ask(context: &Context, play: &Play) -> Result<Map, Diagnostic> {
 
 /// For listings, which ask nothing.
 pub fn defaults(play: &Play) -> Map {
-    let default = |prompt: &Prompt| Some((prompt.options.get("name")?.clone(), prompt.options.get("default")?.clone()));
+    let default = |prompt: &Prompt| Some((prompt.options.get("name")?.clone(), prompt.options.get("default").cloned()));
     play.prompts.iter().filter_map(default).collect()
 }
 

@@ -21,7 +21,7 @@ pub enum Strategy {
 impl Strategy {
     fn named(name: &str) -> Option<Self> {
         match name.trim_start_matches("ansible.builtin.").trim_start_matches("mitogen_") {
-            "linear" => Some(Self::Linear),
+            "linear" | "debug" => Some(Self::Linear),
             "free" => Some(Self::Free),
             "host_pinned" => Some(Self::HostPinned),
             _ => None,
@@ -36,6 +36,8 @@ pub fn has_strategy(name: &str) -> bool {
 /// The play's own keywords, rendered.
 pub struct Rules {
     pub strategy: Strategy,
+    /// Whether the debugger opens on a failed task that has no `debugger` keyword.
+    pub debugs_failures: bool,
     pub forks: usize,
     pub max_fail_percentage: Option<f64>,
     pub force_handlers: bool,
@@ -46,16 +48,23 @@ pub struct Rules {
 impl Rules {
     pub fn of(context: &Context, play: &Play, templar: &Templar) -> Result<Self, Fatal> {
         let (scope, settings) = (&play.scope, &context.settings);
-        let name = scope.text("strategy", templar)?.or(settings.strategy.clone()).unwrap_or("linear".into());
+        let name = scope
+            .text("strategy", templar)
+            .map_err(Fatal::syntax)?
+            .or(settings.strategy.clone())
+            .unwrap_or("linear".into());
         let strategy = Strategy::named(&name).ok_or_else(|| {
             let origin = scope.written("strategy").last().map_or(&play.origin, |(_, origin)| origin);
             let error = origin.error(format!("there is no strategy '{name}', and strategy plugins are not run"));
-            error.help("use linear, free or host_pinned")
+            error
+                .help("use linear, free, host_pinned or debug")
+                .suggest(&name, ["linear", "free", "host_pinned", "debug"])
         })?;
         let percentage = |value: &Value| value.to_string().trim_end_matches('%').parse().ok();
         let flag = |name| scope.flag(name, templar).map_err(Fatal::syntax);
         Ok(Self {
             strategy,
+            debugs_failures: name.ends_with("debug") || settings.debugs_failures,
             forks: settings.forks.unwrap_or(DEFAULT_FORKS).clamp(1, Semaphore::MAX_PERMITS),
             max_fail_percentage: scope
                 .get("max_fail_percentage", templar, "a percentage", percentage)

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use tokio::sync::Semaphore;
 
 use super::context::Ledger;
+use super::walk::{Cover, Leg};
 use crate::inventory::HostName;
 use crate::map;
 use crate::plan::NodeId;
@@ -68,6 +69,8 @@ pub struct Progress {
     pub seeking: bool,
     /// `meta: clear_host_errors` came after its last failure.
     pub cleared: bool,
+    /// What the walk has passed since the host became unreachable.
+    pub missed: Vec<(Leg, Cover)>,
     /// What its tasks have notified since the last flush.
     pub topics: BTreeSet<String>,
     /// The handlers that are due, by their place among the play's.

@@ -65,6 +65,7 @@ impl Batch<'_> {
         let work = self.context.meanwhile(self.for_each(&assignment, seats, run), || self.look_past(id, seats));
         let mut results = Box::pin(work).await;
         seats.iter().for_each(|seat| self.context.sight.leave(id, &self.hosts[*seat]));
+        Box::pin(self.debug(&assignment, &mut results)).await?;
         let inclusions = self.gather_inclusions(&mut results);
         // No rescue will run any more.
         self.settle(&assignment, results, if interrupt::is_asked() { Cover::default() } else { cover })?;

@@ -11,10 +11,18 @@ use crate::playbook::{Role, Section, Task};
 use crate::settings::Gathering;
 
 /// What the enclosing blocks still have in store for a host that fails here.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Cover {
     pub rescue: bool,
     pub always: bool,
+}
+
+/// A stretch of the walk, by its first node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leg {
+    Tasks(NodeId),
+    Rescue(NodeId),
+    Always(NodeId),
 }
 
 impl Batch<'_> {
@@ -25,8 +33,9 @@ impl Batch<'_> {
         cover: Cover,
     ) -> LocalBoxFuture<'a, Result<(), Fatal>> {
         Box::pin(async move {
-            let mut next = first;
+            let (mut next, mut present) = (first, seats.to_vec());
             while let Some(id) = next.filter(|_| !self.is_halted()) {
+                self.leave_behind(&mut present, Leg::Tasks(id), cover);
                 let running = self.those(seats, |host| host.course == Course::Running);
                 match self.node(id) {
                     Node::Flush if self.rules.force_handlers => {
@@ -60,11 +69,47 @@ impl Batch<'_> {
         let cover = Cover { always: outer.always || always.is_some(), ..outer };
         self.sequence(self.follow(id, Edge::Body), seats, Cover { rescue: cover.rescue || rescue.is_some(), ..cover })
             .await?;
-        if rescue.is_some() {
-            self.sequence(rescue, &self.revive(seats), cover).await?;
+        if let Some(rescue) = rescue {
+            self.leg(Leg::Rescue(rescue), seats, cover).await?;
         }
-        if always.is_some() {
-            self.regardless(seats, async |seats| self.sequence(always, seats, outer).await).await?;
+        if let Some(always) = always {
+            self.leg(Leg::Always(always), seats, outer).await?;
+        }
+        Ok(())
+    }
+
+    async fn leg(&self, leg: Leg, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
+        let mut seats = seats.to_vec();
+        self.leave_behind(&mut seats, leg, cover);
+        match leg {
+            Leg::Tasks(first) => self.sequence(Some(first), &seats, cover).await,
+            Leg::Rescue(first) => self.sequence(Some(first), &self.revive(&seats), cover).await,
+            Leg::Always(first) => {
+                self.regardless(&seats, async |seats| self.sequence(Some(first), seats, cover).await).await
+            }
+        }
+    }
+
+    /// Takes the unreachable hosts out of `seats`, and notes what they miss.
+    fn leave_behind(&self, seats: &mut Vec<Seat>, leg: Leg, cover: Cover) {
+        let hosts = &mut self.state.lock().hosts;
+        seats.retain(|seat| {
+            let is_lost = hosts[*seat].course == Course::Unreachable;
+            hosts[*seat].missed.extend(is_lost.then_some((leg, cover)));
+            !is_lost
+        });
+    }
+
+    /// After `meta: clear_host_errors`, the hosts that were unreachable take up the play where they left it.
+    pub async fn catch_up(&self, seats: &[Seat]) -> Result<(), Fatal> {
+        let is_due = |host: &Progress| host.course == Course::Unreachable && host.cleared && !host.missed.is_empty();
+        while let Some(first) = self.those(seats, is_due).first().filter(|_| !self.is_halted()) {
+            let missed = self.state.lock().hosts[*first].missed.clone();
+            let party = self.those(seats, |host| is_due(host) && host.missed == missed);
+            self.update(&party, |host| (host.course, host.missed) = (Course::Running, Vec::new()));
+            for (leg, cover) in missed {
+                self.leg(leg, &party, cover).await?;
+            }
         }
         Ok(())
     }
@@ -144,7 +189,7 @@ impl Batch<'_> {
         self.those(&seats, |host| !host.seeking)
     }
 
-    fn is_halted(&self) -> bool {
+    pub fn is_halted(&self) -> bool {
         self.state.lock().halt.is_some() || crate::interrupt::is_asked()
     }
 

@@ -4,15 +4,17 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::secrets;
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     pub transport: Transport,
     pub escalation: Option<Escalation>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Transport {
     /// Relative paths and processes start in `directory`, which for Ansible is the playbook's.
     Local {
@@ -22,7 +24,7 @@ pub enum Transport {
     Docker(Box<DockerTarget>),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DockerTarget {
     pub container: String,
     pub user: Option<String>,
@@ -35,7 +37,7 @@ pub struct DockerTarget {
     pub connect_timeout: Duration,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SshTarget {
     pub address: String,
     pub port: Option<u16>,
@@ -51,13 +53,13 @@ pub struct SshTarget {
 }
 
 /// A private key that is given in a variable.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeyText {
     pub text: Secret,
     pub passphrase: Option<Secret>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Method {
     #[default]
     Sudo,
@@ -76,7 +78,7 @@ impl Method {
 }
 
 /// `become`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Escalation {
     pub method: Method,
     pub user: String,
@@ -86,8 +88,8 @@ pub struct Escalation {
     pub flags: Option<Vec<String>>,
 }
 
-/// Text that no log or message may show.
-#[derive(Clone, PartialEq, Eq, Hash)]
+/// Text that no log or message may show. It is serialized in the clear, for the pipe to the keeper of jobs.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Secret(String);
 
 impl Secret {

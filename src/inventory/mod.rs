@@ -144,7 +144,7 @@ impl Inventory {
         Ok(Selection { hosts: hosts.into_iter().map(|id| self.graph.host_name(id).clone()).collect(), unmatched })
     }
 
-    fn unknown_name(&self, name: &str) -> Diagnostic {
+    pub fn unknown_name(&self, name: &str) -> Diagnostic {
         let groups = self.graph.group_ids().map(|id| &**self.graph.group_name(id));
         let names = groups.chain(self.graph.host_ids().map(|id| &**self.graph.host_name(id)));
         Diagnostic::new(format!("the inventory has nothing that matches '{name}'")).suggest(name, names)

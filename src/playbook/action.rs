@@ -11,6 +11,7 @@ use crate::source::{Diagnostic, Origin};
 use crate::value::{Authored, Map, Value};
 use crate::yaml::{Kind, Node, key_value};
 
+#[derive(Clone)]
 pub enum Action {
     /// `args` is the keyword, which lies under the module's own arguments.
     Module {
@@ -22,6 +23,7 @@ pub enum Action {
     Include(Box<Include>),
 }
 
+#[derive(Clone)]
 pub enum ModuleName {
     Native(&'static Module),
     /// Ansible or the project has it, and Quorate does not.

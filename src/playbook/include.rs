@@ -29,6 +29,7 @@ const ROLE_OPTIONS: &[&str] = &[
 ];
 
 /// A dynamic include, as it was written.
+#[derive(Clone)]
 pub struct Include {
     of_role: bool,
     options: Map,

@@ -211,13 +211,14 @@ impl Scope {
     }
 }
 
-/// A run can do without a debugger that opens after a task, but `always` is meant to stop it at each one.
 fn check_debugger(value: &Node) -> Result<(), Diagnostic> {
-    let missing = value.origin.error("Quorate has no task debugger");
-    match value.as_text() {
-        Some("never") => {}
-        Some("on_failed" | "on_unreachable" | "on_skipped") => crate::warn_user!("{}", missing.help("none will open")),
-        _ => return Err(missing.help("remove 'debugger', and use --step")),
+    const CHOICES: [&str; 5] = ["always", "never", "on_failed", "on_unreachable", "on_skipped"];
+    match value.to_value() {
+        Value::Template(_) => Ok(()),
+        choice if choice.as_str().is_some_and(|choice| CHOICES.contains(&choice)) => Ok(()),
+        other => {
+            let error = value.origin.error(format!("'debugger' must be one of {}", CHOICES.join(", ")));
+            Err(error.suggest(&other.to_string(), CHOICES))
+        }
     }
-    Ok(())
 }

@@ -11,6 +11,7 @@ use crate::value::{Authored, Map, Value};
 use crate::vars::check_name;
 use crate::yaml::Node;
 
+#[derive(Clone)]
 pub struct Task {
     pub name: Option<Value>,
     pub origin: Origin,
@@ -29,6 +30,7 @@ pub struct Task {
     pub(super) written_arguments: Vec<Node>,
 }
 
+#[derive(Clone)]
 pub struct Loop {
     /// The `NAME` of `with_NAME`.
     pub lookup: Option<String>,
@@ -39,6 +41,7 @@ pub struct Loop {
     pub break_when: Vec<Condition>,
 }
 
+#[derive(Clone)]
 pub struct Register {
     pub name: String,
     /// What to keep in place of the whole result.
@@ -77,6 +80,17 @@ impl Task {
             listen: one_or_many(node.get("listen")).iter().map(|topic| topic.to_value().to_string()).collect(),
             ..self
         }))
+    }
+
+    /// With these arguments laid over its own.
+    pub fn amended(&self, changes: &Map) -> Result<Self, Diagnostic> {
+        let mut task = self.clone();
+        match &mut task.action {
+            Action::Module { arguments, .. } => arguments.update(changes),
+            _ if changes.is_empty() => {}
+            _ => return Err(Diagnostic::new(format!("the arguments of {} cannot be changed", self.action_name))),
+        }
+        Ok(task)
     }
 
     /// Where the task gives this argument, if it does.

@@ -51,6 +51,9 @@ pub struct Settings {
     pub plugins: PluginSettings,
     pub connection: ConnectionDefaults,
     pub strategy: Option<String>,
+    /// `enable_task_debugger`.
+    pub debugs_failures: bool,
+    pub debugs_ignored_failures: bool,
     pub task_timeout: Option<Duration>,
     pub async_dir: Option<String>,
     pub no_log: bool,

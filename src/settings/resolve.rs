@@ -53,6 +53,9 @@ impl Settings {
                 .unwrap_or_default(),
             plugins: PluginSettings::from_config(config, &home)?,
             strategy: config.text("defaults.strategy ANSIBLE_STRATEGY"),
+            debugs_failures: config.is_on("defaults.enable_task_debugger ANSIBLE_ENABLE_TASK_DEBUGGER"),
+            debugs_ignored_failures: config
+                .is_off("defaults.task_debugger_ignore_errors ANSIBLE_TASK_DEBUGGER_IGNORE_ERRORS"),
             task_timeout: seconds(config.number("defaults.task_timeout ANSIBLE_TASK_TIMEOUT")?),
             async_dir: config.text("defaults.async_dir ANSIBLE_ASYNC_DIR"),
             no_log: config.is_on("defaults.no_log ANSIBLE_NO_LOG"),

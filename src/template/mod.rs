@@ -27,7 +27,6 @@ mod tests;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use bridge::Bridge;
 pub use compile::{Mention, mentions};
@@ -100,7 +99,6 @@ pub struct Engine {
     programs: compile::Programs,
     /// By ciphertext.
     decrypted: Mutex<HashMap<String, (Authored, Arc<str>)>>,
-    has_waited: AtomicBool,
 }
 
 impl Engine {
@@ -111,7 +109,7 @@ impl Engine {
     pub fn with_settings(keyring: Arc<Keyring>, settings: Arc<Settings>) -> Arc<Self> {
         let plugins = Plugins::new(&settings, &keyring);
         let programs = compile::Programs::new(plugins.clone());
-        Arc::new(Self { keyring, settings, plugins, programs, decrypted: Mutex::default(), has_waited: false.into() })
+        Arc::new(Self { keyring, settings, plugins, programs, decrypted: Mutex::default() })
     }
 
     pub fn helper(&self) -> &Helper {
@@ -122,19 +120,9 @@ impl Engine {
         &self.plugins
     }
 
-    /// From now on, [`Self::has_waited`] holds.
-    pub fn expect_to_wait(&self) {
-        self.has_waited.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether a lookup has waited for a command or a server, so that rendering may take any time.
-    pub fn has_waited(&self) -> bool {
-        self.has_waited.load(Ordering::Relaxed)
-    }
-
     /// Blocks this thread, and lets the runtime move its other work elsewhere.
     fn wait_for<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.expect_to_wait();
+        crate::value::expect_waiting();
         match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
             Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
             _ => work(),

@@ -8,6 +8,7 @@ mod json;
 mod map;
 mod python;
 mod trust;
+mod waiting;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -19,6 +20,7 @@ pub use encoding::{Encoding, EncodingError};
 pub use json::JsonStyle;
 pub use map::Map;
 pub use trust::is_written_by_user;
+pub use waiting::{expect_waiting, templates_may_wait};
 
 use crate::source::Origin;
 
@@ -56,6 +58,7 @@ pub fn has_jinja(text: &str) -> bool {
 impl Value {
     /// Text that the user wrote: a template if it holds Jinja, and plain data otherwise.
     pub fn authored(text: &str, origin: &Origin) -> Self {
+        waiting::notice(text);
         if has_jinja(text) {
             Self::Template(Arc::new(Authored { text: text.to_owned(), origin: origin.clone() }))
         } else {

@@ -32,9 +32,11 @@ pub enum Level {
     /// Which hosts the play and the batch still have.
     Roster,
     RoleMagic,
+    /// What the user sets at the debugger's prompt.
+    Debugger,
 }
 
-const LEVELS: usize = Level::RoleMagic as usize + 1;
+const LEVELS: usize = Level::Debugger as usize + 1;
 
 #[derive(Debug, Clone, Default)]
 pub struct Layers {

@@ -87,3 +87,14 @@ fn constructed_groups_see_cached_facts_until_they_are_flushed() {
         );
     }
 }
+
+#[test]
+fn a_toml_listing_loads_again_and_a_mistake_has_its_position() {
+    let variables = ("group_vars/web.yml", "template: '{{ a }}'\nlimits: {files: [1, 2.5], since: 2020-01-02}");
+    let project = Project::new(&[HOSTS, variables, ("copy/broken.toml", "[web]\nhosts = nope")]);
+    project.run("quorate inventory -i hosts --list --toml --export --output copy/hosts.toml").text();
+    let listing = |source| project.run(&format!("quorate inventory -i {source} --list")).json();
+    assert_eq!(listing("copy/hosts.toml"), listing("hosts"));
+    let broken = project.run("quorate inventory -i copy/broken.toml --list");
+    assert!(broken.code == 1 && broken.stderr.contains("broken.toml:2:9"), "{broken:?}");
+}

@@ -84,14 +84,14 @@ fn a_failure_behind_always_counts_towards_max_fail_percentage() {
 
 #[test]
 fn a_lookup_that_waits_does_not_hold_up_the_other_hosts() {
-    // The first host's lookup shows that lookups wait. Each of the others ends only when all have begun.
-    let playbook = r#"
-- hosts: all
-  tasks:
-    - debug: {msg: "{{ lookup('pipe', 'timeout 60 sh meet ' ~ inventory_hostname) }}"}
-"#;
-    let meet = "echo $1 >> arrived; until test $1 = h1 -o $(wc -l < arrived) = 12; do sleep 0.05; done";
-    Project::new(TWELVE, playbook).with("meet", meet).run(&[]).exits(0);
+    // Each lookup ends only when all have begun.
+    let meet = "echo >> arrived; until test $(wc -l < arrived) = 12; do sleep 0.05; done";
+    let lookup = "{{ lookup('pipe', 'timeout 60 sh meet') }}";
+    let inline = format!("debug: {{msg: \"{lookup}\"}}");
+    for task in [&inline, "{debug: {}, with_lines: timeout 60 sh meet}", "template: {src: page, dest: out}"] {
+        let playbook = format!("- hosts: all\n  tasks:\n    - {task}");
+        Project::new(TWELVE, &playbook).with("meet", meet).with("page", lookup).run(&[]).exits(0);
+    }
 }
 
 #[test]

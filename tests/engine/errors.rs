@@ -13,7 +13,11 @@ fn a_mistake_at_load_has_its_position_and_a_suggestion() {
         ("- file:\n      path: x", 4, "site.yml:5:7", "indent it under 'file:'"),
         ("- block: []\n      resuce: []", 4, "site.yml:5:7", "did you mean 'rescue'?"),
         ("- ping:\n  serail: 1", 4, "site.yml:5:3", "did you mean 'serial'?"),
-        ("- ping:\n      debugger: always", 4, "site.yml:5:17", "no task debugger"),
+        ("- ping:\n      debugger: on_faild", 4, "site.yml:5:17", "did you mean 'on_failed'?"),
+        ("- ping:\n      module_defaults: {pign: {}}", 4, "site.yml:5:25", "did you mean 'ping'?"),
+        ("- include_role: {name: web, task_from: x}", 4, "site.yml:4:33", "did you mean 'tasks_from'?"),
+        ("- ping:\n  strategy: fre", 1, "site.yml:5:13", "did you mean 'free'?"),
+        ("- ping:\n  order: sortde", 5, "site.yml:5:10", "did you mean 'sorted'?"),
         ("- meta: flush_handler", 1, "site.yml:4:7", "did you mean 'flush_handlers'?"),
         ("- import_role: {name: wbe}", 1, "site.yml:4:7", "did you mean 'web'?"),
         ("- import_tasks: site.yml\n      loop: [1]", 4, "site.yml:5:7", "use include_tasks"),
@@ -54,7 +58,7 @@ fn endless_recursion_is_refused() {
         with_tasks(&task).with("again.yml", &task).run(&[]).exits(4).says("nest more than 1024 deep");
     }
     let project = with_tasks("- ping:\n  roles: [ring]").with("roles/ring/meta/main.yml", "dependencies: [ring]");
-    project.run(&[]).exits(4).says("nest more than 1024 deep");
+    project.run(&[]).exits(1).says("'ring' depends on itself");
     Project::new("a", "- import_playbook: site.yml").run(&[]).exits(4).says("nest more than 1024 deep");
 }
 
@@ -88,6 +92,17 @@ fn a_file_that_is_missing_gets_a_near_miss() {
 }
 
 #[test]
-fn a_debugger_for_failures_is_reported_and_does_not_stop_the_run() {
-    with_tasks("- ping:\n      debugger: on_failed").run(&[]).exits(0).says("no task debugger");
+fn a_mistake_in_a_task_points_at_the_word_and_offers_another() {
+    let table = [
+        ("- file:\n        path: x\n        stat: touch", "site.yml:6:9", "did you mean 'state'?"),
+        ("- file:\n        path: x\n        state: tuoch", "site.yml:6:9", "did you mean 'touch'?"),
+        ("- file: path=x\n        state=tuoch", "site.yml:5:9", "did you mean 'touch'?"),
+        ("- file: path=x\n      args: {recurse: maybe}", "site.yml:5:14", "must be a boolean"),
+        ("- debug: {msg: \"{{ 'a'.startwith('a') }}\"}", "site.yml:4:20", "did you mean 'startswith'?"),
+        ("- debug: {msg: \"{{ lokup('env', 'A') }}\"}", "site.yml:4:20", "did you mean 'lookup'?"),
+    ];
+    for (tasks, position, help) in table {
+        with_tasks(tasks).run(&[]).exits(2).says(position).says(help);
+    }
+    with_tasks("- ping:\n- hosts: ungroupd").run(&[]).exits(0).says("did you mean 'ungrouped'?");
 }

@@ -5,6 +5,7 @@
 
 mod check;
 mod concurrency;
+mod debugger;
 mod defaults;
 mod demo;
 mod errors;

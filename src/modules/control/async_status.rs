@@ -41,7 +41,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         }),
         false => {
             let facts = values.get("ansible_facts").and_then(Value::as_map).cloned().map(Effect::Facts);
-            Ok(Report { effects: facts.into_iter().collect(), ..values.into() })
+            let skipped = values.remove("skipped").is_some_and(|skipped| skipped.is_truthy());
+            Ok(Report { skipped, effects: facts.into_iter().collect(), ..values.into() })
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The files on a host that stand for a task with `async`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::host::{Attributes, Content, Observer, Output, Process, Stat, Write};
@@ -30,7 +32,13 @@ sleep "$lifetime" & timer=$!
 { (exec "$@") <&3 3<&- >"$job.stdout" 2>"$job.stderr"; end $?; kill $timer; } &
 if wait $timer && [ ! -e "$job.status" ]; then end timeout; kill -9 -$$; fi"#;
 
-#[derive(Clone)]
+/// How long after its lifetime the controller may take to store a job's result.
+const LEEWAY: Duration = Duration::from_secs(300);
+
+/// The results of check mode, which writes no file, by the job's id.
+static IN_MEMORY: Mutex<BTreeMap<String, Map>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     id: String,
     folder: PathBuf,
@@ -41,6 +49,8 @@ pub struct Job {
 pub enum Record {
     /// In the controller.
     Running,
+    /// In the controller, and lost if it has no result by then.
+    RunningUntil(Timestamp),
     /// On the host. `values` is the module's result, but for what the process has yet to say.
     Process {
         values: Value,
@@ -49,6 +59,12 @@ pub enum Record {
     /// On the host: a module that prints its own result.
     Module,
     Finished(Value),
+}
+
+impl Record {
+    pub fn running_for(lifetime: Duration) -> Self {
+        Timestamp::now().checked_add(lifetime + LEEWAY).map_or(Self::Running, Self::RunningUntil)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +86,15 @@ impl Job {
         let folder =
             templar.variable("ansible_async_dir")?.map_or("~/.ansible_async".into(), |folder| folder.to_string());
         Ok(Self { id: id.to_owned(), folder: host.resolve(host.expand(&folder).await?).await? })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn keep_in_memory(&self, mut result: Map) {
+        result.update(&self.marks(true));
+        IN_MEMORY.lock().insert(self.id.clone(), result);
     }
 
     fn file(&self, ending: &str) -> PathBuf {
@@ -101,6 +126,9 @@ impl Job {
 
     /// With `changed` and `failed` among its values. `None` while the job runs.
     pub async fn result(&self, host: &Observer) -> Result<Option<Map>, Failure> {
+        if let Some(result) = IN_MEMORY.lock().get(&self.id) {
+            return Ok(Some(result.clone()));
+        }
         let Some(bytes) = host.read(self.file("")).await? else {
             let mut values = self.marks(true);
             values.update(&streams("", ""));
@@ -110,7 +138,10 @@ impl Job {
         let stored = stored
             .ok_or_else(|| Failure::new(format!("the job {} was not started by this version of Quorate", self.id)))?;
         let values = match stored.record {
-            Record::Running => None,
+            Record::RunningUntil(end) if Timestamp::now() > end => Some(
+                map! { "failed" => true, "msg" => "the job was lost: the machine that started it went down or away" },
+            ),
+            Record::Running | Record::RunningUntil(_) => None,
             Record::Finished(values) => values.as_map().cloned(),
             Record::Module => self.module_result(host).await?,
             Record::Process { values, strip } => {

@@ -1,20 +1,34 @@
 //! Lookups into the settings that Quorate has, and into the collections that they lead to.
 
-use super::for_each_term;
-use crate::settings::Settings;
+use super::{flag, for_each_term, settings};
+use crate::settings::Config;
+use crate::source::Diagnostic;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
 use crate::template::file::playbook_dir;
-use crate::template::object::{Data, Value};
+use crate::template::object::{Value, tuple};
+use crate::template::table::short_name;
 use crate::yaml;
 
 pub fn config(mut args: Args) -> Result<Vec<Value>> {
     let (scope, on_missing) = (args.scope, args.take("on_missing").choice(&["error", "warn", "skip"])?);
-    let terms = Args::new(scope, args.rest()?);
+    let show_origin = flag(&mut args, "show_origin", false)?;
+    let plugin = match (args.take("plugin_type").optional_string()?, args.take("plugin_name").optional_string()?) {
+        (Some(kind), Some(name)) => format!("{kind}.{}.", short_name(&name)),
+        (None, None) => String::new(),
+        _ => fail!("'plugin_type' and 'plugin_name' go together"),
+    };
+    let (config, terms) = (Config::load()?, Args::new(scope, args.rest()?));
     for_each_term(terms, |name| {
-        let missing = || Fault::new(format!("Quorate has no setting '{name}'"));
-        match (setting(&scope.engine().settings, name), on_missing) {
-            (Some(value), _) => return Ok(vec![scope.import(&value)?]),
+        let missing = || {
+            let known = settings::names().filter_map(|known| known.strip_prefix(&plugin));
+            Fault::from(Diagnostic::new(format!("Quorate has no setting '{name}'")).suggest(name, known))
+        };
+        match (settings::find(&config, &format!("{plugin}{name}"))?, on_missing) {
+            (Some((value, origin)), _) if show_origin => {
+                return Ok(vec![tuple([scope.import(&value)?, origin.into()])]);
+            }
+            (Some((value, _)), _) => return Ok(vec![scope.import(&value)?]),
             (None, "error") => return Err(missing()),
             (None, "warn") => crate::warn_user!("{}", missing()),
             (None, _) => {}
@@ -42,37 +56,5 @@ pub fn collection_version(mut args: Args) -> Result<Vec<Value>> {
         let version =
             manifest.get("collection_info").unwrap_or(&manifest).get("version").filter(|version| version.is_truthy());
         Ok(vec![version.map_or(no_version.clone(), |version| version.to_string().into())])
-    })
-}
-
-/// With Ansible's defaults where the user set nothing.
-fn setting(settings: &Settings, name: &str) -> Option<Data> {
-    let connection = &settings.connection;
-    let or = |text: &Option<String>, default| Data::from(text.as_deref().unwrap_or(default));
-    Some(match name {
-        "CONFIG_FILE" => settings.config_file.clone().into(),
-        "DEFAULT_HOST_LIST" => settings.inventory.clone().into(),
-        "DEFAULT_ROLES_PATH" => settings.roles_path.clone().into(),
-        "COLLECTIONS_PATHS" => settings.collections_path.clone().into(),
-        "DEFAULT_FORKS" => settings.forks.unwrap_or(5).into(),
-        "DEFAULT_STRATEGY" => or(&settings.strategy, "linear"),
-        "DEFAULT_HASH_BEHAVIOUR" => if settings.merge_hashes { "merge" } else { "replace" }.into(),
-        "DEFAULT_FORCE_HANDLERS" => settings.force_handlers.into(),
-        "DEFAULT_NO_LOG" => settings.no_log.into(),
-        "DEFAULT_PRIVATE_ROLE_VARS" => settings.private_role_vars.into(),
-        "DEFAULT_MANAGED_STR" => settings.ansible_managed.clone().into(),
-        "ALLOW_BROKEN_CONDITIONALS" => settings.allow_broken_conditionals.into(),
-        "ANY_ERRORS_FATAL" => settings.any_errors_fatal.into(),
-        "INJECT_FACTS_AS_VARS" => (!settings.facts.namespaced_only).into(),
-        "DEFAULT_TRANSPORT" => or(&connection.transport, "ssh"),
-        "DEFAULT_REMOTE_USER" => connection.user.clone().into(),
-        "DEFAULT_REMOTE_PORT" => connection.port.into(),
-        "DEFAULT_PRIVATE_KEY_FILE" => connection.private_key.clone().into(),
-        "DEFAULT_TIMEOUT" => connection.timeout.map_or(10, |timeout| timeout.as_secs()).into(),
-        "HOST_KEY_CHECKING" => connection.host_key_checking.unwrap_or(true).into(),
-        "DEFAULT_BECOME" => connection.escalate.into(),
-        "DEFAULT_BECOME_METHOD" => or(&connection.become_method, "sudo"),
-        "DEFAULT_BECOME_USER" => or(&connection.become_user.clone().or(connection.sudo.user.clone()), "root"),
-        _ => return None,
     })
 }

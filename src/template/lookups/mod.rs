@@ -7,6 +7,7 @@ mod lists;
 mod outside;
 mod password;
 mod sequence;
+mod settings;
 mod tables;
 mod variables;
 

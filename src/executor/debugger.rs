@@ -1,0 +1,227 @@
+//! The `debugger` keyword and the `debug` strategy. Expressions are Jinja's, which are close to Python's.
+
+use std::sync::Arc;
+
+use super::batch::Batch;
+use super::errand::Errand;
+use super::result::TaskResult;
+use super::state::{Halt, Seat};
+use super::task::Assignment;
+use super::{Fatal, Status, arguments};
+use crate::map;
+use crate::playbook::{Action, Task};
+use crate::report::{News, Verdict};
+use crate::source::{Diagnostic, Origin, Source};
+use crate::value::{Authored, JsonStyle, Map, Value};
+use crate::vars::Level;
+
+const HELP: &str = "\
+p EXPRESSION                 print task, task.args, task_vars['name'], host, result or any variable
+task.args['name'] = VALUE    change an argument
+del task.args['name']        take an argument away
+task_vars['name'] = VALUE    change a variable, for this task on this host
+u, update_task               render the arguments afresh, dropping the changes to them
+r, redo                      run the task again
+c, continue                  go on with this result
+q, quit                      end the run";
+
+impl Batch<'_> {
+    /// Opens the debugger on each result that calls for it. A `redo` replaces the result.
+    pub async fn debug(&self, assignment: &Arc<Assignment>, results: &mut [(Seat, TaskResult)]) -> Result<(), Fatal> {
+        if !self.rules.debugs_failures && assignment.task.scope.written("debugger").next().is_none() {
+            return Ok(());
+        }
+        for (seat, result) in results {
+            let errand = Errand { assignment: assignment.clone(), host: self.hosts[*seat].clone() };
+            let mut session = Session {
+                batch: self,
+                seat: *seat,
+                errand,
+                result,
+                original: &assignment.task,
+                variables: Map::new(),
+                arguments: Map::new(),
+            };
+            while self.calls_for_debugger(&session.errand, session.result)? {
+                let _console = self.context.console.lock().await;
+                let goes_again = session.converse().await;
+                // Under `free`, the other hosts must stop too.
+                if !goes_again.inspect_err(|_| self.state.lock().halt = Some(Halt::EndPlay))? {
+                    break;
+                }
+                let Errand { assignment, host } = &session.errand;
+                // As after a rescue, the summaries must not hold the earlier failure against the host.
+                if session.result.verdict >= Verdict::Failed && !session.result.ignored {
+                    assignment.tell(host, News::Rescued);
+                }
+                assignment.tell(host, News::Started);
+                *session.result = session.errand.run().await;
+                session.errand.report(session.result);
+            }
+        }
+        Ok(())
+    }
+
+    fn calls_for_debugger(&self, errand: &Errand, result: &TaskResult) -> Result<bool, Diagnostic> {
+        let is_ignored = result.ignored && !self.context.settings.debugs_ignored_failures;
+        let has_failed = result.verdict == Verdict::Failed && !is_ignored;
+        Ok(match errand.task().scope.text("debugger", &errand.first_turn()?.templar)?.as_deref() {
+            _ if self.is_halted() => false,
+            Some("always") => true,
+            Some("on_failed") => has_failed,
+            Some("on_unreachable") => result.verdict == Verdict::Unreachable,
+            Some("on_skipped") => result.verdict == Verdict::Skipped,
+            Some(_) => false,
+            None => self.rules.debugs_failures && (has_failed || result.verdict == Verdict::Unreachable),
+        })
+    }
+}
+
+struct Session<'a, 'b> {
+    batch: &'a Batch<'b>,
+    seat: Seat,
+    errand: Errand,
+    result: &'a mut TaskResult,
+    original: &'a Task,
+    /// The user's changes.
+    variables: Map,
+    arguments: Map,
+}
+
+impl Session<'_, '_> {
+    /// Whether the task is to run again. Answers go out with the next prompt, and so never into a log.
+    async fn converse(&mut self) -> Result<bool, Fatal> {
+        let context = self.errand.assignment.context.clone();
+        let prompt = format!("[{}] TASK: {} (debug)> ", self.errand.host, self.errand.assignment.heading.title);
+        let stop = |diagnostic| Fatal { diagnostic, status: Status::Interrupted };
+        let mut answer = String::new();
+        loop {
+            let Some(line) = context.ask(&format!("{answer}{prompt}"), true).await else {
+                let error = self.errand.task().origin.error("the debugger needs a terminal to ask on");
+                return Err(stop(error.help("give the task `debugger: never` to run it unattended")));
+            };
+            let outcome = match line.trim().split_once(' ').unwrap_or((line.trim(), "")) {
+                _ if crate::interrupt::is_asked() => return Ok(false),
+                ("", _) => Ok(None),
+                ("r" | "redo", "") => return Ok(true),
+                ("c" | "continue", "") => return Ok(false),
+                ("q" | "quit", "") => return Err(stop(Diagnostic::new("the run was ended in the debugger"))),
+                ("h" | "help" | "?", _) => Ok(Some(HELP.to_owned())),
+                ("u" | "update_task", "") => {
+                    self.arguments = Map::new();
+                    self.apply_changes().map(|()| None)
+                }
+                ("p" | "pprint", "task") => Ok(Some(format!("TASK: {}", self.errand.assignment.heading.title))),
+                ("p" | "pprint", expression) => self.evaluate(expression, true).map(|value| Some(shown(&value))),
+                ("del", target) => self.assign(target, None).map(|()| None),
+                _ => match line.split_once('=') {
+                    Some((target, value)) => {
+                        self.evaluate(value, false).and_then(|value| self.assign(target, Some(value))).map(|()| None)
+                    }
+                    None => Err(Diagnostic::new("this is no command; 'help' lists them")),
+                },
+            };
+            answer = outcome
+                .unwrap_or_else(|error| Some(format!("*** {error}")))
+                .map(|text| text + "\n")
+                .unwrap_or_default();
+        }
+    }
+
+    /// Gives this host a task of its own.
+    fn apply_changes(&mut self) -> Result<(), Diagnostic> {
+        let amended = self.original.amended(&self.arguments);
+        let task = Arc::new(amended.inspect_err(|_| self.arguments = Map::new())?);
+        let assigned = self.batch.assign(self.errand.assignment.heading.node, &task, self.seat);
+        let mut assignment = assigned.map_err(|fatal| fatal.diagnostic)?;
+        if let Some(own) = Arc::get_mut(&mut assignment) {
+            own.frame.layers.set(Level::Debugger, &self.variables);
+        }
+        self.errand.assignment = assignment;
+        Ok(())
+    }
+
+    /// Those that cannot be rendered, as in a loop, are given as they were written.
+    fn shown_arguments(&self) -> Result<Map, Diagnostic> {
+        let rendered = arguments::render(&self.errand.assignment, &self.errand.first_turn()?.templar);
+        Ok(match (rendered, &self.errand.task().action) {
+            (Ok((_, arguments)), _) => arguments,
+            (_, Action::Module { arguments, .. }) => {
+                let as_data = |value: &Value| if value.is_literal() { value.clone() } else { value.to_string().into() };
+                arguments.iter().map(|(name, value)| (name, as_data(value))).collect()
+            }
+            _ => Map::new(),
+        })
+    }
+
+    fn evaluate(&self, expression: &str, for_display: bool) -> Result<Value, Diagnostic> {
+        let (heading, mut result) = (&self.errand.assignment.heading, self.result.as_map());
+        if expression.contains("._result") {
+            result = map! { "_result" => result };
+        }
+        let task = map! { "name" => &heading.title, "action" => &heading.action, "args" => self.shown_arguments()? };
+        let locals = map! { "task" => task, "host" => self.errand.host.clone(), "result" => result };
+        let templar = self.errand.first_turn()?.templar.with(locals);
+        let text = expression.trim().replace("task_vars", "vars");
+        let expression = Authored { origin: Origin::start_of(Source::new("<debugger>", &text)), text };
+        let value = if for_display { templar.evaluate_for_display(&expression) } else { templar.evaluate(&expression) };
+        value.map_err(|error| Diagnostic { origin: None, ..error.diagnostic })
+    }
+
+    /// `target` is such as `task.args['a']` or `task_vars['a']['b']`. `None` deletes it.
+    fn assign(&mut self, target: &str, value: Option<Value>) -> Result<(), Diagnostic> {
+        let unfit = || Diagnostic::new("only task.args['name'] and task_vars['name'] can be changed");
+        let (owner, subscripts) = target.trim().split_once('[').ok_or_else(unfit)?;
+        let path = self.evaluate(&format!("[{}", subscripts.replace("][", ", ")), false)?;
+        let Some([Value::Str(name), inner @ ..]) = path.as_list() else { return Err(unfit()) };
+        let value = match inner {
+            [] => value,
+            _ => Some(changed(
+                self.evaluate(&format!("{owner}[{}]", Value::from(name.clone()).repr()), false)?,
+                inner,
+                value,
+            )?),
+        };
+        match (owner, value) {
+            ("task.args", value) => {
+                let omit = || Value::authored("{{ omit }}", &self.original.origin);
+                self.arguments.insert(name.clone(), value.unwrap_or_else(omit));
+            }
+            ("task_vars", Some(value)) => self.variables.insert(name.clone(), value),
+            ("task_vars", None) => return Err(Diagnostic::new("a variable cannot be deleted")),
+            _ => return Err(unfit()),
+        }
+        self.apply_changes()
+    }
+}
+
+/// `whole`, with what lies at `path` replaced or taken away.
+fn changed(mut whole: Value, path: &[Value], value: Option<Value>) -> Result<Value, Diagnostic> {
+    let [key, deeper @ ..] = path else { return Ok(value.unwrap_or_default()) };
+    let missing = || Diagnostic::new(format!("there is no entry {}", key.repr()));
+    let removes = deeper.is_empty() && value.is_none();
+    match &mut whole {
+        Value::Map(map) if removes => drop(map.entries_mut().shift_remove(key).ok_or_else(missing)?),
+        Value::Map(map) => {
+            let entry = map.entries_mut().entry(key.clone()).or_default();
+            *entry = changed(entry.clone(), deeper, value)?;
+        }
+        Value::List(items) => {
+            let index = key.to_int().and_then(|index| usize::try_from(index).ok()).filter(|index| *index < items.len());
+            let (index, items) = (index.ok_or_else(missing)?, Arc::make_mut(items));
+            match removes {
+                true => drop(items.remove(index)),
+                false => items[index] = changed(items[index].clone(), deeper, value)?,
+            }
+        }
+        _ => return Err(missing()),
+    }
+    Ok(whole)
+}
+
+fn shown(value: &Value) -> String {
+    match value {
+        Value::List(_) | Value::Map(_) => JsonStyle { ensure_ascii: false, ..JsonStyle::nice() }.write(value),
+        scalar => scalar.repr().to_string(),
+    }
+}

@@ -1,0 +1,43 @@
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use crate::project::{Outcome, Project};
+
+/// `script` gives the run a terminal, which holds the lines until they are asked for.
+fn typing(project: &Project, lines: &[&str]) -> Outcome {
+    let mut script = Command::new("script");
+    script.args(["-qec", &format!("'{}' run site.yml", env!("CARGO_BIN_EXE_quorate")), "/dev/null"]);
+    let mut child = script.current_dir(project.path("")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut keyboard = child.stdin.take().unwrap();
+    writeln!(keyboard, "{}", lines.join("\n")).unwrap();
+    let output = child.wait_with_output().unwrap();
+    Outcome { code: output.status.code(), text: String::from_utf8(output.stdout).unwrap() }
+}
+
+#[test]
+fn a_task_is_mended_and_run_again() {
+    let playbook = r#"
+- hosts: all
+  strategy: debug
+  vars: {limits: {files: 41}}
+  tasks:
+    - {name: Count, command: "test {{ limits.files }} = 42", register: counted}
+    - {copy: {dest: no/such/folder, content: "{{ limits.files }} {{ counted.rc }}", mode: nonsense}}
+"#;
+    let project = Project::new("a", playbook);
+    let first = ["p task", "p task.args", "p result._result['rc'] + 1000", "p ghost", "oops"];
+    let mended = ["task.args['_raw_params'] = 'false'", "task_vars['limits']['files'] = 42", "u", "r"];
+    let second = ["task.args['dest'] = 'made'", "del task.args['mode']", "redo"];
+    let outcome = typing(&project, &[&first[..], &mended, &second].concat());
+    outcome.exits(0).says("[a] TASK: Count (debug)> ").says("test 41 = 42").says("1001").never_says("Failures");
+    outcome.says("'ghost' is undefined").says("'help' lists them");
+    assert_eq!(project.lines("made"), ["41 0"]);
+}
+
+#[test]
+fn continue_keeps_the_result_and_quit_ends_the_run() {
+    let playbook = "- {hosts: all, debugger: always, tasks: [{fail: {}, when: inventory_hostname == 'a'}, ping: , command: touch ran]}";
+    let project = Project::new("a,b", playbook);
+    typing(&project, &["c", "c", "q"]).exits(99).says("[b] TASK: ping").never_says("[a] TASK: ping");
+    assert!(!project.path("ran").exists());
+}
