@@ -3,6 +3,7 @@
 use std::io;
 use std::process::Stdio;
 
+use rustix::io::Errno;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::process::{Child, Command};
 
@@ -27,7 +28,15 @@ impl Channel {
     }
 
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(|error| {
+                match Errno::from_io_error(&error) {
+                    Some(Errno::MFILE) => {
+                        io::Error::other(format!("{error}; raise `ulimit -n` to eight for each host"))
+                    }
+                    _ => error,
+                }
+            })?;
         let channel = Self::new(child.stdin.take(), child.stdout.take(), child.stderr.take())?;
         Ok((child, channel))
     }

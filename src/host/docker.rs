@@ -1,8 +1,17 @@
 //! A running container, reached by the controller's `docker exec`.
 
-use tokio::process::Command;
+use std::process::Stdio;
+use std::time::Duration;
 
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
+
+use super::stream::broken_connection;
 use super::{DockerTarget, HostError};
+
+/// As `ssh` is told: a look every 15 s, and a frozen host is given up after a minute.
+const LOOK_EVERY: Duration = Duration::from_secs(15);
+const LONGEST_SILENCE: Duration = Duration::from_secs(45);
 
 /// Lacks only the program to run.
 pub fn command(target: &DockerTarget) -> Command {
@@ -22,6 +31,23 @@ pub fn command(target: &DockerTarget) -> Command {
         docker.args(["/bin/sh", "-c", &(unpack + r#"exec "$@""#), "sh"]);
     }
     docker
+}
+
+/// Ends only if the container stops answering. The streams of one that is paused just stay open.
+pub async fn freezing(target: &DockerTarget) -> HostError {
+    loop {
+        sleep(LOOK_EVERY).await;
+        // As root, since a process of the task's user could be in the task's way.
+        let mut look = command(&DockerTarget { user: Some("0".into()), directory: None, ..target.clone() });
+        look.args(["/bin/sh", "-c", ":"]).stdin(Stdio::null()).process_group(0).kill_on_drop(true);
+        match timeout(LONGEST_SILENCE, look.output()).await {
+            Err(_) => return broken_connection("docker does not answer"),
+            Ok(Ok(output)) if String::from_utf8_lossy(&output.stderr).contains("is paused") => {
+                return broken_connection("the container is paused");
+            }
+            Ok(_) => {}
+        }
+    }
 }
 
 /// `None` if what was said does not come from `docker`.

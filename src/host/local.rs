@@ -22,13 +22,20 @@ impl LocalCarrier {
         let directory = std::path::absolute(directory.join(".")).map_or(directory, |full| full.components().collect());
         Self {
             machine: Arc::new(Machine::new(directory).witnessed_by(orphans::sweep_later)),
-            places: Semaphore::new(MAX_REQUESTS_UNDER_WAY),
+            places: Semaphore::new(affordable_requests()),
         }
     }
 
     pub fn close(&self) {
         self.machine.discard_staged();
     }
+}
+
+/// Under a low limit on open files, requests take turns rather than fail.
+fn affordable_requests() -> usize {
+    const FILES_FOR_EACH: u64 = 16;
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
+    (limit / FILES_FOR_EACH).clamp(1, MAX_REQUESTS_UNDER_WAY as u64) as usize
 }
 
 impl Carrier for LocalCarrier {

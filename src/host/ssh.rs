@@ -25,7 +25,7 @@ const TIME_TO_TYPE: Duration = Duration::from_secs(600);
 /// `ssh` takes the first value that it sees. These come before the user's arguments,
 const FORCED: &[&str] = &["ControlMaster=yes", "ControlPersist=no", "RemoteCommand=none"];
 /// and these after them. A host that stops answering is given up after a minute.
-const DEFAULTS: &[&str] = &["ServerAliveInterval=15", "ServerAliveCountMax=3", "NumberOfPasswordPrompts=1"];
+const DEFAULTS: &[&str] = &["ServerAliveInterval=15", "ServerAliveCountMax=3"];
 
 pub struct Login {
     master: Child,
@@ -125,7 +125,8 @@ fn arguments(target: &SshTarget, socket: &Path, may_prompt: bool) -> Vec<String>
         options.push("StrictHostKeyChecking=no");
     }
     match target.password {
-        Some(_) => options.push("BatchMode=no"),
+        // The count also limits the tries at a key's passphrase, so it is set only here.
+        Some(_) => options.extend(["BatchMode=no", "NumberOfPasswordPrompts=1"]),
         None if may_prompt => options.extend(["PasswordAuthentication=no", "KbdInteractiveAuthentication=no"]),
         None => options.push("BatchMode=yes"),
     }

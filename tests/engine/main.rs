@@ -9,6 +9,7 @@ mod debugger;
 mod defaults;
 mod demo;
 mod errors;
+mod faults;
 mod gates;
 mod graph;
 mod limits;

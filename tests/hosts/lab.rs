@@ -72,8 +72,14 @@ impl Lab {
 
     /// `quorate run -i inventory.yml ARGUMENTS`.
     pub fn run(&self, arguments: &[&str]) -> Run {
+        self.run_through(&[], arguments)
+    }
+
+    /// `wrapper` is variables for the run, and then perhaps a program that starts it.
+    pub fn run_through(&self, wrapper: &[&str], arguments: &[&str]) -> Run {
         let mut command = Command::new("env");
-        let output = command.args(self.invocation(arguments)).current_dir(self.folder.path()).output().unwrap();
+        let output =
+            command.args(self.invocation(wrapper, arguments)).current_dir(self.folder.path()).output().unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         Run { status: output.status.code().unwrap_or(-1), output: text, report: Json::Null }
     }
@@ -81,7 +87,7 @@ impl Lab {
     /// As [`Self::run`], without waiting for it.
     pub fn start(&self, arguments: &[&str]) -> std::process::Child {
         let mut command = Command::new("env");
-        command.args(self.invocation(arguments)).current_dir(self.folder.path());
+        command.args(self.invocation(&[], arguments)).current_dir(self.folder.path());
         command.stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap()
     }
 
@@ -93,15 +99,24 @@ impl Lab {
 
     /// As [`Self::run`], under `lab watch`.
     pub fn watch(&self, arguments: &[&str]) -> Run {
-        let output = self.command().args(["watch", "--", "env"]).args(self.invocation(arguments)).output().unwrap();
+        self.watch_through(&[], arguments)
+    }
+
+    pub fn watch_through(&self, wrapper: &[&str], arguments: &[&str]) -> Run {
+        let output =
+            self.command().args(["watch", "--", "env"]).args(self.invocation(wrapper, arguments)).output().unwrap();
         let text = String::from_utf8_lossy(&output.stderr).into_owned();
         let report = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("no report:\n{text}"));
         Run { status: output.status.code().unwrap_or(-1), output: text, report }
     }
 
-    fn invocation(&self, arguments: &[&str]) -> Vec<String> {
+    fn invocation(&self, wrapper: &[&str], arguments: &[&str]) -> Vec<String> {
         let home = format!("HOME={}", self.folder.path().display());
-        [&[&home, QUORATE, "run", "-i", "inventory.yml"], arguments].concat().into_iter().map(Into::into).collect()
+        [&[home.as_str()], wrapper, &[QUORATE, "run", "-i", "inventory.yml"], arguments]
+            .concat()
+            .into_iter()
+            .map(Into::into)
+            .collect()
     }
 
     /// Waits until `lab status` shows what a case needs to start from.

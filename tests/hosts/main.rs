@@ -4,6 +4,7 @@
 
 mod connection;
 mod debian;
+mod faults;
 mod k3s;
 mod lab;
 mod logins;
@@ -57,7 +58,9 @@ fn main() -> ExitCode {
     let current: Arc<Mutex<Option<Arc<Lab>>>> = Arc::default();
     let mut trials = primitives::trials();
     let usual = SUITES.iter().map(|suite| (suite, false));
-    for (suite, is_long) in usual.chain(k3s::LONG_SUITES.iter().map(|suite| (suite, true))) {
+    for (suite, is_long) in
+        usual.chain([&faults::LONG_SUITE].into_iter().chain(k3s::LONG_SUITES).map(|suite| (suite, true)))
+    {
         for (name, case) in suite.cases {
             let current = current.clone();
             let trial =

@@ -1,8 +1,8 @@
-//! Replaces agents that are outdated, and ends those that are in a task's way.
+//! Replaces agents that are outdated, and ends those that are frozen or in a task's way.
 
 use std::sync::Arc;
 
-use super::{Account, Link, Server, log_in, open_remote};
+use super::{Account, Link, Route, Server, log_in, open_remote};
 use crate::expect_reply;
 use crate::foresight::{self, Disturbance};
 use crate::host::bootstrap::{Bootstrap, Ready};
@@ -10,9 +10,19 @@ use crate::host::channel::Channel;
 use crate::host::freshness::{self, Era};
 use crate::host::sockets::Sockets;
 use crate::host::ssh::Login;
-use crate::host::{HostError, Identity, Read, Reply, Request, SshTarget, Write, escalation};
+use crate::host::{DockerTarget, HostError, Identity, Read, Reply, Request, SshTarget, Write, docker, escalation};
 
 impl Server {
+    async fn request_in(&self, container: &DockerTarget, request: Request) -> Result<Reply, HostError> {
+        tokio::select! {
+            answer = self.request(request) => answer,
+            error = docker::freezing(container) => {
+                self.close();
+                Err(error)
+            }
+        }
+    }
+
     async fn identity(&self) -> Result<Identity, HostError> {
         expect_reply!(self.request(Request::Read(Read::Identity)).await?, Identity)
     }
@@ -74,7 +84,11 @@ impl Link {
             _ => {}
         }
         let changes_login = freshness::writes_start_up_file(&request);
-        server.request(request).await.inspect(|_| Era::end_if(changes_login))
+        let answer = match &self.route {
+            Route::Docker(target) => Box::pin(server.request_in(target, request)).await,
+            Route::Local(_) | Route::Ssh(..) => server.request(request).await,
+        };
+        answer.inspect(|_| Era::end_if(changes_login))
     }
 }
 

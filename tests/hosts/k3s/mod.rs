@@ -5,6 +5,7 @@ mod changes;
 pub mod cluster;
 mod failures;
 mod gates;
+mod kills;
 mod life;
 mod networks;
 mod shapes;
@@ -25,6 +26,7 @@ pub const LONG_SUITES: &[Suite] = &[
     shapes::SINGLE,
     shapes::DATASTORE,
     shapes::TAKEOVER,
+    kills::SUITE,
 ];
 
 const OLD: &str = "v1.33.4+k3s1";
