@@ -12,6 +12,7 @@ mod primitives;
 mod process_modules;
 mod python;
 mod system_modules;
+mod workflows;
 
 use std::process::{Command, ExitCode};
 use std::sync::{Arc, Mutex};
@@ -47,6 +48,7 @@ const SUITES: &[Suite] = &[
 
     // k3s
     k3s::cluster::SUITE,
+    workflows::SUITE,
 ];
 
 fn main() -> ExitCode {
