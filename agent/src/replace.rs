@@ -4,8 +4,9 @@
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Seek, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use rustix::fs::{OFlags, XattrFlags};
 use tempfile::{NamedTempFile, TempPath};
 
@@ -20,6 +21,40 @@ const BOUND_TO_CONTENT: [&[u8]; 3] = [b"security.capability", b"security.evm", b
 const MAX_EXTENDED: usize = 1 << 16;
 
 pub fn file(
+    machine: &Machine,
+    path: &Path,
+    content: Content,
+    wanted: &Attributes,
+    cancel: &Cancel,
+) -> Result<(), Refusal> {
+    let visit = Visit::begin(change::parent(path));
+    let written = write(machine, path, content, wanted, cancel);
+    // Files that go into one folder together share one flush of it, by the last of them.
+    let flushed = if visit.end_as_last() { change::sync_parent(path).at("write", path) } else { Ok(()) };
+    written.and(flushed)
+}
+
+/// A write under way in a folder.
+struct Visit<'a>(&'a Path);
+
+static VISITS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+impl<'a> Visit<'a> {
+    fn begin(folder: &'a Path) -> Self {
+        VISITS.lock().push(folder.to_owned());
+        Self(folder)
+    }
+
+    fn end_as_last(self) -> bool {
+        let mut visits = VISITS.lock();
+        if let Some(own) = visits.iter().position(|folder| folder == self.0) {
+            visits.swap_remove(own);
+        }
+        !visits.iter().any(|folder| folder == self.0)
+    }
+}
+
+fn write(
     machine: &Machine,
     path: &Path,
     content: Content,
@@ -63,8 +98,7 @@ pub fn file(
         dress(new.as_file(), path, old.as_ref(), wanted)?;
     }
     change::sync(new.as_file()).and_then(|()| cancel.check()).at("write", path)?;
-    new.persist(path).at("replace", path)?;
-    change::sync_parent(path).at("write", path)
+    new.persist(path).map(drop).at("replace", path)
 }
 
 fn adopt(staged: &Path) -> Result<NamedTempFile, Refusal> {

@@ -174,10 +174,20 @@ struct Seen {
 /// Whoever reads the listing as an inventory must not take `!unsafe` text for a template.
 fn mark_unsafe(value: &Value) -> Value {
     match value {
-        Value::Str(text) if crate::value::has_jinja(text) => crate::map! { "__ansible_unsafe" => value }.into(),
+        _ if !holds_jinja(value) => value.clone(),
+        Value::Str(_) => crate::map! { "__ansible_unsafe" => value }.into(),
         Value::List(items) => items.iter().map(mark_unsafe).collect(),
         Value::Map(entries) => Value::Map(entries.iter().map(|(key, value)| (key, mark_unsafe(value))).collect()),
         other => other.clone(),
+    }
+}
+
+fn holds_jinja(value: &Value) -> bool {
+    match value {
+        Value::Str(text) => crate::value::has_jinja(text),
+        Value::List(items) => items.iter().any(holds_jinja),
+        Value::Map(entries) => entries.values().any(holds_jinja),
+        _ => false,
     }
 }
 

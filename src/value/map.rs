@@ -1,11 +1,11 @@
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use indexmap::{Equivalent, IndexMap};
 
 use super::Value;
 
 /// A mapping in insertion order. It is copied only when a shared one is changed.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Map(Arc<Entries>);
 
 /// Finding a variable hashes its name once for each layer, so the hash must be quick.
@@ -14,6 +14,14 @@ type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
 impl Equivalent<Value> for str {
     fn equivalent(&self, key: &Value) -> bool {
         key.as_str() == Some(self)
+    }
+}
+
+impl Default for Map {
+    /// Most new maps stay empty or are replaced whole, so they share one allocation.
+    fn default() -> Self {
+        static EMPTY: LazyLock<Arc<Entries>> = LazyLock::new(Arc::default);
+        Self(EMPTY.clone())
     }
 }
 

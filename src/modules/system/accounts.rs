@@ -59,7 +59,7 @@ impl Record {
 /// are known, in the same round trip as a `stat`. `getent` finds those of a directory service.
 pub struct Accounts {
     host: Observer,
-    files: OnceCell<(Vec<Record>, Vec<Record>)>,
+    files: OnceCell<(String, String)>,
     found: Mutex<HashMap<(Database, String), Option<Record>>>,
 }
 
@@ -68,14 +68,15 @@ impl Accounts {
         Self { host: host.clone(), files: OnceCell::new(), found: Mutex::default() }
     }
 
-    pub async fn local(&self, database: Database) -> Result<&[Record], HostError> {
+    /// Parsed only as far as they are looked at: every file task reads them, and most want one line.
+    pub async fn local(&self, database: Database) -> Result<impl Iterator<Item = Record>, HostError> {
         let read = || try_join(self.read("/etc/passwd"), self.read("/etc/group"));
         let (users, groups) = self.files.get_or_try_init(read).await?;
-        Ok(if database == Database::Users { users } else { groups })
+        Ok(records(if database == Database::Users { users } else { groups }))
     }
 
-    async fn read(&self, path: &str) -> Result<Vec<Record>, HostError> {
-        Ok(records(&self.host.read_text(path).await?.unwrap_or_default()))
+    async fn read(&self, path: &str) -> Result<String, HostError> {
+        Ok(self.host.read_text(path).await?.unwrap_or_default())
     }
 
     /// By name or by id.
@@ -84,13 +85,14 @@ impl Accounts {
         if let Some(known) = self.found.lock().get(&entry) {
             return Ok(known.clone());
         }
-        let record = match self.local(database).await?.iter().find(|record| record.has_key(key)) {
-            Some(record) => Some(record.clone()),
+        let local = self.local(database).await?.find(|record| record.has_key(key));
+        let record = match local {
+            Some(record) => Some(record),
             None if key.starts_with('-') => None,
             None => {
                 let output = self.host.probe_if_installed(Process::new(["getent", database.name(), key])).await?;
                 let output = output.filter(|output| output.succeeded());
-                output.and_then(|output| records(&output.stdout_text()).into_iter().next())
+                output.and_then(|output| records(&output.stdout_text()).next())
             }
         };
         self.found.lock().insert(entry, record.clone());
@@ -121,6 +123,6 @@ pub async fn has_only_busybox(host: &Observer) -> Result<bool, HostError> {
     Ok(shadow.is_none() && busybox.is_some())
 }
 
-pub fn records(text: &str) -> Vec<Record> {
-    text.lines().filter(|line| line.contains(':') && !line.starts_with('#')).map(|line| Record(line.into())).collect()
+pub fn records(text: &str) -> impl Iterator<Item = Record> {
+    text.lines().filter(|line| line.contains(':') && !line.starts_with('#')).map(|line| Record(line.into()))
 }

@@ -90,7 +90,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 }
 
 async fn memberships(accounts: &Accounts, user: &str) -> Result<IndexSet<String>, Failure> {
-    let groups = accounts.local(Database::Groups).await?.iter();
+    let groups = accounts.local(Database::Groups).await?;
     Ok(groups
         .filter(|group| group.field(3).split(',').any(|member| member == user))
         .map(|group| group.name().into())

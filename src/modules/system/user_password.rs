@@ -40,8 +40,8 @@ pub async fn enforce(disk: &Disk<'_>, name: &str, is_new: bool) -> Result<(), Fa
     if !PARAMETERS.iter().any(|parameter| parameter.default.is_none() && args.get(parameter.name).is_some()) {
         return Ok(());
     }
-    let all = records(&disk.host.read_text("/etc/shadow").await?.unwrap_or_default());
-    let entry = all.iter().find(|entry| entry.name() == name);
+    let shadow = disk.host.read_text("/etc/shadow").await?.unwrap_or_default();
+    let entry = records(&shadow).find(|entry| entry.name() == name);
     let entry = entry.ok_or_else(|| Failure::new(format!("{name} has no entry in /etc/shadow")))?;
     let given = args.text("password").filter(|_| is_new || args.text("update_password") == Some("always"));
     if given.is_some_and(|hash| !hash.starts_with(['$', '!', '*']) && !hash.is_empty() && hash.len() != 13) {
@@ -55,7 +55,7 @@ pub async fn enforce(disk: &Disk<'_>, name: &str, is_new: bool) -> Result<(), Fa
         };
         program.apply(call).await?;
     }
-    let options = ages(args, entry);
+    let options = ages(args, &entry);
     if options.is_empty() {
         return Ok(());
     }
