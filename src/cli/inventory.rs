@@ -88,6 +88,8 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
         Some(path) => fs_err::write(path, text)?,
         None => print(text)?,
     }
+    // Taking a large inventory apart costs a tenth of the time, and the process is about to end.
+    std::mem::forget(store.clone());
     Ok(Status::Success)
 }
 

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread;
 
 use futures_util::future::BoxFuture;
-use quorate_agent::{Cancel, Machine};
+use quorate_agent::{Cancel, Machine, dispatch};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::freshness::Era;
@@ -50,7 +49,7 @@ impl Carrier for LocalCarrier {
             let (machine, cancel) = (self.machine.clone(), guard.0.clone());
             let (answer, answered) = oneshot::channel();
             // Not the runtime's own threads: it would wait for them at exit, even on a dead mount.
-            let started = thread::Builder::new().spawn(move || {
+            let started = dispatch(request, move |request| {
                 let is_write = matches!(request, Request::Write(_));
                 let result = machine.serve(request, &cancel);
                 Era::end_if(is_write && machine.have_logins_changed());
@@ -58,7 +57,7 @@ impl Carrier for LocalCarrier {
             });
             let lost = |reason: String| Err(Refusal::other(format!("cannot serve the request: {reason}")));
             let result = match started {
-                Ok(_) => answered.await.unwrap_or_else(|error| lost(error.to_string())),
+                Ok(()) => answered.await.unwrap_or_else(|error| lost(error.to_string())),
                 Err(error) => lost(error.to_string()),
             };
             result.map_err(HostError::Refused)

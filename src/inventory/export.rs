@@ -33,12 +33,14 @@ impl<'a> Export<'a> {
         let mut variables = match self.by_group {
             true => inventory.host_levels(Map::new(), host, true)?,
             false => {
-                let mut variables = inventory.cached_variables(host)?;
+                let mut variables = inventory.listed_variables(host)?;
                 if inventory.settings.facts.namespaced_only {
                     // The one fact that Ansible keeps as a variable of its own even then.
                     variables.insert("ansible_local", Map::new());
                 }
-                variables.update(&crate::vars::cached_facts(&inventory.settings, inventory.graph.host_name(host)));
+                if inventory.settings.facts.cache.is_some() {
+                    variables.update(&crate::vars::cached_facts(&inventory.settings, inventory.graph.host_name(host)));
+                }
                 variables.remove("ansible_facts");
                 variables.combine(&inventory.settings.extra_vars, inventory.settings.merge_hashes);
                 variables

@@ -56,6 +56,9 @@ impl VarsFolder {
 
     /// Of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json`, the first that exists counts.
     fn entry(&self, name: &str, settings: &Settings) -> Option<(&String, &Cached)> {
+        if self.entries.is_empty() {
+            return None;
+        }
         let mut spellings = [""].into_iter().chain(settings.inventory_rules.yaml_extensions.iter().map(String::as_str));
         spellings.find_map(|extension| {
             self.entries

@@ -102,11 +102,22 @@ impl Inventory {
             return Ok(variables.clone());
         }
         let lineage = self.graph.lineage(host);
-        let shared = cache.lineages.get(&lineage).cloned().map_or_else(|| self.group_levels(&lineage, true), Ok)?;
-        let mut variables = self.host_levels(shared.clone(), host, true)?;
+        let mut variables = self.all_levels(host, &lineage, &mut cache)?;
         variables.update(&self.identity(host, &lineage));
-        cache.lineages.insert(lineage, shared);
         cache.hosts.insert(host, variables.clone());
         Ok(variables)
+    }
+
+    /// Without the host's identity, and not kept: a listing reads each host once.
+    pub(super) fn listed_variables(&self, host: HostId) -> Result<Map, Diagnostic> {
+        self.all_levels(host, &self.graph.lineage(host), &mut self.cache.lock())
+    }
+
+    fn all_levels(&self, host: HostId, lineage: &[GroupId], cache: &mut Cache) -> Result<Map, Diagnostic> {
+        let shared = match cache.lineages.get(lineage) {
+            Some(shared) => shared,
+            None => cache.lineages.entry(lineage.to_vec()).or_insert(self.group_levels(lineage, true)?),
+        };
+        self.host_levels(shared.clone(), host, true)
     }
 }
