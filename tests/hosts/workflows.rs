@@ -59,7 +59,8 @@ impl<'a> Runner<'a> {
         lab.write("home/.keep", "");
         std::fs::create_dir_all(lab.path("release/bin")).unwrap();
         lab.write("release/bin/quorate", &format!("#!/bin/sh\nexec '{QUORATE}' \"$@\"\n"));
-        let pack = "chmod +x release/bin/quorate && tar -czf release.tar.gz -C release bin && sha256sum release.tar.gz >sum";
+        let pack =
+            "chmod +x release/bin/quorate && tar -czf release.tar.gz -C release bin && sha256sum release.tar.gz >sum";
         succeed(Command::new("sh").args(["-c", pack]).current_dir(lab.path("")));
         runner
     }
@@ -90,7 +91,8 @@ impl<'a> Runner<'a> {
         let jobs = self.yaml(".gitlab-ci.yml");
         let parts = [&jobs[jobs[job]["extends"].as_str().unwrap()]["before_script"], &jobs[job]["script"]];
         let lines: Vec<_> = parts.iter().flat_map(|part| part.as_array().unwrap()).filter_map(Json::as_str).collect();
-        let files = [("SSH_KEY", "id_ed25519"), ("KNOWN_HOSTS", "known_hosts"), ("VAULT_PASSWORD", "secrets/vault-password")];
+        let files =
+            [("SSH_KEY", "id_ed25519"), ("KNOWN_HOSTS", "known_hosts"), ("VAULT_PASSWORD", "secrets/vault-password")];
         let variables = files.map(|(name, file)| (name.to_owned(), self.place(file))).into();
         let run = self.shell(&lines.join("\n"), Path::new(QUORATE).parent().unwrap().to_str().unwrap(), &variables);
         Run { output: run.output + &self.read("project/summary.md"), ..run }
@@ -105,8 +107,15 @@ impl<'a> Runner<'a> {
             ("vars.QUORATE_SHA256".into(), self.read("sum")[..64].to_owned()),
         ]);
         let expanded = |entries: &Json, context: &HashMap<String, String>| -> Vec<(String, String)> {
-            let value = |text: &str| text.strip_prefix("${{ ").map_or(text.into(), |name| context[name.trim_end_matches(" }}")].clone());
-            entries.as_object().into_iter().flatten().map(|(name, text)| (name.clone(), value(text.as_str().unwrap()))).collect()
+            let value = |text: &str| {
+                text.strip_prefix("${{ ").map_or(text.into(), |name| context[name.trim_end_matches(" }}")].clone())
+            };
+            entries
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, text)| (name.clone(), value(text.as_str().unwrap())))
+                .collect()
         };
         let workflow = self.yaml(".github/workflows/k3s.yml");
         let call = &workflow["jobs"][job]["steps"][1];
@@ -119,7 +128,8 @@ impl<'a> Runner<'a> {
         let action = self.yaml(&format!("{}/action.yml", call["uses"].as_str().unwrap()));
         for step in action["runs"]["steps"].as_array().unwrap() {
             let mut variables = HashMap::from(files.map(|(name, file)| (name.to_owned(), self.place(file))));
-            variables.extend(expanded(&step["env"], &context).into_iter().chain([("GITHUB_ACTIONS".into(), "true".into())]));
+            variables
+                .extend(expanded(&step["env"], &context).into_iter().chain([("GITHUB_ACTIONS".into(), "true".into())]));
             if status == 0 || step["if"] == "always()" {
                 let run = self.shell(step["run"].as_str().unwrap(), self.read("path").trim_end(), &variables);
                 (status, log) = (status.max(run.status), log + &run.output);
