@@ -14,14 +14,18 @@ pub static SERVICE_FACTS: Module =
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let host = call.host().await?;
-    let (scripts, openrc, runlevels, systemd) = tokio::try_join!(
+    let (scripts, openrc, runlevels, units) = tokio::try_join!(
         listing(&host, &["service", "--status-all"]),
         listing(&host, &["rc-status", "--nocolor", "--servicelist"]),
         listing(&host, &["rc-update", "show", "--verbose"]),
-        ask_systemd(&host),
+        loaded_units(&host),
     )?;
     let mut services = script_services(&scripts, &openrc, &runlevels);
-    services.update(&systemd);
+    if let Some(units) = units {
+        // Only now: it keeps systemd so busy that on a slow host the other questions would time out.
+        let files = systemctl(&host, &["list-unit-files"]).await?;
+        services.update(&systemd_services(&units, &files, &alias_states(&host, &files).await?));
+    }
     if services.is_empty() {
         return Ok(Report::skipped(
             "Failed to find any services. This can be due to privileges or some other configuration issue.",
@@ -36,25 +40,21 @@ async fn listing(host: &Observer, argv: &[&str]) -> Result<String, Failure> {
     Ok(output.map(|output| output.stdout_text()).unwrap_or_default())
 }
 
-async fn ask_systemd(host: &Observer) -> Result<Map, Failure> {
-    let ask = |words: &[&str]| {
-        host.probe_if_installed(Process::new(
-            [&["systemctl", "--type=service", "--no-legend", "--full"], words].concat(),
-        ))
-    };
-    let (running, units, files) = tokio::try_join!(
-        host.stat("/run/systemd/system"),
-        ask(&["list-units", "--all", "--plain"]),
-        ask(&["list-unit-files"])
-    )?;
-    // Without a running manager there are unit files, but no units.
-    let Some((units, files)) = running.and(units.zip(files)) else { return Ok(Map::new()) };
+/// `None` without a running manager, where there are unit files but no units.
+async fn loaded_units(host: &Observer) -> Result<Option<String>, Failure> {
+    let (running, units) =
+        tokio::join!(host.stat("/run/systemd/system"), systemctl(host, &["list-units", "--all", "--plain"]));
+    running?.map(|_| units).transpose()
+}
+
+async fn systemctl(host: &Observer, words: &[&str]) -> Result<String, Failure> {
+    let argv = [&["systemctl", "--type=service", "--no-legend", "--full"], words].concat();
+    let output = host.probe(Process::new(argv)).await?;
     // A manager that is too busy to answer must not pass for one without services.
-    if let Some(failed) = [&units, &files].into_iter().find(|output| !output.succeeded()) {
-        return Err(Failure::new(format!("Could not list systemd's services: {}", failed.stderr_text().trim())));
+    if !output.succeeded() {
+        return Err(Failure::new(format!("Could not list systemd's services: {}", output.stderr_text().trim())));
     }
-    let files = files.stdout_text();
-    Ok(systemd_services(&units.stdout_text(), &files, &alias_states(host, &files).await?))
+    Ok(output.stdout_text())
 }
 
 /// An alias is in no list of units, though the unit behind it may run.
