@@ -65,7 +65,7 @@ fn a_fault_in_mid_task_costs_one_host_and_repeats_nothing(lab: &Lab) {
         ("agent", json!({"fault": "kill -9 $below"})),
         (
             "frozen",
-            json!({"fault": "echo $up > frozen; kill -STOP $up", "ansible_ssh_extra_args": "-oServerAliveInterval=1"}),
+            json!({"fault": "echo $up > frozen; kill -STOP $up", "ansible_ssh_extra_args": "-oServerAliveInterval=10"}),
         ),
         ("sound", json!({"fault": "true"})),
     ];
@@ -213,7 +213,7 @@ fn odd_names_stay_data_on_every_carrier(lab: &Lab) {
 - file: {path: /srv/odd, state: absent}
 - file: {path: '/srv/odd/{{ odd }}', state: directory}
 - copy: {dest: '/srv/odd/{{ odd }}/{{ odd }}', content: '{{ odd }}', validate: 'test -s %s'}
-- command: {argv: [sh, -c, 'cat -- "$ODD"'], chdir: '/srv/odd/{{ odd }}'}
+- shell: {cmd: 'cat -- "$ODD"', chdir: '/srv/odd/{{ odd }}'}
   environment: {ODD: '{{ odd }}'}
   register: read
 - assert: {that: read.stdout == odd and inventory_hostname == odd}

@@ -4,6 +4,9 @@
 
 q_fail() { echo "$*" >&2; exit 1; }
 
+# GNU's base64 does not say why it could not write the file $1.
+q_unwritten() { [ "$(stat -f -c %a "$1" 2>/dev/null)" != 0 ] || q_fail 'No space left on device'; exit 1; }
+
 # The controller reads the reasons, so they must not be translated.
 q_tool() { export LC_ALL=C; "$@"; }
 
@@ -147,7 +150,7 @@ q_replace() {
   [ "$3" != staged ] || q_consumed=$4 q_mode='=rw'
   q_enter_workshop "$2"
   case $3 in
-    bytes) q_data >new ;;
+    bytes) q_data >new || q_unwritten new ;;
     copy) cat "$4" >new ;;
     staged)
       [ ! -h "$4" ] || q_fail 'Too many levels of symbolic links'
@@ -175,7 +178,7 @@ q_rename() {
   q_move "$1" "$2"
 }
 
-q_append() { umask 077; q_data >>"$1"; }
+q_append() { umask 077; q_data >>"$1" || q_unwritten "$1"; }
 
 q_overwrite() { stat -L "$1" >/dev/null && q_data >"$1" && { sync "$1" 2>/dev/null || :; }; }
 
