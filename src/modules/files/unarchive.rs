@@ -76,8 +76,7 @@ async fn unpack(disk: &Disk<'_>, scratch: &Path, dest: &Path) -> Result<Report, 
     let trial = scratch.join("trial");
     call.prepare(Write::Directory { path: trial.clone(), attributes: Default::default() }).await?;
     let members = archive.try_out(disk, &trial).await?;
-    let named: HashSet<PathBuf> =
-        members.iter().map(|name| files::normalize(name.trim_start_matches('/').as_ref())).collect();
+    let named: HashSet<PathBuf> = members.iter().map(|name| files::normalize(name.as_ref())).collect();
     let entries = disk.host.walk(&trial, None, false, Some(Algorithm::Sha1)).await?;
     if entries.iter().any(|entry| entry.stat.kind == FileKind::Directory && !entry.stat.writable) {
         // Or the trial could not be removed.
@@ -220,13 +219,18 @@ impl Archive<'_> {
                 .argv
                 .splice(1..1, ["--verbose", "--show-transformed-names", "--quoting-style=literal"].map(String::from));
         }
-        let mut output = self.checked(disk.call.run_unrecorded(extraction).await?.unwrap_or_default())?;
+        let mut output = self.checked(disk.call.run_unrecorded(extraction.clone()).await?.unwrap_or_default())?;
         if self.is_zip {
             let mut listing = Process::new(["unzip", "-Z1", &self.path.to_string_lossy()]);
             listing.argv.extend(self.zip_selection());
             output = self.checked(disk.host.probe(listing).await?)?;
+        } else if !self.args.list("extra_opts").is_empty() {
+            // Only a listing names a folder that `--strip-components` turns into `dest` itself.
+            extraction.argv.retain(|word| !matches!(word.as_str(), "--extract" | "--verbose" | "-v"));
+            extraction.argv.insert(1, "--list".into());
+            output = self.checked(disk.host.probe(extraction).await?)?;
         }
-        Ok(output.stdout_text().lines().filter(|name| !name.is_empty()).map(String::from).collect())
+        Ok(output.stdout_text().lines().map(|name| name.trim_start_matches('/').into()).collect())
     }
 
     fn checked(&self, output: Output) -> Result<Output, Failure> {
