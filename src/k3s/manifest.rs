@@ -48,6 +48,17 @@ pub fn to_delete(retired: &[Yaml], kept: &[Yaml]) -> Vec<serde_json::Value> {
     retired.iter().rev().filter(|object| !is_kept(object) && !is_inhabited(object)).map(reference).collect()
 }
 
+/// Whether deleting it takes along what no manifest could bring back.
+pub fn holds_data(object: &serde_json::Value) -> bool {
+    let kinds = ["Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition"];
+    kinds.iter().any(|kind| object["kind"] == *kind)
+}
+
+/// A manifest for which [`to_delete`] gives these objects again.
+pub fn of_references(references: &[serde_json::Value]) -> String {
+    join(&references.iter().rev().map(ToString::to_string).collect::<Vec<_>>())
+}
+
 /// Group, kind, namespace and name.
 fn identity(object: &Yaml) -> Option<[&str; 4]> {
     let (group, metadata) =
@@ -81,6 +92,15 @@ mod tests {
         let deleted = to_delete(&objects(&join(&retired)).unwrap(), &objects(&join(&kept)).unwrap());
         assert_eq!(deleted.iter().map(|object| &object["metadata"]["name"]).collect::<Vec<_>>(), ["gone", "own"]);
         assert!(!serde_json::to_string(&deleted).unwrap().contains("hunter2"));
+    }
+
+    #[test]
+    fn what_holds_data_can_be_kept_for_a_later_run() {
+        let retired = ["Namespace", "Secret", "PersistentVolumeClaim"].map(|kind| object(kind, "name: a"));
+        let mut held = to_delete(&objects(&join(&retired)).unwrap(), &[]);
+        held.retain(holds_data);
+        assert_eq!(held.iter().map(|it| &it["kind"]).collect::<Vec<_>>(), ["PersistentVolumeClaim", "Namespace"]);
+        assert_eq!(to_delete(&objects(&of_references(&held)).unwrap(), &[]), held);
     }
 
     #[test]

@@ -83,6 +83,8 @@ pub struct Wish {
     /// `k3s_replace_nodes`.
     pub replaced: Vec<String>,
     pub restoring: bool,
+    /// `k3s_snapshot` is given.
+    pub has_snapshot: bool,
     /// Where a server writes its admin credentials.
     pub kubeconfig: String,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::{Cluster, Occasion, Roster, ask, lock};
+use super::{Cluster, Occasion, Roster, ask};
 use crate::k3s::node::{Datastore, Installation};
 use crate::k3s::quorum::{self, Standing, Stop, Stopping};
 use crate::k3s::wanted::Variables;
@@ -28,21 +28,24 @@ impl Cluster<'_> {
         if let Some(reason) = self.wait_until_it_may_stop(node).await? {
             self.call.announce(&format!("{reason}, so the API is down while it restarts"));
         }
-        // With k3s down, no pod could be ended, and the API itself may be waiting for this start.
-        let drains = node.is_active() && self.drains_for(occasion)?;
-        if drains {
-            let api = self.api(&Variables(self.call.templar()).texts("ansible_play_batch")?).await?;
-            self.drain(&api, &node.name(), occasion).await?;
+        // Containers outlive k3s, and its start, but not a reboot.
+        if !self.drains_for(occasion)? || !node.is_active() && occasion == Occasion::Restart {
+            return Ok(false);
         }
-        Ok(drains)
+        let batch = Variables(self.call.templar()).texts("ansible_play_batch")?;
+        // With k3s down, the API itself may be waiting for this node.
+        let api = if node.is_active() { Ok(self.api(&batch).await?) } else { self.api_now(&batch).await };
+        match &api {
+            Ok(api) => self.drain(api, &node.name(), occasion).await?,
+            Err(seen) => self.call.warn(format!("{} is not drained, since no API is ready: {seen}", node.name())),
+        }
+        Ok(api.is_ok())
     }
 
     /// Returns the reason for an outage that no wait could avoid.
     pub async fn wait_until_it_may_stop(&self, node: &Installation) -> Result<Option<String>, Failure> {
         let (call, Some(datastore)) = (self.call, node.datastore) else { return Ok(None) };
-        if !call.check_mode() {
-            lock::require_no_rival(&node.host).await?;
-        }
+        self.require_no_rival(&node.host).await?;
         let batch = Variables(call.templar()).texts("ansible_play_batch")?;
         let mut outside = self.servers.clone();
         outside.retain(|host| **host != *call.host_name() && !batch.iter().any(|other| **other == **host));

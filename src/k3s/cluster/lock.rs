@@ -50,6 +50,21 @@ impl Cluster<'_> {
         outcome.get_or_init(|| self.acquire(hosts)).await.as_ref().map(drop).map_err(Failure::clone)
     }
 
+    /// A run that was suspended for longer than its lease may have lost the lock to another.
+    pub async fn require_no_rival(&self, server: &Observer) -> Result<(), Failure> {
+        if self.call.check_mode() {
+            return Ok(());
+        }
+        let deadline = Instant::now() + CONTENTION;
+        while let Some(rival) = rivals(server, false).await?.pop_first() {
+            if Instant::now() >= deadline {
+                return Err(Failure::new(format!("another run has taken the cluster's lock meanwhile: {rival}")));
+            }
+            sleep(POLL).await;
+        }
+        Ok(())
+    }
+
     /// A host that does not answer is left to the survey, which says so.
     async fn acquire(&self, hosts: &[Arc<str>]) -> Result<Claims, Failure> {
         let connections = join_all(hosts.iter().map(|host| in_time(self.call.other_host(host)))).await;
@@ -76,18 +91,6 @@ impl Cluster<'_> {
             sleep(Duration::from_millis(rand::random_range(100..1500))).await;
         }
     }
-}
-
-/// A run that was suspended for longer than its lease may have lost the lock to another.
-pub async fn require_no_rival(host: &Observer) -> Result<(), Failure> {
-    let deadline = Instant::now() + CONTENTION;
-    while let Some(rival) = rivals(host, false).await?.pop_first() {
-        if Instant::now() >= deadline {
-            return Err(Failure::new(format!("another run has taken the cluster's lock meanwhile: {rival}")));
-        }
-        sleep(POLL).await;
-    }
-    Ok(())
 }
 
 /// Each process overlaps with the next. One that fails, as during a reboot, is made up for by the next.

@@ -5,6 +5,7 @@ mod drain;
 mod guard;
 mod lock;
 mod membership;
+mod mounts;
 mod roster;
 mod uninstall;
 
@@ -30,6 +31,8 @@ pub const POLL: Duration = Duration::from_millis(500);
 pub const AT_ONCE: usize = 32;
 /// A frozen machine must not hold up a verdict on the others.
 const OTHER_HOST_PATIENCE: Duration = Duration::from_secs(60);
+/// Reads all of its input first, so that no command in it can take the rest for its own.
+const RUN_STDIN: &str = r#"script=$(cat) && eval "unset script; $script""#;
 
 /// The inventory's nodes, those outside `--limit` too.
 pub struct Cluster<'a> {
@@ -78,20 +81,23 @@ impl<'a> Cluster<'a> {
 
     /// Lets the user stop an act that cannot be undone.
     pub async fn confirm(&self, act: &str) -> Result<(), Failure> {
+        self.consent(act).await?.map_err(|reason| refused([reason]))
+    }
+
+    /// The inner error says why there is none.
+    pub async fn consent(&self, act: &str) -> Result<Result<(), String>, Failure> {
         let call = self.call;
         let is_confirmed =
             Variables(call.templar()).optional("k3s_confirm", Type::Bool)?.is_some_and(|it| it.is_truthy());
         if call.check_mode() || is_confirmed {
             call.announce(&format!("this {} {act}", if call.check_mode() { "would" } else { "will" }));
-            return Ok(());
+            return Ok(Ok(()));
         }
-        match call.ask(&format!("This will {act}.\nType yes to go on: "), true).await {
+        Ok(match call.ask(&format!("This will {act}.\nType yes to go on: "), true).await {
             Some(answer) if answer.trim().eq_ignore_ascii_case("yes") => Ok(()),
-            Some(_) => Err(refused(["the answer was not yes".to_owned()])),
-            None => {
-                Err(refused([format!("this would {act}. There is no terminal to ask on, so add -e k3s_confirm=true")]))
-            }
-        }
+            Some(_) => Err("the answer was not yes".to_owned()),
+            None => Err(format!("this would {act}. There is no terminal to ask on, so add -e k3s_confirm=true")),
+        })
     }
 
     fn wait(&self) -> Wait<'a> {
@@ -151,10 +157,12 @@ pub async fn systemctl(call: &Call<'_>, host: &str, arguments: &[&str]) -> Resul
     program.checked(run_on(call, host, program.0.clone().within(Duration::from_secs(120))).await?).map(drop)
 }
 
-/// Runs the user's shell lines, up to the first that fails. A line may hold a secret, so it is named by its number.
+/// Runs the user's shell lines, up to the first that fails. A line may hold a secret, so it is named by its number,
+/// and is no argument of a process, which any user could list.
 pub async fn run_lines(call: &Call<'_>, host: &str, what: &str, lines: &[String]) -> Result<(), Failure> {
     for (index, line) in lines.iter().enumerate() {
-        let output = run_on(call, host, Process::new(["/bin/sh", "-c", line])).await?;
+        let shell = Process { stdin: line.clone().into(), ..Process::new(["/bin/sh", "-c", RUN_STDIN]) };
+        let output = run_on(call, host, shell).await?;
         if !output.succeeded() {
             let said = output.stdout_text() + &output.stderr_text();
             let problem = format!("line {} of {what} failed on {host} with status {}", index + 1, output.status);

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Cluster, installation_of, run_lines, run_on, systemctl};
+use super::{Cluster, installation_of, mounts, run_lines, run_on, systemctl};
 use crate::host::{Process, Write};
 use crate::k3s::node::{DATA_DIR, Installation, Record};
 use crate::k3s::role::Role;
 use crate::k3s::wanted::STAGED_BINARY;
-use crate::modules::{Change, Failure};
+use crate::modules::{Call, Change, Failure};
 
 /// The data folder may be a disk that holds other things too.
 const IN_DATA_DIR: [&str; 4] = ["agent", "data", "server", "storage"];
@@ -49,23 +49,25 @@ impl Cluster<'_> {
 
         let data_dir = node.host.resolve(&node.data_dir).await?;
         let mut folders: Vec<PathBuf> = IN_DATA_DIR.iter().map(|name| data_dir.join(name)).collect();
+        // Pods have their mounts wherever these lead.
+        let mut mount_roots = folders.clone();
         for folder in RUNTIME {
-            folders.push(node.host.resolve(folder).await?);
+            mount_roots.push(node.host.resolve(folder).await?);
+            folders.push(folder.into());
         }
         let unit = node.role().unwrap_or(Role::Agent).unit();
         let mut script = Process::new(["sh", "-c", include_str!("uninstall.sh"), "uninstall", unit]);
-        script.argv.extend(folders.iter().map(|folder| folder.display().to_string()));
+        script.argv.extend(mount_roots.iter().map(|folder| folder.display().to_string()));
         let output = run_on(call, host, script).await?;
         if !output.succeeded() {
             return Err(Failure::new(format!("cannot clear the pods off {host}: {}", output.stderr_text().trim())));
         }
 
-        // A folder may be a mount point of its own, which can only be emptied.
+        folders.extend(SETTINGS.map(PathBuf::from));
         let mut paths = Vec::new();
         for folder in &folders {
-            paths.extend(node.host.list(folder).await?.into_iter().map(|entry| folder.join(entry.path)));
+            paths.extend(contents(call, host, &node, folder).await?);
         }
-        paths.extend(SETTINGS.map(PathBuf::from));
         if node.host.inspect(DATA_DIR, false, None).await?.is_some_and(|stat| stat.link_target.is_some()) {
             paths.push(DATA_DIR.into());
         }
@@ -82,6 +84,24 @@ impl Cluster<'_> {
         // It fails if the unit had not.
         run_on(call, host, Process::new(["systemctl", "reset-failed", unit])).await.map(drop)
     }
+}
+
+/// What is to be deleted of a folder. It may be a mount point of its own, which can only be emptied.
+/// What lies behind a link or on a network may hold the data of others.
+async fn contents(call: &Call<'_>, host: &str, node: &Installation, folder: &Path) -> Result<Vec<PathBuf>, Failure> {
+    let Some(stat) = node.host.inspect(folder, false, None).await? else { return Ok(Vec::new()) };
+    if let Some(target) = stat.link_target {
+        call.warn(format!("{} on {host} is a link, so the files in {} stay", folder.display(), target.display()));
+        return Ok(vec![folder.into()]);
+    }
+    // First, since it sets off an automount.
+    let entries = node.host.list(folder).await?;
+    let table = node.host.read_text("/proc/self/mounts").await?.unwrap_or_default();
+    if mounts::is_networked(&table, &node.host.resolve(folder).await?) {
+        call.warn(format!("{} on {host} is on a network file system, so its files stay", folder.display()));
+        return Ok(Vec::new());
+    }
+    Ok(entries.into_iter().map(|entry| folder.join(entry.path)).collect())
 }
 
 /// A package's binary is the package manager's to remove, and one on a read-only disk nobody's.

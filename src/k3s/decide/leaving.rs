@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::Bystander;
 use crate::k3s::name::NodeName;
+use crate::k3s::node::Datastore;
 use crate::k3s::quorum::Member;
 use crate::k3s::role::Role;
 use crate::k3s::survey::{Condition, Found};
@@ -32,6 +33,8 @@ pub struct Leaver {
     pub host: Option<String>,
     pub members: Vec<Member>,
     pub is_server: bool,
+    /// Its host answers and has k3s. Otherwise it may run where this run cannot stop it.
+    pub can_be_stopped: bool,
 }
 
 impl Register<'_> {
@@ -108,7 +111,8 @@ impl Register<'_> {
         };
         let members: Vec<Member> = self.members.iter().filter(is_its).cloned().collect();
         let is_server = !members.is_empty() || host.is_some_and(|host| host.role == Role::Server);
-        Leaver { name, host: host.map(|host| host.host.clone()), members, is_server }
+        let can_be_stopped = host.is_some_and(|host| host.found.as_ref().is_ok_and(|found| !found.is_blank()));
+        Leaver { name, host: host.map(|host| host.host.clone()), members, is_server, can_be_stopped }
     }
 }
 
@@ -120,6 +124,7 @@ pub fn objections_to_reset(census: &[Bystander], hosts_of_the_run: &[String]) ->
     let objection = |target: &Bystander| {
         let found = match &target.found {
             Ok(found) => Some(found).filter(holds_data)?,
+            Err(cause) if target.role == Role::Server => return Some(silence(target, cause)),
             Err(cause) => return Some(format!("{} does not answer ({cause}); leave it out with --limit", target.host)),
         };
         let fellows = others.iter().filter_map(|other| Some((other, other.found.as_ref().ok().filter(holds_data)?)));
@@ -128,13 +133,33 @@ pub fn objections_to_reset(census: &[Bystander], hosts_of_the_run: &[String]) ->
             let is_its = |member: &Member| found.standing.as_ref().is_some_and(|own| own.member == member.name);
             fellow.condition == Condition::Healthy && fellow.members.as_ref().is_some_and(|all| !all.iter().any(is_its))
         };
-        let (other, _) = fellows.first().filter(|_| !fellows.iter().any(|(_, fellow)| has_dropped_it(fellow)))?;
+        if fellows.iter().any(|(_, fellow)| has_dropped_it(fellow)) {
+            return None;
+        }
+        let Some((other, _)) = fellows.first() else {
+            let may_be_fellow =
+                |other: &&&Bystander| other.role == Role::Server && found.datastore != Some(Datastore::Sqlite);
+            return others
+                .iter()
+                .filter(may_be_fellow)
+                .find_map(|other| Some(silence(other, other.found.as_ref().err()?)));
+        };
         Some(format!(
             "{0} is a server of a cluster that goes on with {1}; take it out with k3s.remove -e k3s_remove_nodes={0}",
             target.host, other.host
         ))
     };
-    targets.into_iter().filter_map(objection).collect()
+    let mut objections: Vec<String> = targets.into_iter().filter_map(objection).collect();
+    objections.dedup();
+    objections
+}
+
+fn silence(server: &Bystander, cause: &str) -> String {
+    format!(
+        "the server {} does not answer ({cause}), and may still run. Bring it back, or take it out of the inventory \
+         if it is gone for good",
+        server.host
+    )
 }
 
 #[cfg(test)]
@@ -174,6 +199,9 @@ mod tests {
             members: census[0].found.as_ref().unwrap().members.clone().unwrap(),
         };
         let leavers = register.leavers(&words(names), &words("host-s1 host-s2 host-s3 host-s4"))?;
+        for leaver in &leavers {
+            assert_eq!(leaver.can_be_stopped, !["s4", "a10"].map(NodeName::new).contains(&leaver.name));
+        }
         Ok(leavers
             .iter()
             .map(|leaver| format!("{}:{}", leaver.name, leaver.members.len()))
@@ -194,7 +222,8 @@ mod tests {
     fn a_server_is_reset_only_with_its_whole_cluster_or_after_it_has_left() {
         let objections = |census: &[Bystander], hosts| objections_to_reset(census, &words(hosts)).join("\n");
         let mut census = census();
-        assert_eq!(objections(&census, "host-s1 host-s2 host-s3") + &objections(&census, "host-a1"), "");
+        assert_eq!(objections(&census[..3], "host-s1 host-s2 host-s3") + &objections(&census, "host-a1"), "");
+        assert_eq!(objections(&census, "host-s1 host-s2 host-s3"), silence(&census[3], "timed out"));
         assert!(objections(&census, "host-s3").contains("k3s_remove_nodes=host-s3"));
         assert!(objections(&census, "host-s4").contains("does not answer"));
         census[0].found.as_mut().unwrap().members.as_mut().unwrap().remove(2);

@@ -214,6 +214,10 @@ impl Situation {
         self.surveys.iter().any(|survey| survey.wish.restoring)
     }
 
+    fn is_restoring_a_snapshot(&self) -> bool {
+        self.surveys.iter().any(|survey| survey.wish.restoring && survey.wish.has_snapshot)
+    }
+
     /// Only before the first server moves: going back needs data that the new version has never written.
     fn snapshot_server(&self) -> Option<String> {
         let can_save = |survey: &&Survey| {

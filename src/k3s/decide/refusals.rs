@@ -194,10 +194,12 @@ fn version_steps(situation: &Situation) -> Vec<String> {
     let refusals = grouped(steps).into_iter().filter_map(|((from, to), nodes)| {
         let nodes = hosts(nodes);
         Some(match from.step_to(to).err()? {
-            BadStep::Downgrade if situation.is_restoring() => return None,
+            // The present data has been written by the newer version.
+            BadStep::Downgrade if situation.is_restoring_a_snapshot() => return None,
             BadStep::Downgrade => format!(
                 "{nodes} last ran {from}, so {to} would be a downgrade. To back out a node that failed on a new \
-                 version, name it with --limit; to take the whole cluster back, run k3s.restore"
+                 version, name it with --limit; to take the whole cluster back, run k3s.restore with a \
+                 k3s_snapshot from before the upgrade"
             ),
             BadStep::SkippedMinor => format!(
                 "{nodes} last ran {from}, so {to} would skip a minor release; go to {} first",

@@ -55,6 +55,7 @@ pub(super) fn situation(servers: &[Condition], agents: &[Condition]) -> Situatio
             serial: if role == Role::Server { 1.into() } else { "25%".into() },
             replaced: Vec::new(),
             restoring: false,
+            has_snapshot: false,
             kubeconfig: String::new(),
         };
         Survey { host, found, wish }
@@ -227,7 +228,10 @@ fn only_a_restore_finishes_a_restore_or_goes_back_a_version() {
             .edit("s2", |survey| survey.found.is_being_restored = true)
     };
     halfway().version("", NEW).is_refused("run k3s.restore again");
-    assert_eq!(halfway().edit("s", |survey| survey.wish.restoring = true).order(), "s1 s2 s3");
+    let restoring = || halfway().edit("s", |survey| survey.wish.restoring = true);
+    restoring().is_refused("would be a downgrade");
+    assert_eq!(restoring().version("", NEW).order(), "s1 s2 s3");
+    assert_eq!(restoring().edit("s", |survey| survey.wish.has_snapshot = true).order(), "s1 s2 s3");
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::modules::{Change, Diff};
 pub const JOIN_FILE: &str = "/etc/rancher/k3s/config.yaml.d/zz-quorate-join.yaml";
 /// These are named to be read last, so that no other drop-in discards what they append.
 const SETTINGS_FILE: &str = "/etc/rancher/k3s/config.yaml.d/zz-quorate.yaml";
-const ADDONS_FILE: &str = "/etc/rancher/k3s/config.yaml.d/zz-quorate-addons.yaml";
+pub const ADDONS_FILE: &str = "/etc/rancher/k3s/config.yaml.d/zz-quorate-addons.yaml";
 pub const DROP_INS: [&str; 3] = [JOIN_FILE, SETTINGS_FILE, ADDONS_FILE];
 
 pub struct ManagedFile {

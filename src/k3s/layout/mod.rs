@@ -5,7 +5,7 @@ mod objections;
 
 use std::path::{Path, PathBuf};
 
-pub use files::{JOIN_FILE, ManagedFile};
+pub use files::{ADDONS_FILE, JOIN_FILE, ManagedFile};
 
 use super::flags::Flags;
 use super::name::NodeName;

@@ -6,7 +6,7 @@ use serde_yaml::Value as Yaml;
 
 use super::{ASSIGNMENT, typed};
 use crate::host::{Attributes, FileKind, Observer, Process, Write};
-use crate::k3s::cluster::Cluster;
+use crate::k3s::cluster::{Cluster, ask};
 use crate::k3s::decide::Assignment;
 use crate::k3s::manifest;
 use crate::k3s::node::Installation;
@@ -31,6 +31,7 @@ pub static PRUNE: Module = Module::new(
     |call| Box::pin(prune(call)),
 );
 
+const FOLDER: &str = "server/manifests";
 const PREFIX: &str = "quorate-";
 /// k3s applies no file with this ending, and deletes nothing when a file goes.
 const RETIRED: &str = "retired";
@@ -56,7 +57,7 @@ pub fn text_of(call: &Call<'_>, addon: &Addon) -> Result<Option<String>, Failure
 
 async fn place(call: &Call<'_>) -> Result<Report, Failure> {
     let (assignment, host): (Assignment, _) = (typed(call, "assignment")?, call.host().await?);
-    let folder = assignment.data_dir.join("server/manifests");
+    let folder = assignment.data_dir.join(FOLDER);
     let mut found = read(&host, &folder, |name| name.to_string_lossy().starts_with(PREFIX)).await?;
     for addon in addons::read(&Variables(call.templar()))? {
         let (Some(text), path) = (text_of(call, &addon)?, folder.join(format!("{PREFIX}{}.yaml", addon.name))) else {
@@ -72,7 +73,7 @@ async fn place(call: &Call<'_>) -> Result<Report, Failure> {
     found.retain(|(_, text)| text.starts_with(HEADER));
     for (path, _) in found.iter().filter(|(path, _)| !is_retired(path)) {
         let verb = if call.check_mode() { "would" } else { "will" };
-        call.announce(&format!("the objects of {} {verb} be deleted", path.display()));
+        call.announce(&format!("the objects of {} {verb} be deleted once no server declares them", path.display()));
         call.apply(Write::Rename { from: path.clone(), to: path.with_extension(RETIRED) }).await?;
     }
     Ok(Report::default().with("retired", !found.is_empty()))
@@ -83,23 +84,72 @@ async fn prune(call: &Call<'_>) -> Result<Report, Failure> {
         return Ok(Report::skipped("nothing was set aside in check mode"));
     }
     let node = Installation::find(call.host().await?).await?;
-    let is_applied = |name: &Path| name.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
-    let folder = node.data_dir.join("server/manifests");
-    let files = read(&node.host, &folder, |name| is_applied(name) || is_retired(name));
-    let (retired, kept): (Vec<_>, Vec<_>) = files.await?.into_iter().partition(|(path, _)| is_retired(path));
-    let kept: Vec<Yaml> = kept.iter().flat_map(|(_, text)| manifest::objects(text).unwrap_or_default()).collect();
     let cluster = Cluster::of(call)?;
+    let mut kept = declared_on(&node).await?;
+    for host in &cluster.servers {
+        if **host == *call.host_name() {
+            continue;
+        }
+        match ask(call, host, |server| async move { declared_on(&server).await }).await {
+            Ok(objects) => kept.extend(objects),
+            Err(failure) => {
+                call.warn(format!("the objects of former add-ons stay, since {host} may declare them: {failure}"));
+                return Ok(Report::default());
+            }
+        }
+    }
+    let retired = read(&node.host, &node.data_dir.join(FOLDER), is_retired).await?;
     for (path, text) in retired.into_iter().filter(|(_, text)| text.starts_with(HEADER)) {
         let objects =
             manifest::objects(&text).map_err(|problem| Failure::new(format!("{} {problem}", path.display())))?;
-        delete(call, &node, &manifest::to_delete(&objects, &kept)).await?;
+        let mut doomed = manifest::to_delete(&objects, &kept);
+        let is_spared = spares_data(&cluster, &doomed).await?;
+        let spared: Vec<_> = doomed.extract_if(.., |object| is_spared && manifest::holds_data(object)).collect();
+        let rest = manifest::of_references(&spared);
+        if rest == text {
+            continue;
+        }
+        delete(call, &node, &doomed).await?;
         // k3s's own note of the file. With it left, the same manifest would not be applied again.
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let note = format!("/apis/k3s.cattle.io/v1/namespaces/kube-system/addons/{name}");
         cluster.api(&[]).await?.change("DELETE", &note, &serde_json::json!({})).await?;
-        call.apply(Write::Remove { path }).await?;
+        if is_spared {
+            call.apply(Change::file(path, rest, Attributes::mode(0o600))).await?;
+        } else {
+            call.apply(Write::Remove { path }).await?;
+        }
     }
     Ok(Report::default())
+}
+
+/// Asks the user, if any of the objects holds data. A no must not strand the roll halfway.
+async fn spares_data(cluster: &Cluster<'_>, objects: &[serde_json::Value]) -> Result<bool, Failure> {
+    let label = |object: &serde_json::Value| {
+        [&object["kind"], &object["metadata"]["name"]].map(|word| word.as_str().unwrap_or_default()).join(" ")
+    };
+    let names = objects.iter().filter(|object| manifest::holds_data(object)).map(label).collect::<Vec<_>>().join(", ");
+    if names.is_empty() {
+        return Ok(false);
+    }
+    let consent = cluster.consent(&format!("delete {names} of a former add-on, with all their data")).await?;
+    if let Err(reason) = &consent {
+        cluster.call.warn(format!("not deleting {names}: {reason}"));
+    }
+    Ok(consent.is_err())
+}
+
+async fn declared_on(server: &Installation) -> Result<Vec<Yaml>, Failure> {
+    let is_applied = |name: &Path| name.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
+    let files = read(&server.host, &server.data_dir.join(FOLDER), is_applied).await?;
+    Ok(files.iter().flat_map(|(_, text)| manifest::objects(text).unwrap_or_default()).collect())
+}
+
+/// Whether the node holds the manifest of an add-on that is in use.
+pub async fn are_placed(node: &Installation) -> Result<bool, Failure> {
+    let is_in_use = |name: &Path| name.to_string_lossy().starts_with(PREFIX) && !is_retired(name);
+    let files = read(&node.host, &node.data_dir.join(FOLDER), is_in_use).await?;
+    Ok(files.iter().any(|(_, text)| text.starts_with(HEADER)))
 }
 
 /// Through kubectl, which knows where each kind of object lives.

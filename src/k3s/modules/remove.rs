@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use serde_json::Value as Json;
 
 use crate::host::{Attributes, Write};
@@ -61,16 +62,40 @@ async fn leavers(cluster: &Cluster<'_>, names: &[String]) -> Result<Vec<Leaver>,
     let addresses = cluster.call.args.map("addresses").into_iter().flat_map(|addresses| addresses.iter());
     let addresses = addresses.map(|(host, address)| (host.to_string(), address.to_string())).collect();
     let register = Register { census: &census, addresses, nodes: nodes.iter().map(registered).collect(), members };
-    register.leavers(names, &cluster.hosts_of_the_run()?).map_err(|refusal| refused([refusal]))
+    let leavers = register.leavers(names, &cluster.hosts_of_the_run()?).map_err(|refusal| refused([refusal]))?;
+    require_dead(&api, &leavers).await?;
+    Ok(leavers)
+}
+
+/// A machine that does not answer this run need not be dead.
+async fn require_dead(api: &Api<'_>, leavers: &[Leaver]) -> Result<(), Failure> {
+    let (mut names, mut questions) = (Vec::new(), Vec::new());
+    for leaver in leavers.iter().filter(|leaver| !leaver.can_be_stopped) {
+        names.push(&leaver.name);
+        questions.push(api.is_alive(&leaver.name));
+    }
+    let answers = try_join_all(questions).await?;
+    let alive: Vec<String> =
+        names.iter().zip(answers).filter(|(_, is)| *is).map(|(name, _)| name.to_string()).collect();
+    if alive.is_empty() {
+        return Ok(());
+    }
+    Err(refused([format!(
+        "{} still reports to the cluster, from a machine that this run cannot reach. Make it a host that answers, \
+         or stop k3s there first",
+        alive.join(", ")
+    )]))
 }
 
 async fn remove(cluster: &Cluster<'_>, api: &Api<'_>, leaver: &Leaver) -> Result<(), Failure> {
     let (call, name) = (cluster.call, &leaver.name);
+    cluster.require_no_rival(&api.server.host).await?;
     how_to_leave(cluster, api, leaver).await?;
     if cluster.drains_for(Occasion::Removal)? {
         cluster.drain(api, name, Occasion::Removal).await?;
     }
     // Again, since the drain has taken time.
+    cluster.require_no_rival(&api.server.host).await?;
     match (&leaver.host, how_to_leave(cluster, api, leaver).await?) {
         (Some(host), Leave::StopFirst) => cluster.stop(host, &installation_of(call, host).await?).await?,
         (Some(host), Leave::RemoveFirst) => {

@@ -27,6 +27,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         .confirm(&format!("delete k3s with all its data, snapshots and local volumes from {}", names.join(", ")))
         .await?;
 
+    for server in census.iter().filter(|node| node.role == Role::Server) {
+        cluster.require_no_rival(&call.other_host(&server.host).await?).await?;
+    }
+
     // The agents' `on_remove` may still need the API.
     for role in [Role::Agent, Role::Server] {
         let mut work = Vec::new();

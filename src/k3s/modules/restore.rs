@@ -7,9 +7,11 @@ use futures_util::future::try_join_all;
 
 use crate::host::{Attributes, Process, Write};
 use crate::k3s::cluster::{Cluster, installation_of, refused, run_on, systemctl};
-use crate::k3s::node::{Datastore, Installation, Record, environment_of, installed_version};
+use crate::k3s::node::{Datastore, Installation, Record, Unit, environment_of, installed_version};
 use crate::k3s::role::Role;
+use crate::k3s::version::Version;
 use crate::k3s::wanted::{STAGED_BINARY, Variables};
+use crate::modules::files::folder_of;
 use crate::modules::{Call, Change, Failure, Module, Report};
 
 pub static MODULE: Module = Module::new(
@@ -22,6 +24,11 @@ pub static MODULE: Module = Module::new(
 
 /// Below `server`. The certificates go too, since k3s refuses those that are newer than its data.
 const SET_ASIDE: [&str; 3] = ["db/etcd", "tls", "cred"];
+/// In `server/db`, each before a time: what k3s moves aside for a snapshot, and the copy made where there is none.
+const MOVED: &str = "etcd-old-";
+const COPIED: &str = "etcd-before-reset-";
+/// Stands in for the snapshot folder while k3s unpacks a snapshot.
+const UNPACKING: &str = "server/db/quorate-unpacking";
 
 struct Server {
     host: String,
@@ -36,8 +43,12 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         choose(&servers, variables.optional_text("k3s_restore_on")?, variables.optional_text("k3s_snapshot")?).await?;
     chosen.node.conceal_secrets(call);
     let source = snapshot.as_ref().map_or("the present data".into(), |path| path.display().to_string());
-    let act = format!("stop every server, and replace the cluster's data with {source} of {}", chosen.host);
+    let downgrade = downgrade(&servers, &variables).await?;
+    let act = format!("stop every server, and replace the cluster's data with {source} of {}{downgrade}", chosen.host);
     cluster.confirm(&act).await?;
+    for server in &servers {
+        cluster.require_no_rival(&server.node.host).await?;
+    }
 
     let marks = try_join_all(servers.iter().map(|server| server.node.host.stat(server.node.restore_mark()))).await?;
     for Server { host, node } in &servers {
@@ -50,7 +61,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         // After an interrupted restore, what they had is no longer one cluster.
         if marks.iter().all(Option::is_none) && put_back(call, chosen).await? {
             unmark(call, &servers).await?;
-            for Server { host, node } in servers.iter().filter(|server| server.node.is_active()) {
+            for Server { host, node } in &servers {
+                if node.unit.as_ref().is_none_or(Unit::is_stopped) {
+                    continue;
+                }
                 let unit =
                     node.unit_files.first().map_or(Role::Server.unit().into(), |file| file.path.to_string_lossy());
                 systemctl(call, host, &["enable", "--now", "--no-block", &unit]).await?;
@@ -82,6 +96,22 @@ async fn servers(cluster: &Cluster<'_>) -> Result<Vec<Server>, Failure> {
         servers.push(Server { host, node });
     }
     Ok(servers)
+}
+
+/// For the question to the user. Empty if no server goes back.
+async fn downgrade(servers: &[Server], variables: &Variables<'_>) -> Result<String, Failure> {
+    let mut newest = None;
+    for Server { node, .. } in servers.iter().filter(|server| !server.node.is_blank()) {
+        let binary = match &node.binary {
+            Some(binary) => installed_version(&node.host, binary).await?,
+            None => None,
+        };
+        newest = newest.max(Record::last_ran(Record::read(&node.host).await?.as_ref(), binary.as_ref()));
+    }
+    Ok(match newest.zip(variables.text("k3s_version")?.parse::<Version>().ok()) {
+        Some((from, to)) if to < from => format!(", and downgrade k3s from {from} to {to}"),
+        _ => String::new(),
+    })
 }
 
 async fn choose(
@@ -129,8 +159,25 @@ async fn reset(call: &Call<'_>, server: &Server, snapshot: Option<&Path>) -> Res
     process.argv.extend(node.flags.is_on("etcd-s3").then(|| "--etcd-s3=false".into()));
     process.environment = environment_of(&node.unit_files, &node.environment_files);
 
+    let unpacking = node.data_dir.join(UNPACKING);
+    match snapshot {
+        None => copy_aside(call, server).await?,
+        // Some releases look for it at its whole path below the snapshot folder (k3s-io/k3s#14526).
+        Some(zip) if zip.extension().is_some_and(|end| end == "zip") => {
+            let link = below(&unpacking, zip);
+            let writes = vec![
+                Write::Remove { path: unpacking.clone() },
+                Write::Directory { path: folder_of(&link).into(), attributes: Attributes::mode(0o700) },
+                Write::Link { path: link, target: zip.into(), hard: false },
+            ];
+            call.apply_on(host, Change { writes, diff: None }).await?;
+            process.argv.push(format!("--etcd-snapshot-dir={}", unpacking.display()));
+        }
+        Some(_) => {}
+    }
     call.apply_on(host, Write::Remove { path: node.data_dir.join("server/db/reset-flag") }).await?;
     let output = run_on(call, host, process.within(variables.timeout()?)).await?;
+    call.apply_on(host, Write::Remove { path: unpacking }).await?;
     let log = output.stderr_text();
     match (output.succeeded(), output.timed_out) {
         (true, _) => Ok(()),
@@ -142,11 +189,33 @@ async fn reset(call: &Call<'_>, server: &Server, snapshot: Option<&Path>) -> Res
     }
 }
 
+fn below(folder: &Path, path: &Path) -> PathBuf {
+    let path = crate::files::normalize(path);
+    folder.join(path.strip_prefix("/").unwrap_or(&path))
+}
+
+/// Without a snapshot k3s resets its data in place, and that may be the last copy. A part never gets the name.
+async fn copy_aside(call: &Call<'_>, server: &Server) -> Result<(), Failure> {
+    let (Server { host, node }, db) = (server, server.node.data_dir.join("server/db"));
+    let script = r#"cd "$1" || exit; rm -rf etcd-copying
+        cp -a etcd/. etcd-copying && sync && mv etcd-copying "$2" || { rm -rf etcd-copying; exit 1; }"#;
+    let name = format!("{COPIED}{}", node.identity.now.as_secs());
+    let process = Process::new(["sh", "-c", script, "copy", &db.to_string_lossy(), &name]);
+    let output = run_on(call, host, process).await?;
+    if output.succeeded() {
+        return Ok(());
+    }
+    Err(Failure::new(format!("the data of {host} cannot be copied aside: {}", output.stderr_text().trim())))
+}
+
 /// k3s moves its data aside before it reads the snapshot. Returns whether the server is as it was.
 async fn put_back(call: &Call<'_>, server: &Server) -> Result<bool, Failure> {
     let (Server { host, node }, db) = (server, server.node.data_dir.join("server/db"));
     let is_recent = |entry: &crate::host::Entry| {
-        let time = entry.path.to_str().and_then(|name| name.strip_prefix("etcd-old-")?.parse::<u64>().ok());
+        let time = entry
+            .path
+            .to_str()
+            .and_then(|name| name.strip_prefix(MOVED).or(name.strip_prefix(COPIED))?.parse::<u64>().ok());
         time.is_some_and(|time| time >= node.identity.now.as_secs())
     };
     let Some(old) = node.host.list(&db).await?.into_iter().find(is_recent) else {
@@ -190,4 +259,16 @@ async fn unmark(call: &Call<'_>, servers: &[Server]) -> Result<(), Failure> {
         call.apply_on(host, Write::Remove { path: node.restore_mark() }).await?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_snapshots_second_path_stays_in_the_folder() {
+        for path in ["/srv/a.zip", "/x/../srv/a.zip"] {
+            assert_eq!(below(Path::new("/unpacking"), Path::new(path)), Path::new("/unpacking/srv/a.zip"));
+        }
+    }
 }

@@ -4,13 +4,13 @@ use crate::k3s::airgap::Airgap;
 use crate::k3s::cluster::Cluster;
 use crate::k3s::cluster_settings::ClusterSettings;
 use crate::k3s::kubeconfig::ADMIN_FILE;
-use crate::k3s::layout::Layout;
-use crate::k3s::node::{Record, checksum_of, installed_version};
+use crate::k3s::layout::{ADDONS_FILE, Layout};
+use crate::k3s::node::{Installation, Record, checksum_of, installed_version};
 use crate::k3s::release::Cpu;
 use crate::k3s::role::Role;
 use crate::k3s::survey::{Found, Survey, Wish};
 use crate::k3s::token::Token;
-use crate::k3s::wanted::{Wanted, addons};
+use crate::k3s::wanted::{Variables, Wanted, addons};
 use crate::modules::{Call, Failure, FailureKind, Module, Parameter, Report, Type};
 use crate::value::to_value;
 
@@ -36,6 +36,14 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let Layout { wanted, flags, .. } = &layout;
     for name in &wanted.installer.unused {
         call.warn(format!("{name} in extra_install_envs has no effect, since Quorate runs no install script"));
+    }
+    let variables = Variables(call.templar());
+    if !addons::are_defined(&variables)? && has_addons(&layout.found, record.as_ref()).await? {
+        return Err(Failure::invalid(format!(
+            "{} is refused: it has add-ons, but k3s_addons is not set. Give the list, or `k3s_addons: []` to remove \
+             them all",
+            call.host_name()
+        )));
     }
     check_addons(call, wanted).await?;
 
@@ -64,9 +72,16 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         serial: wanted.serial.clone(),
         replaced: wanted.replaced.clone(),
         restoring: wanted.restoring,
+        has_snapshot: variables.optional_text("k3s_snapshot")?.is_some(),
         kubeconfig: flags.text("write-kubeconfig").unwrap_or(ADMIN_FILE).into(),
     };
     Ok(Report::default().with("survey", to_value(&Survey { host: call.host_name().into(), found, wish })?))
+}
+
+async fn has_addons(node: &Installation, record: Option<&Record>) -> Result<bool, Failure> {
+    Ok(record.is_some_and(|record| !record.addons.is_empty() || !record.addon_files.is_empty())
+        || node.config_files.iter().any(|file| file.path == std::path::Path::new(ADDONS_FILE))
+        || manifests::are_placed(node).await?)
 }
 
 /// A missing file must not come to light in the middle of a roll.

@@ -91,13 +91,14 @@ impl Record {
     }
 
     /// Format 1 did not cover the indirect inputs, so k3s is taken to have started from them as they are.
-    /// Returns whether that has added anything.
+    /// Returns whether the record must be saved, lest a later input be taken for one of those.
     pub fn migrate(&mut self, indirect: &Fingerprint) -> bool {
-        let is_lacking = std::mem::replace(&mut self.format, FORMAT) == 1 && !self.started_from.is_empty();
+        let is_old = std::mem::replace(&mut self.format, FORMAT) == 1;
+        let is_lacking = is_old && !self.started_from.is_empty();
         for (path, checksum) in indirect.iter().filter(|_| is_lacking) {
             self.started_from.entry(path.clone()).or_insert_with(|| checksum.clone());
         }
-        is_lacking && !indirect.is_empty()
+        is_old
     }
 
     /// Notes that the node has passed its gates, unless a part of its start is still to come.
@@ -176,6 +177,14 @@ mod tests {
         let mut record = Record::parse(&serde_json::to_vec(&record).unwrap()).unwrap();
         assert!(!record.migrate(&fingerprint(&["/audit.yaml", "/new.yaml"])));
         assert_eq!((record.format, record.running_from()), (2, &fingerprint(&["/audit.yaml", "/k3s"])));
+    }
+
+    #[test]
+    fn format_1_migrates_with_no_indirect_inputs_too() {
+        let mut record = Record { format: 1, started_from: fingerprint(&["/k3s"]), ..Record::default() };
+        assert!(record.migrate(&Fingerprint::new()));
+        assert!(!record.migrate(&fingerprint(&["/config.toml.tmpl"])));
+        assert_eq!(record.running_from(), &fingerprint(&["/k3s"]));
     }
 
     #[test]

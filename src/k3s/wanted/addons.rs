@@ -51,6 +51,10 @@ pub enum Source {
     File(String),
 }
 
+pub fn are_defined(variables: &Variables) -> Result<bool, Failure> {
+    Ok(variables.optional(VARIABLE, Type::Any)?.is_some())
+}
+
 pub fn read(variables: &Variables) -> Result<Vec<Addon>, Failure> {
     let Some(listed) = variables.optional(VARIABLE, Type::Any)? else { return Ok(Vec::new()) };
     let host = variables.text("inventory_hostname")?;

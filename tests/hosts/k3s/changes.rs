@@ -102,6 +102,8 @@ fn an_addon_reaches_its_nodes_those_that_join_later_too_and_is_removed(lab: &Lab
 
     let uid = || lab.shell("server1", "kubectl get configmap shared -o jsonpath={.metadata.uid}");
     let shared = uid();
+    set(lab, "group_vars/all", json!({}));
+    assert_eq!(lab.run(&["k3s.site"]).exits(2).says("k3s_addons is not set").total("changed"), 0);
     set(lab, "group_vars/all", json!({"k3s_addons": [other]}));
     site(&[])
         .shows("starts", json!({"server1": 1, "agent1": 0, "agent2": 1}))

@@ -129,9 +129,10 @@ fn reset_leaves_blank_hosts(lab: &Lab) {
         "agent1",
         &format!("mkdir -p /srv/data {volume}; echo kept >/srv/data/file; mount --bind /srv/data {volume}"),
     );
+    lab.shell("agent1", "ln -sT /srv/data /var/lib/rancher/k3s/storage");
     lab.watch(&["k3s.reset"]).exits(2).says("k3s_confirm=true").shows("max_servers_down", 0);
     lab.run(&[&["k3s.reset"][..], &CONFIRM].concat()).exits(0);
     HOSTS[..4].iter().for_each(|host| assert_has_no_k3s(lab, host));
-    assert_eq!(lab.shell("agent1", "cat /srv/data/file"), "kept\n", "a mounted volume is not emptied");
+    assert_eq!(lab.shell("agent1", "cat /srv/data/file"), "kept\n", "a mounted or linked volume is not emptied");
     assert_eq!(lab.run(&[&["k3s.reset"][..], &CONFIRM].concat()).exits(0).total("changed"), 0);
 }

@@ -24,7 +24,7 @@ pub struct Drift {
     pub displaced: Vec<PathBuf>,
     pub replaces_binary: bool,
     pub addons: AddonDrift,
-    /// Bringing the record to the present format has added to it.
+    /// The record on the node is of an older format.
     pub has_migrated: bool,
     /// Why k3s must start or restart; none if it need not.
     pub reasons: Vec<String>,
