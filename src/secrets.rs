@@ -69,6 +69,12 @@ pub fn is_password_variable(name: &str) -> bool {
     PASSWORD_VARIABLES.contains(&name)
 }
 
+/// That of `scheme://user:password@host`, as it is written.
+pub fn password_in(url: &str) -> Option<&str> {
+    let (login, _) = url.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
+    Some(login.split_once(':')?.1)
+}
+
 pub fn exist() -> bool {
     KNOWN.get().is_some()
 }
@@ -93,7 +99,8 @@ pub fn mask_map(map: &Map, mask: &impl Fn(&str) -> Cow<'_, str>) -> Map {
     map.iter().map(entry).collect()
 }
 
-fn mask_value(value: &Value, mask: &impl Fn(&str) -> Cow<'_, str>) -> Value {
+/// As [`mask_map`], for any value.
+pub fn mask_value(value: &Value, mask: &impl Fn(&str) -> Cow<'_, str>) -> Value {
     let unless_changed = |text: &str| Some(mask(text)).filter(|masked| masked != text).map(|masked| (*masked).into());
     match value {
         Value::Str(text) => unless_changed(text),

@@ -28,7 +28,7 @@ pub struct Arguments {
     /// Also look at this playbook's plays and roles
     #[arg(short, long)]
     playbook: Option<PathBuf>,
-    /// Show values that come from a vault
+    /// Show passwords, and values that come from a vault
     #[arg(long)]
     reveal: bool,
     #[command(flatten)]
@@ -77,9 +77,15 @@ fn on_command_line(session: &Session, argument: &str, name: &str) -> Option<Defi
 }
 
 fn describe(explanation: &Explanation, name: &str, reveal: bool, merge_hashes: bool) -> String {
-    let shown = |value: &Value, is_secret: bool| match is_secret && !reveal {
-        true => format!("{} (from a vault; --reveal shows it)", secrets::MASK),
-        false => JsonStyle { ensure_ascii: false, ..JsonStyle::one_line() }.write(value),
+    let shown = |value: &Value, is_secret: bool| {
+        let style = JsonStyle { ensure_ascii: false, ..JsonStyle::one_line() };
+        if reveal {
+            style.write(value)
+        } else if is_secret || secrets::is_password_variable(name) {
+            format!("{} (a secret; --reveal shows it)", secrets::MASK)
+        } else {
+            style.write(&secrets::mask_value(value, &secrets::mask))
+        }
     };
     let mut lines = vec![match &explanation.value {
         Ok(value) => format!("{name} = {}", shown(value, explanation.is_secret)),

@@ -42,7 +42,8 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     session.read_inputs(arguments.inputs)?;
     arguments.tags.add_to(&mut session.settings);
     let run = Run::load(Arc::new(session.settings), session.keyring, &arguments.playbooks)?;
-    let plays = run.outline(Arc::new(Warnings))?;
+    let mut plays = run.outline(Arc::new(Warnings))?;
+    plays.iter_mut().for_each(outline::mask);
     print(match arguments.format {
         Format::Text => outline::text(&plays),
         Format::Json => outline::json(&plays),

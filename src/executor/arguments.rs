@@ -48,6 +48,8 @@ pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Mo
         all.insert(templar.render(name).map_err(|error| error.diagnostic)?, value);
     }
     all.update(&expressions);
+    // Here, since a job's module may run in another process.
+    module.conceal_arguments(&all);
     Ok((module, all))
 }
 

@@ -157,7 +157,7 @@ impl Carrier for Detacher {
             match request {
                 Request::Read(read) => self.host.observer().ask(read).await,
                 Request::Write(Write::Run(process)) => {
-                    self.host.write(self.job.detach(process, self.lifetime)).await?;
+                    self.host.write(self.job.detach(process, self.lifetime, None)).await?;
                     self.detached.store(true, Ordering::Relaxed);
                     Ok(Reply::Output(Output::default()))
                 }

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use super::batch::Batch;
 use super::errand::Errand;
+use super::looping::HIDDEN_LABEL;
 use super::result::TaskResult;
 use super::state::{Halt, Seat};
 use super::task::Assignment;
 use super::{Fatal, Status, arguments};
-use crate::map;
 use crate::playbook::{Action, Task};
 use crate::report::{News, Verdict};
 use crate::source::{Diagnostic, Origin, Source};
 use crate::value::{Authored, JsonStyle, Map, Value};
 use crate::vars::Level;
+use crate::{map, secrets};
 
 const HELP: &str = "\
 p EXPRESSION                 print task, task.args, task_vars['name'], host, result or any variable
@@ -159,7 +160,11 @@ impl Session<'_, '_> {
         if expression.contains("._result") {
             result = map! { "_result" => result };
         }
-        let task = map! { "name" => &heading.title, "action" => &heading.action, "args" => self.shown_arguments()? };
+        let (arguments, result): (Value, Value) = match for_display && self.result.hidden {
+            true => (HIDDEN_LABEL.into(), HIDDEN_LABEL.into()),
+            false => (self.shown_arguments()?.into(), result.into()),
+        };
+        let task = map! { "name" => &heading.title, "action" => &heading.action, "args" => arguments };
         let locals = map! { "task" => task, "host" => self.errand.host.clone(), "result" => result };
         let templar = self.errand.first_turn()?.templar.with(locals);
         let text = expression.trim().replace("task_vars", "vars");
@@ -220,8 +225,8 @@ fn changed(mut whole: Value, path: &[Value], value: Option<Value>) -> Result<Val
 }
 
 fn shown(value: &Value) -> String {
-    match value {
-        Value::List(_) | Value::Map(_) => JsonStyle { ensure_ascii: false, ..JsonStyle::nice() }.write(value),
+    match &secrets::mask_value(value, &secrets::mask_whole) {
+        value @ (Value::List(_) | Value::Map(_)) => JsonStyle { ensure_ascii: false, ..JsonStyle::nice() }.write(value),
         scalar => scalar.repr().to_string(),
     }
 }

@@ -16,7 +16,7 @@ use crate::template::{Templar, TemplateError};
 use crate::value::{Map, Value};
 use crate::vars::{Lesson, View};
 
-const HIDDEN_LABEL: &str = "(censored due to no_log)";
+pub(super) const HIDDEN_LABEL: &str = "(censored due to no_log)";
 
 /// `loop_control`, rendered.
 struct Control {

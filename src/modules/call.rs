@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::{Arguments, Change, Diff, Failure, Module, Outcome, Parameter, Restart};
 use crate::expect_reply;
 use crate::host::{Host, Observer, Output, Process, Reply, Secret, Write};
+use crate::secrets;
 use crate::template::Templar;
 use crate::value::{Map, Value};
 
@@ -74,8 +75,22 @@ struct Record {
 }
 
 impl Module {
+    /// Masks the secret arguments in all output from now on, whether or not they are valid.
+    pub fn conceal_arguments(&self, given: &Map) {
+        for (name, value) in given.iter() {
+            match self.parameters().find(|parameter| name.as_str().is_some_and(|name| parameter.answers_to(name))) {
+                Some(parameter) if parameter.secret => secrets::conceal_all(value),
+                Some(parameter) if matches!(parameter.name, "url" | "repo") => {
+                    value.as_str().and_then(secrets::password_in).into_iter().for_each(secrets::conceal);
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// Validates the rendered arguments and runs the module.
     pub async fn call(&self, given: &Map, surroundings: &dyn Surroundings) -> Outcome {
+        self.conceal_arguments(given);
         let Some(run) = self.run.filter(|_| !self.needs_python(given)) else {
             return surroundings.in_python(self, given).await;
         };
@@ -221,7 +236,7 @@ impl Call<'_> {
 
     /// Masks this text in all output, and also in what the call's result registers.
     pub fn conceal(&self, secret: &str) {
-        crate::secrets::conceal(secret);
+        secrets::conceal(secret);
         if secret.len() >= SHORTEST_SECRET {
             self.record.lock().secrets.push(secret.to_owned());
         }

@@ -2,9 +2,24 @@
 
 use super::text::{counted, inert, one_line};
 use crate::plan::outline::{Entry, Kind, PlayOutline};
+use crate::secrets;
 
 /// It rises only when a field goes, or changes its meaning.
 const SCHEMA: u32 = 1;
+
+/// Comes before any format, whose escapes would hide a secret from the search. The names of hosts stay.
+pub fn mask(play: &mut PlayOutline) {
+    mask_step(&mut play.name, &mut play.run_time, [&mut play.tasks, &mut play.handlers, &mut play.gates]);
+}
+
+fn mask_step(name: &mut String, run_time: &mut [String], inner: [&mut Vec<Entry>; 3]) {
+    for text in run_time.iter_mut().chain([name]) {
+        *text = secrets::mask(text).into_owned();
+    }
+    for entry in inner.into_iter().flatten() {
+        mask_step(&mut entry.name, &mut entry.run_time, [&mut entry.body, &mut entry.rescue, &mut entry.always]);
+    }
+}
 
 pub fn json(plays: &[PlayOutline]) -> String {
     inert(&format!("{:#}\n", serde_json::json!({"schema": SCHEMA, "plays": plays})))

@@ -128,7 +128,8 @@ impl Reporter for Reports {
     }
 
     fn ask(&self, question: &str, echo: bool) -> Option<String> {
-        let question = Some(printable(question).to_string()).filter(|_| io::stdin().is_terminal())?;
+        let question =
+            Some(printable(&crate::secrets::mask(question)).to_string()).filter(|_| io::stdin().is_terminal())?;
         self.0.lock().holds += 1;
         self.0.lock().hide_live();
         let answer = if echo { prompt::ask(&question) } else { prompt::ask_secret(&question) };

@@ -10,6 +10,7 @@ use super::scope::Scope;
 use super::{Templar, conditions};
 use crate::python::helper::wire::{self, Wire, tagged};
 use crate::python::helper::{Error, unknown_question};
+use crate::secrets;
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Authored, bytes_from_text, text_from_bytes};
 
@@ -18,6 +19,8 @@ pub struct Bridge {
     scope: Scope,
     /// The mappings that Python knows by their index, such as `hostvars`.
     remotes: Vec<Value>,
+    /// The templates of the password variables that Python has read, and may have rendered later.
+    passwords: Vec<String>,
     origin: Origin,
 }
 
@@ -29,7 +32,7 @@ impl Templar {
 
 impl Bridge {
     pub(super) fn new(scope: Scope) -> Self {
-        Self { scope, remotes: Vec::new(), origin: wire::origin_in("a Python plugin") }
+        Self { scope, remotes: Vec::new(), passwords: Vec::new(), origin: wire::origin_in("a Python plugin") }
     }
 
     pub fn serve(&mut self, question: &str, arguments: Wire) -> Result<Wire, Error> {
@@ -50,7 +53,14 @@ impl Bridge {
         let mut found = Vec::new();
         for name in names.unwrap_or_else(all) {
             let value = match self.scope.variables().get(&name) {
-                Some(written) => Some(wire::encode(&written)),
+                Some(written) => {
+                    match &written {
+                        _ if !secrets::is_password_variable(&name) => {}
+                        Data::Template(authored) => self.passwords.push(authored.text.clone()),
+                        password => secrets::conceal_all(password),
+                    }
+                    Some(wire::encode(&written))
+                }
                 None => self.scope.variable(&name)?.map(|computed| self.encode(&computed)).transpose()?,
             };
             found.extend(value.map(|value| (name.into(), value)));
@@ -80,10 +90,13 @@ impl Bridge {
 
     fn render(&self, arguments: &Wire) -> Result<Wire> {
         let scope = self.scope_with(&arguments["extra"])?;
-        let rendered = match wire::decode_authored(&arguments["value"], &self.origin)? {
+        let value = wire::decode_authored(&arguments["value"], &self.origin)?;
+        let is_password = matches!(&value, Data::Template(authored) if self.passwords.contains(&authored.text));
+        let rendered = match value {
             Data::Template(authored) if arguments["as_file"] == true => Some(scope.evaluate(&authored, Mode::File)?),
             value => scope.finish(&value)?,
         };
+        rendered.iter().filter(|_| is_password).for_each(secrets::conceal_all);
         Ok(rendered.as_ref().map_or_else(|| tagged("omit", ()), wire::encode))
     }
 

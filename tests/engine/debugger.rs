@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use crate::project::{Outcome, Project};
 
 /// `script` gives the run a terminal, which holds the lines until they are asked for.
-fn typing(project: &Project, lines: &[&str]) -> Outcome {
+pub fn typing(project: &Project, lines: &[&str]) -> Outcome {
     let mut script = Command::new("script");
     script.args(["-qec", &format!("'{}' run site.yml", env!("CARGO_BIN_EXE_quorate")), "/dev/null"]);
     let mut child = script.current_dir(project.path("")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

@@ -1,5 +1,7 @@
 //! Marker strings that must be in no output.
 
+use crate::debugger::typing;
+use crate::plugins::with_python;
 use crate::project::{Outcome, Project};
 
 const LOUD: &[&str] = &["run", "site.yml", "-vvvv", "--diff", "--vault-password-file", "password"];
@@ -116,4 +118,114 @@ fn no_log_holds_through_loops_retries_failures_and_diffs() {
 "#;
     let project = Project::new("a hidden=MARKhidden", playbook).with("inner.yml", "- ping:").with("password", "x");
     loudly(&project).exits(2).never_says("MARK").says("ignored=");
+}
+
+/// The vault has `token`, and `ansible.cfg` names its password.
+fn with_token(hosts: &str, playbook: &str) -> Project {
+    let project = with_vault(Project::new(hosts, playbook), &[("vault.yml", "token: MARK\"&<token")]);
+    let settings = project.lines("ansible.cfg").join("\n") + "\nvault_password_file = password\n";
+    project.with("ansible.cfg", &settings)
+}
+
+#[test]
+fn what_python_reads_or_decrypts_is_masked() {
+    let playbook = r#"
+- hosts: all
+  vars_files: [inline.yml]
+  vars: {ansible_su_pass: "{{ 'mark' | upper }}rendered"}
+  tasks:
+    - {tell: , ignore_errors: true}
+    - debug: {msg: "found {{ lookup('load', 'vault.yml') }}"}
+"#;
+    let action = r#"
+from ansible.plugins.action import ActionBase
+class ActionModule(ActionBase):
+    def run(self, tmp=None, task_vars=None):
+        read = [task_vars["inline"], task_vars["ansible_doas_pass"], self._templar.template(task_vars["ansible_su_pass"])]
+        return {"failed": True, "msg": "tried " + " ".join(map(str, read))}
+"#;
+    let lookup = r#"
+from ansible.plugins.lookup import LookupBase
+class LookupModule(LookupBase):
+    def run(self, terms, variables):
+        return [self._loader.load_from_file(terms[0])["token"]]
+"#;
+    let project = with_token("a ansible_doas_pass=MARKdoas", playbook);
+    project.quorate(&["vault", "encrypt_string", "-n", "inline", "MARKinline", "--output", "inline.yml"]).exits(0);
+    let project = with_python(project.with("action_plugins/tell.py", action).with("lookup_plugins/load.py", lookup));
+    project.run(&[]).exits(0).never_says("MARK").says("tried ******** ******** ********").says("found ********");
+}
+
+#[test]
+fn plans_listings_and_reports_are_masked() {
+    let playbook = r#"
+- name: "play {{ token }}"
+  hosts: all
+  vars_files: [vault.yml]
+  tasks: [{name: "task {{ token }}", fail: {msg: "said {{ token }}"}}]
+"#;
+    let project = with_token("a", playbook);
+    for format in ["text", "json", "dot", "mermaid"] {
+        let mask = if format == "mermaid" { "play #42;" } else { "play ********" };
+        project.quorate(&["plan", "site.yml", "--format", format]).exits(0).never_says("MARK").says(mask);
+    }
+    for flag in ["--list-tasks", "--list-tags", "--list-hosts"] {
+        project.run(&[flag]).exits(0).never_says("MARK").says("play ********");
+    }
+    let outcome = project.run(&["--output", "json", "--junit", "junit.xml", "--summary", "summary.md"]);
+    outcome.exits(2).never_says("MARK").says("said ********");
+    for report in ["junit.xml", "summary.md"] {
+        Outcome { code: None, text: project.lines(report).join("\n") }.never_says("MARK").says("said ");
+    }
+}
+
+#[test]
+fn prompts_and_the_debugger_are_masked() {
+    let playbook = r#"
+- hosts: all
+  vars_files: [vault.yml]
+  tasks:
+    - pause: {prompt: "is it {{ token }}"}
+    - {name: "task {{ token }}", command: echo MARKhidden, no_log: true, debugger: always}
+    - {command: "echo {{ item }}", loop: [MARKitem], no_log: true, debugger: always}
+"#;
+    let project = with_token("a ansible_become_password=MARK", playbook);
+    let lines = ["yes", "p ansible_become_password", "p [token]", "p task.args", "p result", "c", "p result", "c"];
+    let outcome = typing(&project, &lines);
+    outcome.exits(0).never_says("MARK").says("is it ********").says("task ******** (debug)").says("'********'");
+    outcome.says("'(censored due to no_log)'");
+}
+
+#[test]
+fn a_job_that_times_out_leaves_no_arguments() {
+    let playbook = r#"
+- hosts: all
+  vars: {ansible_remote_tmp: "{{ playbook_dir }}/staged"}
+  tasks: [{slow: {password: MARKargument}, async: 1, poll: 1}]
+"#;
+    let project = Project::new("a", playbook).with("library/slow.sh", "#!/bin/sh\nsleep 600");
+    project.run(&[]).exits(2).says("did not complete");
+    assert_eq!(fs_err::read_dir(project.path("staged")).unwrap().count(), 0);
+}
+
+#[test]
+fn explain_shows_passwords_only_on_request() {
+    let hosts = "a ansible_password=MARK shout='{{ ansible_password }}!'\n[all:vars]\nansible_password=MARKweaker";
+    let project = Project::new(hosts, "");
+    for name in ["ansible_password", "shout"] {
+        project.quorate(&["explain", "a", name]).exits(0).never_says("MARK").says("--reveal shows it");
+        project.quorate(&["explain", "a", name, "--reveal"]).exits(0).says("MARK");
+    }
+}
+
+#[test]
+fn secret_arguments_of_jobs_and_of_refused_calls_are_masked() {
+    let playbook = r#"
+- hosts: all
+  tasks:
+    - {get_url: {url: "none://u:MARKurl@x", dest: got, url_password: MARKjob}, async: 20, poll: 0}
+    - {uri: {url: "none://x", password: MARKrefused, timeout: MARKrefused}, ignore_errors: true}
+    - debug: {msg: "were MARKurl MARKjob MARKrefused"}
+"#;
+    Project::new("a", playbook).run(&[]).exits(0).says("were ******** ******** ********").never_says("MARK");
 }

@@ -105,7 +105,7 @@ impl Place<'_> {
             definitions.drain(..definitions.len().saturating_sub(1));
         }
         for definition in definitions {
-            if definition.is_secret() {
+            if definition.is_secret() || crate::secrets::is_password_variable(name) {
                 return Ok(true);
             }
             let text = if definition.value.is_literal() { String::new() } else { definition.value.to_string() };

@@ -64,9 +64,11 @@ impl Entry<'_> {
         let tags = joined(&self.tags(&self.play.scope, &self.play.origin), ",");
         let mut lines =
             vec![format!("\n  play #{number} ({}): {}\tTAGS: [{tags}]", cast.patterns.join(","), cast.title)];
+        let mut hosts = 0..0;
         if self.listing.hosts {
             lines.push(format!("    pattern: {}", Value::from(cast.patterns.clone())));
             lines.push(format!("    hosts ({}):", cast.hosts.len()));
+            hosts = lines.len()..lines.len() + cast.hosts.len();
             lines.extend(cast.hosts.iter().map(|host| format!("      {host}")));
         }
         let tasks = self.selected_tasks();
@@ -82,6 +84,10 @@ impl Entry<'_> {
         if self.listing.tasks && !self.play.gates.is_empty() {
             lines.push("    gates:".to_owned());
             lines.extend(self.play.gates.iter().map(|gate| format!("      {}", title(gate))));
+        }
+        // The names of hosts stay, as in a run.
+        for (_, line) in lines.iter_mut().enumerate().filter(|(index, _)| !hosts.contains(index)) {
+            *line = crate::secrets::mask(line).into_owned();
         }
         lines
     }

@@ -1,7 +1,7 @@
 //! The files on a host that stand for a task with `async`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -22,15 +22,17 @@ const VERSION: u32 = 1;
 const TOO_LATE: &str = "async task did not complete within the requested time";
 const ENDINGS: [&str; 4] = ["", ".stdout", ".stderr", ".status"];
 
-/// Runs `$3...` for at most `$2` seconds, and leaves its output and status beside `$1`. The status
-/// file appears last and whole. On a timeout the whole process group goes, this shell included.
-const SUPERVISOR: &str = r#"job=$1 lifetime=$2; shift 2
+/// Runs `$4...` for at most `$2` seconds, and leaves its output and status beside `$1`. The status
+/// file appears last and whole. On a timeout the whole process group goes, this shell included,
+/// and so the folder `$3`, which the program would have removed, goes first.
+const SUPERVISOR: &str = r#"job=$1 lifetime=$2 staged=$3; shift 3
 end() { (umask 077; echo "$1" >"$job.next") && mv "$job.next" "$job.status"; }
 (umask 077; : >"$job.stdout"; : >"$job.stderr")
 exec 3<&0
 sleep "$lifetime" & timer=$!
 { (exec "$@") <&3 3<&- >"$job.stdout" 2>"$job.stderr"; end $?; kill $timer; } &
-if wait $timer && [ ! -e "$job.status" ]; then end timeout; kill -9 -$$; fi"#;
+if wait $timer && [ ! -e "$job.status" ]; then
+[ -z "$staged" ] || rm -rf -- "$staged"; end timeout; kill -9 -$$; fi"#;
 
 /// How long after its lifetime the controller may take to store a job's result.
 const LEEWAY: Duration = Duration::from_secs(300);
@@ -114,9 +116,11 @@ impl Job {
         Ok(Write::File { path: self.file(""), content, attributes: Attributes::mode(0o600) })
     }
 
-    pub fn detach(&self, mut process: Process, lifetime: Duration) -> Write {
+    /// `staged` is a folder that must not outlast a timeout.
+    pub fn detach(&self, mut process: Process, lifetime: Duration, staged: Option<&Path>) -> Write {
+        let staged = staged.map(|folder| folder.display().to_string()).unwrap_or_default();
         let (job, seconds) = (self.file("").display().to_string(), lifetime.as_secs().max(1).to_string());
-        process.argv.splice(0..0, ["/bin/sh", "-c", SUPERVISOR, "sh", &job, &seconds].map(String::from));
+        process.argv.splice(0..0, ["/bin/sh", "-c", SUPERVISOR, "sh", &job, &seconds, &staged].map(String::from));
         Write::Detach(process)
     }
 

@@ -134,11 +134,7 @@ impl<'a> Checkout<'a> {
             return Err(Failure::invalid("the destination directory must be specified unless clone=no"));
         }
         let given = args.required_text("repo")?;
-        let credentials = given.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
-        credentials
-            .and_then(|(login, _)| login.split_once(':'))
-            .into_iter()
-            .for_each(|(_, password)| disk.call.conceal(password));
+        crate::secrets::password_in(given).into_iter().for_each(|password| disk.call.conceal(password));
         // Git ignores `depth` for a plain path.
         let repo = if given.starts_with(['/', '~']) {
             format!("file://{}", disk.host.expand(given).await?)

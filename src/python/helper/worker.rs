@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 use super::server::Server;
 use super::wire::Wire;
+use crate::source::Source;
 use crate::value::{bytes_from_text, text_from_bytes};
 
 /// How long a worker that hangs gets to write where it is.
@@ -27,6 +29,8 @@ pub enum Message {
     Failed(Error),
     /// Needs no answer.
     Warning(String),
+    /// A vault's plaintext. Needs no answer.
+    Decrypted(String),
 }
 
 impl From<Result<Wire, Error>> for Message {
@@ -70,6 +74,7 @@ impl Worker {
             loop {
                 match receive(&mut stream)? {
                     Message::Warning(warning) => crate::warn_user!("{warning}"),
+                    Message::Decrypted(plaintext) => conceal(plaintext),
                     Message::Ask(question, arguments) => return Ok(Turn::Asks(question, arguments)),
                     Message::Done(value) => return Ok(Turn::Ends(Ok(value))),
                     Message::Failed(error) => return Ok(Turn::Ends(Err(error))),
@@ -100,6 +105,12 @@ impl Worker {
     pub fn kill(&self) {
         let _ = kill_process_group(self.id, Signal::KILL);
     }
+}
+
+/// The plugin may use it as text or load it as YAML, whose values the parser conceals.
+fn conceal(plaintext: String) {
+    crate::secrets::conceal(&plaintext);
+    let _ = crate::yaml::parse(&Arc::new(Source { path: "<vault>".into(), text: plaintext, secret: true }));
 }
 
 fn receive(stream: &mut BufReader<UnixStream>) -> io::Result<Message> {

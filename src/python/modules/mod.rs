@@ -135,13 +135,16 @@ impl Task<'_> {
 
     async fn run_program(&self, program: Program) -> Result<Map, Failure> {
         let host = self.pool.host(&self.target).await?.with_environment(self.environment.clone());
-        let process = self.stage(&host, program, self.background.is_some()).await?;
         let Some((job, lifetime)) = &self.background else {
+            let (process, _) = self.stage(&host, program, false).await?;
             return Ok(result::parse(&expect_reply!(host.write(Write::Run(process)).await?, Output)?));
         };
-        for write in [job.make_folder(), job.save(Record::Module)?, job.detach(process, *lifetime)] {
+        // First, so that no arguments are left behind if it fails.
+        for write in [job.make_folder(), job.save(Record::Module)?] {
             host.write(write).await?;
         }
+        let (process, staged) = self.stage(&host, program, true).await?;
+        host.write(job.detach(process, *lifetime, Some(&staged))).await?;
         let mut values = job.marks(false);
         values.insert("changed", true);
         Ok(values)

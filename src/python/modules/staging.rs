@@ -20,8 +20,13 @@ pub struct Program {
 }
 
 impl Task<'_> {
-    /// Unless the program is to `outlive` the connection, its files go with that at the latest.
-    pub(super) async fn stage(&self, host: &Host, program: Program, outlive: bool) -> Result<Process, Failure> {
+    /// Returns the folder too. Unless the program is to `outlive` the connection, its files go with that at the latest.
+    pub(super) async fn stage(
+        &self,
+        host: &Host,
+        program: Program,
+        outlive: bool,
+    ) -> Result<(Process, PathBuf), Failure> {
         let folder = self.private_folder(host).await?;
         let put = |path: PathBuf, bytes| match outlive {
             true => Write::File { path, content: Content::Bytes(bytes), attributes: Attributes::mode(0o600) },
@@ -34,7 +39,7 @@ impl Task<'_> {
         process.argv.extend(program.arguments.is_some().then(|| text(&arguments)));
         let writes = [Some(put(module, program.code)), program.arguments.map(|bytes| put(arguments, bytes))];
         futures_util::future::try_join_all(writes.into_iter().flatten().map(|write| host.write(write))).await?;
-        Ok(process)
+        Ok((process, folder))
     }
 
     /// In `remote_tmp`, where programs may run, or else in the system's folder.

@@ -46,3 +46,7 @@ def ask(question: str, /, **arguments: Any) -> Any:
 
 def warn(message: object, *_: object, **__: object) -> None:
     send({"warning": str(message)})
+
+
+def conceal(plaintext: bytes) -> None:
+    send({"decrypted": wire.to_text(plaintext)})

@@ -38,6 +38,21 @@ def load() -> None:
     plugin_loader.init_plugin_loader()
     importlib.import_module("ansible.plugins.lookup")
     importlib.import_module(f"{__package__}.variables")
+    _conceal_what_is_decrypted()
+
+
+def _conceal_what_is_decrypted() -> None:
+    """Inline values, files and the `unvault` filter all pass through this one method."""
+    from . import link
+
+    decrypt = vault.VaultLib.decrypt_and_get_vault_id
+
+    def decrypt_and_conceal(*arguments: Any, **options: Any) -> Any:
+        opened = decrypt(*arguments, **options)
+        link.conceal(opened[0])
+        return opened
+
+    vault.VaultLib.decrypt_and_get_vault_id = decrypt_and_conceal
 
 
 @functools.cache
