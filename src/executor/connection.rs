@@ -97,7 +97,7 @@ impl Login<'_> {
         let defaults = &self.defaults().docker;
         let assignments = |variables: &Value| {
             let assignment = |(name, value): (&Value, &Value)| {
-                Some(Secret::new(format!("{}={}", crate::vars::check_name(name).ok()?, value.as_str()?)))
+                Some(Secret::unmasked(format!("{}={}", crate::vars::check_name(name).ok()?, value.as_str()?)))
             };
             variables.as_map()?.iter().map(assignment).collect()
         };

@@ -101,6 +101,11 @@ impl Secret {
         Self(text)
     }
 
+    /// Kept out of logs and command lines, but mostly ordinary text, which output may show.
+    pub fn unmasked(text: String) -> Self {
+        Self(text)
+    }
+
     pub fn expose(&self) -> &str {
         &self.0
     }
