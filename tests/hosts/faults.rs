@@ -62,7 +62,7 @@ fn a_fault_in_mid_task_costs_one_host_and_repeats_nothing(lab: &Lab) {
 - shell: echo {{ inventory_hostname }}-next >> once"#;
     let aliases = [
         ("link", json!({"fault": "kill -9 $up; sleep 984"})),
-        ("agent", json!({"fault": "kill -9 $below"})),
+        ("agent", json!({"fault": "kill -9 -$below"})),
         (
             "frozen",
             json!({"fault": "echo $up > frozen; kill -STOP $up", "ansible_ssh_extra_args": "-oServerAliveInterval=10"}),
