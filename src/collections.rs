@@ -19,6 +19,13 @@ pub fn split(name: &str) -> Option<(&str, &str)> {
     name.split('.').all(is_word).then(|| (&name[..end], &name[end + 1..]))
 }
 
+/// The collection in whose folder a file lies, going by its path alone.
+pub fn around(path: &Path) -> Option<String> {
+    let mut parts = path.to_str()?.rsplit_once("/ansible_collections/")?.1.split('/');
+    let (namespace, name, _inside) = (parts.next()?, parts.next()?, parts.next()?);
+    Some(format!("{namespace}.{name}"))
+}
+
 pub fn folder(collection: &str, playbook_folder: &Path, settings: &Settings) -> Option<PathBuf> {
     if collection == "quorate.k3s" {
         return Some(files::BUILT_IN.into());

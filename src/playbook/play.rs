@@ -72,7 +72,9 @@ impl Loader {
             false => home.to_owned(),
         };
         let mut scope = outer.clone();
-        scope.collections = collection.into_iter().collect();
+        if let Some(collection) = collection {
+            scope.collections = vec![collection];
+        }
         let mut plays = Vec::new();
         for node in entries {
             match keywords::entries(node, "a play")?
@@ -93,7 +95,8 @@ impl Loader {
         let path = files::normalize(&beside.join(files::expand_home(name)));
         // A pipe, as in `quorate run <(generate)`, is no regular file.
         if files::is_file(&path) || path.exists() && !path.is_dir() {
-            return Some((path, None));
+            let collection = collections::around(&path).filter(|name| self.collection(name, beside).is_some());
+            return Some((path, collection));
         }
         files::built_in_playbook(name).map(|path| (path, None)).or_else(|| {
             let (collection, rest) = collections::split(name)?;
