@@ -220,7 +220,7 @@ async fn transact(call: &Call<'_>, host: &Observer, program: Program) -> Result<
         }
         return Ok(Vec::new());
     }
-    let listing = Program::new(&["rpm", "-qa"]);
+    let listing = Program::new(&["rpm", "-qa", "--queryformat", "%{NEVRA}\n"]);
     let before = listing.read(host).await?;
     program.checked(call.run_unrecorded(with_answer("-y").0).await?.unwrap_or_default())?;
     let after = listing.read(host).await?;

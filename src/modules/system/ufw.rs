@@ -65,7 +65,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         call.apply(Change::default()).await?;
     }
     let commands: Vec<String> = steps.iter().map(|step| format!("ufw {}", step.words.join(" "))).collect();
-    Ok(Report::message(after.status.trim_end()).with("commands", commands))
+    let report = if call.check_mode() { Report::default() } else { Report::message(after.status.trim_end()) };
+    Ok(report.with("commands", commands))
 }
 
 struct Step {
