@@ -27,7 +27,7 @@ impl<'a> Running<'a> {
     fn on_terminal(project: &'a Project) -> Self {
         let mut script = Command::new("script");
         script.args(["-qefc", concat!("exec ", env!("CARGO_BIN_EXE_quorate"), " run site.yml"), "/dev/null"]);
-        script.current_dir(project.path("")).env("HOME", project.path("")).stdin(Stdio::piped());
+        script.current_dir(project.path("")).env("HOME", project.path("")).env_remove("CI").stdin(Stdio::piped());
         Self::start(project, script)
     }
 
