@@ -9,7 +9,7 @@ use super::{Loader, ModuleName, Scope, catalog};
 use crate::collections::{self, MAX_REDIRECTS, RUNTIME, split};
 use crate::modules::Module;
 use crate::python::runtime;
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, near_miss};
 use crate::yaml::Node;
 use crate::{files, modules};
 
@@ -77,36 +77,29 @@ impl Reader<'_> {
         {
             return Ok(found);
         }
-        // A collection that is known to exist fails only the task that needs it. Any other may be misspelt.
-        let installed = split(name).and_then(|(collection, _)| self.loader.collection(collection, &self.stage.folder));
-        let exists = |collection: &str| catalog::is_bundled(collection) || self.is_required(collection);
-        let may_exist = match split(name) {
-            Some((collection, _)) => installed.is_none() && (catalog::is_known(name) || exists(collection)),
-            None => catalog::is_known(name) || scope.collections.iter().any(|collection| exists(collection)),
+        // A collection that is missing fails only the task that needs it.
+        let is_missing = |collection: &str| {
+            !matches!(collection, "ansible.builtin" | "ansible.legacy")
+                && self.loader.collection(collection, &self.stage.folder).is_none()
+        };
+        let natives = || modules::all().map(|module| module.name);
+        let may_exist = match split(catalog::short(name)) {
+            Some((collection, _)) => {
+                is_missing(collection) && (catalog::is_bundled(collection) || near_miss(name, natives()).is_none())
+            }
+            None => {
+                let may_have_it = |collection: &String| catalog::is_bundled(collection) || is_missing(collection);
+                catalog::is_known(name) || split(name).is_none() && scope.collections.iter().any(may_have_it)
+            }
         };
         if may_exist {
             return Ok(ModuleName::Foreign);
         }
         let error = Diagnostic::new(format!("there is no module '{name}'"));
         Err(match split(name).filter(|_| catalog::short(name) == name) {
-            Some((collection, _)) if installed.is_none() => {
-                error.help(format!("install its collection with: quorate galaxy collection install {collection}"))
-            }
-            Some(_) => error.suggest(name, modules::all().map(|module| module.name)),
+            Some(_) => error.suggest(name, natives()),
             None => error.suggest(catalog::short(name), catalog::suggestions()),
         })
-    }
-
-    /// Whether the project lists the collection for `galaxy install`, and it is not installed yet.
-    fn is_required(&self, collection: &str) -> bool {
-        let is_it = |entry: &Node| entry.get("name").unwrap_or(entry).as_text() == Some(collection);
-        let lists_it = |path: PathBuf| {
-            let root = files::is_file(&path).then(|| self.loader.document(&path).ok()).flatten();
-            root.is_some_and(|root| one_or_many(root.get("collections")).iter().any(is_it))
-        };
-        let places = ["requirements.yml", "collections/requirements.yml"];
-        let mut paths = self.stage.folder.ancestors().take(2).flat_map(|folder| places.map(|place| folder.join(place)));
-        paths.any(lists_it) && self.loader.collection(collection, &self.stage.folder).is_none()
     }
 
     /// Among the native modules and the installed collections.

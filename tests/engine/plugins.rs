@@ -121,12 +121,7 @@ fn what_is_missing_is_named_up_front_and_fails_only_the_task_that_needs_it() {
     let playbook =
         "- hosts: all\n  tasks:\n    - name: First\n      ping:\n    - {include_tasks: more.yml, when: reach | bool}";
     let more = "- debug: {msg: '{{ [] | own }}'}\n- acme.absent.module:\n  when: module is defined";
-    let project = || {
-        Project::new("a", playbook)
-            .with("more.yml", more)
-            .with("requirements.yml", "collections: [{name: acme.absent}]")
-            .with("filter_plugins/own.py", FILTERS)
-    };
+    let project = || Project::new("a", playbook).with("more.yml", more).with("filter_plugins/own.py", FILTERS);
 
     let lacking = without_python(project());
     lacking
