@@ -178,12 +178,12 @@ impl Report {
         Ok(())
     }
 
-    /// Whom to kill: a program that is out of time, or else the relays that its daemon keeps open.
+    /// The command that kills a program that is out of time, or else the relays that its daemon keeps open.
     pub fn give_up_waiting(&mut self) -> String {
         self.timed_out |= self.status.is_none();
         match (self.status, self.program) {
-            (None, Some(program)) => format!("{program} -{program}"),
-            _ => self.relays.iter().map(|relay| format!("{relay} ")).collect(),
+            (None, Some(program)) => format!("kill -9 {program} -{program} 2>/dev/null"),
+            _ => format!("q_cut_relays {}&", self.relays.iter().map(|relay| format!("{relay} ")).collect::<String>()),
         }
     }
 

@@ -14,6 +14,17 @@ q_encode() { base64 -w 760 | awk -v tag="$q_id $1 " '{ print tag $0; fflush() }'
 # A daemon may keep the output open for ever. The controller then kills the cat, which flushes the encoder.
 q_relay() { { q_find_self; q_tell relay "$q_self"; exec cat; } | q_encode "$1"; }
 
+# A relay that is waiting for the CPU or for the link still holds output. It gets up to a minute to pass that on.
+q_cut_relays() {
+  for q_each; do
+    q_tries=600
+    while [ $((q_tries -= 1)) -gt 0 ] && grep -qsE '^State:.[RD]|pipe_write' "/proc/$q_each/status" "/proc/$q_each/wchan"; do
+      sleep 0.1
+    done
+    kill -9 "$q_each"
+  done
+} </dev/null >/dev/null 2>&1
+
 # Only a shell's remark tells death by a signal from an exit code above 128. Bash makes none.
 q_supervise() {
   q_said=$({ (exec >&8 2>&7 7>&- 8>&-; q_body); echo ":$?"; } 2>&1)

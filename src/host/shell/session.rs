@@ -110,7 +110,7 @@ impl Session {
             };
             let Ok(line) = line else {
                 deadline = None;
-                self.send(format!("kill -9 {} 2>/dev/null", report.give_up_waiting()));
+                self.send(report.give_up_waiting());
                 continue;
             };
             let broken = || Fault::Broken(broken_connection(self.ledger.lock().broken.as_deref().unwrap_or_default()));
