@@ -10,16 +10,16 @@ use crate::yaml::{self, key_value};
 pub fn parse(argument: &str, config: &Config, keyring: &Keyring) -> Result<Map, Failure> {
     // Tokens are often passed this way, so a message gives the position and does not quote the text.
     let given = || Source { path: "--extra-vars".into(), text: argument.to_owned(), secret: true }.into();
-    let source = match argument.chars().next() {
-        Some('@') => keyring.read_source(&config.expand(&argument[1..]))?,
-        Some('{' | '[') => given(),
+    let parsed = match argument.chars().next() {
+        Some('@') => yaml::parse(&keyring.read_source(&config.expand(&argument[1..]))?),
+        Some('{' | '[') => yaml::parse_unmasked(&given()),
         Some('/' | '.') => {
             let error = Diagnostic::new("--extra-vars needs '@' before the name of a file");
             return Err(Failure::options(error.help(format!("write -e @{argument}"))));
         }
         _ => return pairs(argument, &Origin::start_of(given())),
     };
-    let document = yaml::parse(&source).map_err(Failure::unparsable)?;
+    let document = parsed.map_err(Failure::unparsable)?;
     match document.to_value() {
         Value::Map(variables) => Ok(variables),
         _ => Err(Failure::options(document.origin.error("extra variables must be a mapping of names to values"))),

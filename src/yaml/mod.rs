@@ -29,12 +29,17 @@ pub fn load(path: &Path, keyring: &Keyring) -> Result<Node, Diagnostic> {
 
 /// Parses YAML or JSON that the user wrote: its Jinja becomes templates.
 pub fn parse(source: &Arc<Source>) -> Result<Node, Diagnostic> {
-    let json = serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_ok();
-    let document = single_document(source, Dialect { authored: true, json })?;
+    let document = parse_unmasked(source)?;
     if source.secret {
         crate::secrets::conceal_all(&document.to_value());
     }
     Ok(document)
+}
+
+/// As [`parse`], for text that no message quotes, but whose values the output may show.
+pub fn parse_unmasked(source: &Arc<Source>) -> Result<Node, Diagnostic> {
+    let json = serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_ok();
+    single_document(source, Dialect { authored: true, json })
 }
 
 /// Parses data: nothing in it is ever templated.

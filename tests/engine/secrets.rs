@@ -229,3 +229,9 @@ fn secret_arguments_of_jobs_and_of_refused_calls_are_masked() {
 "#;
     Project::new("a", playbook).run(&[]).exits(0).says("were ******** ******** ********").never_says("MARK");
 }
+
+#[test]
+fn extra_variables_are_no_secrets() {
+    let project = Project::new("a", "- {hosts: all, tasks: [debug: {msg: '{{ first }} {{ second }}'}]}");
+    project.run(&["-e", r#"{"first": "v1.34.3+k3s1"}"#, "-e", "second=eu-central-1"]).says("v1.34.3+k3s1 eu-central-1");
+}
