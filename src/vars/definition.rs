@@ -47,5 +47,5 @@ pub fn mapping_at(origin: &Origin) -> Option<Node> {
             Kind::Scalar(_) => None,
         }
     }
-    search(&yaml::parse(&origin.source).ok()?, origin)
+    search(&yaml::parse_unmasked(&origin.source).ok()?, origin)
 }

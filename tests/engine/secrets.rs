@@ -235,3 +235,13 @@ fn extra_variables_are_no_secrets() {
     let project = Project::new("a", "- {hosts: all, tasks: [debug: {msg: '{{ first }} {{ second }}'}]}");
     project.run(&["-e", r#"{"first": "v1.34.3+k3s1"}"#, "-e", "second=eu-central-1"]).says("v1.34.3+k3s1 eu-central-1");
 }
+
+#[test]
+fn what_an_inventory_script_prints_is_no_secret() {
+    let script = r#"#!/bin/sh
+echo '{"web": ["web-01.example"], "_meta": {"hostvars": {"web-01.example": {"zone": "eu-central-1"}}}}'"#;
+    let playbook = "- {hosts: all, tasks: [debug: {msg: '{{ inventory_hostname }} in {{ zone }}'}]}";
+    let project = Project::new("a", playbook).with("cloud", script);
+    std::fs::set_permissions(project.path("cloud"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    project.run(&["-i", "cloud"]).says("web-01.example in eu-central-1");
+}

@@ -67,5 +67,5 @@ fn ask(script: &Path, arguments: &[&str]) -> Result<Map, Diagnostic> {
     }
     serde_json::from_str::<serde::de::IgnoredAny>(&output.text)
         .map_err(|error| Diagnostic::new(format!("'{call}' did not print JSON: {error}")))?;
-    crate::yaml::parse(&output)?.to_variables()
+    crate::yaml::parse_unmasked(&output)?.to_variables()
 }
