@@ -35,7 +35,7 @@ HEADLINE = {
     "fleet": Workload("fleet.yml", 100),
 }
 WORKLOADS = HEADLINE | {
-    "check": Workload("role.yml", 10, converged=True, flags=("--check", "--diff")),
+    "check": Workload("baseline.yml", 10, converged=True, flags=("--check", "--diff")),
     "python": Workload("python.yml", 10),
     "baseline": Workload("baseline.yml", 3),
     "baseline-wan": Workload("baseline.yml", 3, converged=True, round_trip=0.08),
