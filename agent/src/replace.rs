@@ -27,31 +27,20 @@ pub fn file(
     wanted: &Attributes,
     cancel: &Cancel,
 ) -> Result<(), Refusal> {
-    let visit = Visit::begin(change::parent(path));
+    // One entry for each write under way, so that the last one into a folder can flush it for all.
+    static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    let folder = change::parent(path);
+    FOLDERS.lock().push(folder.to_owned());
     let written = write(machine, path, content, wanted, cancel);
-    // Files that go into one folder together share one flush of it, by the last of them.
-    let flushed = if visit.end_as_last() { change::sync_parent(path).at("write", path) } else { Ok(()) };
-    written.and(flushed)
-}
-
-/// A write under way in a folder.
-struct Visit<'a>(&'a Path);
-
-static VISITS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-impl<'a> Visit<'a> {
-    fn begin(folder: &'a Path) -> Self {
-        VISITS.lock().push(folder.to_owned());
-        Self(folder)
-    }
-
-    fn end_as_last(self) -> bool {
-        let mut visits = VISITS.lock();
-        if let Some(own) = visits.iter().position(|folder| folder == self.0) {
-            visits.swap_remove(own);
+    let is_last = {
+        let mut folders = FOLDERS.lock();
+        if let Some(own) = folders.iter().position(|other| other == folder) {
+            folders.swap_remove(own);
         }
-        !visits.iter().any(|folder| folder == self.0)
-    }
+        !folders.iter().any(|other| other == folder)
+    };
+    let flushed = if is_last { change::sync_parent(path).at("write", path) } else { Ok(()) };
+    written.and(flushed)
 }
 
 fn write(

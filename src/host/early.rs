@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 use super::{Carrier, HostError, Read, Refusal, Reply, Request};
 use crate::foresight::{self, Calm, TooEarly};
 
-/// Hosts also change by themselves. A task of Ansible's takes about this long from its read to its result.
+/// Hosts also change by themselves.
 const MAX_AGE: Duration = Duration::from_secs(2);
 /// A larger file is read in its turn, and not kept.
 const MAX_FILE: u64 = 256 << 10;

@@ -176,10 +176,11 @@ struct Seen {
 /// Whoever reads the listing as an inventory must not take `!unsafe` text for a template.
 fn mark_unsafe(value: &Value) -> Value {
     match value {
-        _ if !holds_jinja(value) => value.clone(),
-        Value::Str(_) => crate::map! { "__ansible_unsafe" => value }.into(),
-        Value::List(items) => items.iter().map(mark_unsafe).collect(),
-        Value::Map(entries) => Value::Map(entries.iter().map(|(key, value)| (key, mark_unsafe(value))).collect()),
+        Value::Str(_) if holds_jinja(value) => crate::map! { "__ansible_unsafe" => value }.into(),
+        Value::List(items) if holds_jinja(value) => items.iter().map(mark_unsafe).collect(),
+        Value::Map(entries) if holds_jinja(value) => {
+            Value::Map(entries.iter().map(|(key, value)| (key, mark_unsafe(value))).collect())
+        }
         other => other.clone(),
     }
 }
