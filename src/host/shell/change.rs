@@ -25,7 +25,13 @@ impl Shell {
                 ("staged", staged, Vec::new())
             }
         };
-        let job = Job::tool("q_replace").word(path).word(beside(path)).word(how).word(source).words(words(wanted));
+        let job = Job::errand("q_replace")
+            .writing()
+            .word(path)
+            .word(beside(path))
+            .word(how)
+            .word(source)
+            .words(words(wanted));
         if !self.call_at("write", path, job.given(&bytes)).await?.is_empty() {
             crate::warn_user!(
                 "{} on {} has lost any ACL and extended attributes that it had: without the agent or GNU's cp, only \
@@ -46,17 +52,17 @@ impl Shell {
 
     pub(super) async fn append(&self, path: &Path, bytes: &[u8]) -> Result<(), HostError> {
         self.discard_at_end(path)?;
-        self.call_at("write", path, Job::tool("q_append").word(path).given(bytes)).await.map(drop)
+        self.call_at("write", path, Job::errand("q_append").word(path).given(bytes)).await.map(drop)
     }
 
     pub(super) async fn overwrite(&self, path: &Path, bytes: &[u8]) -> Result<(), HostError> {
-        self.call_at("write", path, Job::tool("q_overwrite").word(path).given(bytes)).await.map(drop)
+        self.call_at("write", path, Job::errand("q_overwrite").writing().word(path).given(bytes)).await.map(drop)
     }
 
     pub(super) async fn directory(&self, path: &Path, wanted: &Attributes) -> Result<(), HostError> {
         let path: PathBuf = path.components().collect();
         let folders: Vec<&Path> = path.ancestors().collect();
-        let job = Job::tool("q_directory").words(words(wanted)).words(folders.iter().rev());
+        let job = Job::errand("q_directory").words(words(wanted)).words(folders.iter().rev());
         self.call_at("create the folder", &path, job).await.map(drop)
     }
 
@@ -72,27 +78,27 @@ impl Shell {
         if prefix == SCRATCH_PREFIX {
             self.discard_at_end(&path)?;
         }
-        self.call_at("write in", &parent, Job::tool("q_temporary").word(&path).flag(directory)).await.map(|_| path)
+        self.call_at("write in", &parent, Job::errand("q_temporary").word(&path).flag(directory)).await.map(|_| path)
     }
 
     pub(super) async fn attributes(&self, path: &Path, follow: bool, wanted: &Attributes) -> Result<(), HostError> {
-        let job = Job::tool("q_attributes").word(path).flag(follow).words(words(wanted));
+        let job = Job::errand("q_attributes").word(path).flag(follow).words(words(wanted));
         self.call_at("change the attributes of", path, job).await.map(drop)
     }
 
     pub(super) async fn link(&self, path: &Path, target: PathBuf, hard: bool) -> Result<(), HostError> {
         let target = if hard { self.locate(&target) } else { target };
-        let job = Job::tool("q_make_link").word(path).word(beside(path)).word(target).flag(hard);
+        let job = Job::errand("q_make_link").writing().word(path).word(beside(path)).word(target).flag(hard);
         self.call_at("create the link", path, job).await.map(drop)
     }
 
     pub(super) async fn rename(&self, from: &Path, to: &Path) -> Result<(), HostError> {
-        let moved = self.call(Job::tool("q_rename").words([from, to].map(tidy))).await;
+        let moved = self.call(Job::errand("q_rename").writing().words([from, to].map(tidy))).await;
         moved.map(drop).map_err(|fault| fault.doing("move", format_args!("{} to {}", from.display(), to.display())))
     }
 
     pub(super) async fn remove(&self, path: &Path) -> Result<(), HostError> {
-        let failed = self.call(Job::tool("q_remove").word(tidy(path))).await.err();
+        let failed = self.call(Job::errand("q_remove").writing().word(tidy(path))).await.err();
         failed
             .filter(|fault| !Fault::is_absence(fault))
             .map_or(Ok(()), |fault| Err(fault.doing("remove", path.display())))

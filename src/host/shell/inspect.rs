@@ -10,7 +10,7 @@ use quorate_agent::wire::MAX_PAYLOAD;
 use rustix::io::Errno;
 
 use super::Shell;
-use super::job::{Fault, Job};
+use super::job::{Fault, Job, Kind, records};
 use super::session::Session;
 use crate::host::{Algorithm, Entry, FileKind, FileTime, HostError, Identity, Space, Stat};
 
@@ -20,11 +20,20 @@ const BATCH: usize = 256;
 /// A folder that a walk has still to list, and the device and inode of each folder down to it.
 type Descent = (PathBuf, Vec<(u64, u64)>);
 
-pub async fn identity(session: &Session) -> Result<Identity, Fault> {
-    parse_identity(&session.run(Job::new("q_identity")).await?.output.stdout).ok_or_else(Fault::garbled)
+/// Without the time, and never outdated.
+pub async fn account(session: &Session) -> Result<Identity, Fault> {
+    parse_account(&session.run(Job::new(Kind::Tool, "q_account")).await?.output.stdout).ok_or_else(Fault::garbled)
 }
 
 impl Shell {
+    pub(super) async fn identity(&self) -> Result<Identity, Fault> {
+        let printed = self.call(Job::errand("q_present")).await?;
+        let said: Vec<_> = records(&printed).map(String::from_utf8_lossy).collect();
+        let [outdated, nodename, now] = &said[..] else { return Err(Fault::garbled()) };
+        let now = parse_time(now).ok_or_else(Fault::garbled)?;
+        Ok(Identity { is_outdated: !outdated.is_empty(), nodename: nodename.to_string(), now, ..self.account.clone() })
+    }
+
     pub(super) async fn stat(
         &self,
         path: &Path,
@@ -39,28 +48,49 @@ impl Shell {
     }
 
     async fn examine(&self, paths: &[PathBuf], follow: bool, checksum: Option<Algorithm>) -> Result<Vec<Stat>, Fault> {
-        let summer = checksum.map(|algorithm| format!("{algorithm:?}sum").to_lowercase()).unwrap_or_default();
-        let printed = self.call(Job::tool("q_examine").flag(follow).word(summer).words(paths)).await?;
-        let mut lines: Vec<&[u8]> = printed.splitn(paths.len() + 1, |byte| *byte == b'\n').collect();
-        let details = lines.pop().unwrap_or_default().split(|byte| *byte == 0);
-        let found: Vec<Stat> =
-            lines.iter().zip(details).filter_map(|(line, detail)| parse_stat(line, detail)).collect();
+        let job = Job::errand("q_examine").flag(follow).word(checksum.map(summer).unwrap_or_default());
+        let printed = self.call(job.words(paths)).await?;
+        let pairs = records(&printed).zip(records(&printed).skip(paths.len()));
+        let found: Vec<Stat> = pairs.filter_map(|(line, detail)| parse_stat(line, detail)).collect();
         if found.len() == paths.len() { Ok(found) } else { Err(Fault::garbled()) }
     }
 
+    /// One process sums up all the files. The tools differ in how they print a name that has several lines.
+    async fn examine_many(&self, paths: &[PathBuf], checksum: Option<Algorithm>) -> Result<Vec<Stat>, Fault> {
+        let is_plain = |path: &PathBuf| !path.as_os_str().as_bytes().iter().any(|byte| b"\n\r\\".contains(byte));
+        let Some(algorithm) = checksum.filter(|_| paths.iter().all(is_plain)) else {
+            return self.examine(paths, false, checksum).await;
+        };
+        let mut found = self.examine(paths, false, None).await?;
+        let files = paths.iter().zip(&mut found).filter(|(_, stat)| stat.kind == FileKind::File && stat.readable);
+        let (files, stats): (Vec<_>, Vec<_>) = files.unzip();
+        if !files.is_empty() {
+            let printed = self.call(Job::errand("q_say_lines").word(summer(algorithm)).words(files)).await?;
+            let mut lines = records(&printed);
+            for stat in stats {
+                stat.checksum = Some(lines.next().and_then(parse_checksum).ok_or_else(Fault::garbled)?);
+            }
+        }
+        Ok(found)
+    }
+
     pub(super) async fn read_file(&self, path: &Path, offset: u64, limit: u64) -> Result<Vec<u8>, HostError> {
+        if offset == 0 && limit > MAX_PAYLOAD as u64 {
+            return self.call_at("read", path, Job::errand("q_read_all").word(path)).await;
+        }
         let range = [offset, limit.min(MAX_PAYLOAD as u64 + 1)].map(|number| number.to_string());
         self.call_at("read", path, Job::tool("q_read").word(path).words(range)).await
     }
 
     pub(super) async fn resolve(&self, path: &Path) -> Result<PathBuf, HostError> {
-        Ok(path_of(&self.call_at("resolve", path, Job::tool("q_resolve").word(path)).await?))
+        let printed = self.call_at("resolve", path, Job::errand("q_resolve").word(path)).await?;
+        records(&printed).next().map(path_of).ok_or_else(|| Fault::garbled().doing("resolve", path.display()))
     }
 
     pub(super) async fn space(&self, path: &Path) -> Result<Space, HostError> {
-        let job = Job::tool("stat").words(["-f", "-c", "%S %b %a %c %d"]).word(path);
+        let job = Job::errand("q_say_lines").words(["stat", "-f", "-c", "%S %b %a %c %d"]).word(path);
         let printed = self.call_at("examine", path, job).await?;
-        let printed = String::from_utf8_lossy(&printed);
+        let printed = String::from_utf8_lossy(records(&printed).next().unwrap_or_default());
         match printed.split_whitespace().map_while(|word| word.parse().ok()).collect::<Vec<u64>>()[..] {
             [block_size, blocks, blocks_available, inodes, inodes_available] => {
                 Ok(Space { block_size, blocks, blocks_available, inodes, inodes_available })
@@ -108,8 +138,8 @@ impl Shell {
     }
 
     async fn list<'a>(&self, folders: &'a [Descent]) -> Result<Vec<(PathBuf, &'a [(u64, u64)])>, Fault> {
-        let printed = self.call(Job::tool("q_list").words(folders.iter().map(|(path, _)| path))).await?;
-        let (mut names, mut children) = (printed.split(|byte| *byte == 0), Vec::new());
+        let printed = self.call(Job::errand("q_list").words(folders.iter().map(|(path, _)| path))).await?;
+        let (mut names, mut children) = (records(&printed), Vec::new());
         for (folder, above) in folders {
             let own = names.by_ref().take_while(|name| !name.is_empty());
             children.extend(own.map(|name| (folder.join(path_of(name)), above.as_slice())));
@@ -123,7 +153,7 @@ impl Shell {
         follow: bool,
         checksum: Option<Algorithm>,
     ) -> Result<Vec<Option<Stat>>, HostError> {
-        let found = match self.examine(paths, false, checksum).await {
+        let found = match self.examine_many(paths, checksum).await {
             Ok(found) => found.into_iter().map(Some).collect(),
             // One of them has vanished, or has an error of its own to report.
             Err(_) => try_join_all(paths.iter().map(|path| self.stat(path, false, checksum))).await?,
@@ -146,16 +176,28 @@ fn path_of(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
 }
 
-fn parse_identity(printed: &[u8]) -> Option<Identity> {
+fn summer(algorithm: Algorithm) -> String {
+    format!("{algorithm:?}sum").to_lowercase()
+}
+
+fn parse_checksum(line: &[u8]) -> Option<String> {
+    String::from_utf8_lossy(line).split_whitespace().next().map(Into::into)
+}
+
+fn parse_time(text: &str) -> Option<Duration> {
+    let (seconds, fraction) = text.split_once('.')?;
+    // BusyBox may not know nanoseconds.
+    Duration::from_secs(seconds.parse().ok()?).checked_add(Duration::from_nanos(fraction.parse().unwrap_or(0)))
+}
+
+fn parse_account(printed: &[u8]) -> Option<Identity> {
     let fields: Vec<&[u8]> = printed.split(|byte| *byte == 0).collect();
-    let ([outdated, system, nodename, release, version, machine, uid, gid, umask, now, directory], rest) =
+    let ([system, nodename, release, version, machine, uid, gid, umask, directory], rest) =
         fields.split_first_chunk()?;
     let text = |field: &&[u8]| String::from_utf8_lossy(field).into_owned();
     let pairs = rest.iter().filter_map(|entry| text(entry).split_once('=').map(|(a, b)| (a.into(), b.into())));
     let environment: Vec<(String, String)> = pairs.collect();
     let variable = |name| environment.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone());
-    let now = text(now);
-    let (seconds, fraction) = now.split_once('.')?;
     Some(Identity {
         system: text(system),
         nodename: text(nodename),
@@ -167,10 +209,8 @@ fn parse_identity(printed: &[u8]) -> Option<Identity> {
         umask: u32::from_str_radix(&text(umask), 8).ok()?,
         directory: Some(path_of(directory)).filter(|directory| directory.is_absolute())?,
         shell: variable("SHELL").filter(|_| variable("SUDO_COMMAND").is_none()).unwrap_or("/bin/sh".into()),
-        // BusyBox may not know nanoseconds.
-        now: Duration::from_secs(seconds.parse().ok()?)
-            .checked_add(Duration::from_nanos(fraction.parse().unwrap_or(0)))?,
-        is_outdated: !outdated.is_empty(),
+        now: Duration::ZERO,
+        is_outdated: false,
         environment,
     })
 }
@@ -199,7 +239,6 @@ fn parse_stat(line: &[u8], detail: &[u8]) -> Option<Stat> {
     };
     let mut detail = detail.splitn(2, |byte| *byte == b':');
     let (rights, extra) = (detail.next()?, detail.next()?);
-    let checksum = str::from_utf8(extra).ok().and_then(|printed| printed.split_whitespace().next());
     Some(Stat {
         kind,
         mode: mode & 0o7777,
@@ -216,7 +255,7 @@ fn parse_stat(line: &[u8], detail: &[u8]) -> Option<Stat> {
         modified: modified?,
         status_changed: status_changed?,
         link_target: (kind == FileKind::Link).then(|| path_of(extra)),
-        checksum: checksum.filter(|_| kind == FileKind::File).map(Into::into),
+        checksum: parse_checksum(extra).filter(|_| kind == FileKind::File),
         readable: rights.contains(&b'r'),
         writable: rights.contains(&b'w'),
         executable: rights.contains(&b'x'),

@@ -29,26 +29,38 @@ const REASONS: &[(&str, Errno)] = &[
     ("connection refused", Errno::CONNREFUSED),
 ];
 
-/// The functions that can change what a login gets.
-const WRITERS: [&str; 6] = ["q_launch", "q_replace", "q_overwrite", "q_make_link", "q_rename", "q_remove"];
+#[derive(Default, Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// It answers in records of text, or not at all, which is by far the cheapest.
+    #[default]
+    Errand,
+    /// It prints any bytes on two streams.
+    Tool,
+    /// As a tool, but it reads the input itself and may leave a daemon.
+    Program,
+}
 
 #[derive(Default)]
 pub struct Job<'a> {
+    pub kind: Kind,
     words: Vec<OsString>,
-    pub input: &'a [u8],
-    /// Whether it runs something of the user's, which reads the input itself and may leave a daemon.
-    pub is_program: bool,
+    input: &'a [u8],
+    may_change_logins: bool,
     pub timeout: Option<Duration>,
 }
 
 impl<'a> Job<'a> {
-    /// In the account's own locale.
-    pub fn new(function: &str) -> Self {
-        Self::default().word(function)
+    /// Unless it is an errand, it has the account's own locale.
+    pub fn new(kind: Kind, function: &str) -> Self {
+        Self { kind, ..Self::default() }.word(function)
+    }
+
+    pub fn errand(function: &str) -> Self {
+        Self::new(Kind::Errand, function)
     }
 
     pub fn tool(function: &str) -> Self {
-        Self::new("q_tool").word(function)
+        Self::new(Kind::Tool, "q_tool").word(function)
     }
 
     pub fn word(self, word: impl AsRef<OsStr>) -> Self {
@@ -68,26 +80,42 @@ impl<'a> Job<'a> {
         Self { input, ..self }
     }
 
-    /// `printf` is built in, so the input is on no command line, and unlike a here-document it needs no file.
+    /// Afterwards the shell looks at the files that logins read.
+    pub fn writing(self) -> Self {
+        Self { may_change_logins: true, ..self }
+    }
+
     pub fn command(&self, id: u64) -> Result<Vec<u8>, Fault> {
-        let data = match self.input {
-            [] => ":".into(),
-            input => format!("printf %s '{}' | base64 -d", BASE64_STANDARD.encode(input)),
-        };
-        let mut command = format!("{{ q_data() {{ {data}; }}; q_body() {{").into_bytes();
+        let mut command = format!("{{ q_id={id}; q_data() {{ {}; }}; q_body() {{", printer(self.input)).into_bytes();
         for word in &self.words {
             command.push(b' ');
             command.extend(quote(word)?);
         }
-        let feed = if self.is_program && !self.input.is_empty() { "q_data | " } else { "" };
-        let sender = if self.is_program { "q_relay" } else { "q_encode" };
-        let may_write =
-            if self.words.iter().take(2).any(|word| WRITERS.iter().any(|name| word == name)) { "yes" } else { "" };
-        command.extend(
-            format!("; }}; {feed}q_job {id} {sender} {may_write}; }} </dev/null 2>/dev/null & q_job_{id}=$!").bytes(),
-        );
+        let runner = match self.kind {
+            Kind::Errand => "q_errand",
+            Kind::Tool => "q_job q_encode",
+            Kind::Program if self.input.is_empty() => "q_job q_relay",
+            Kind::Program => "q_data | q_job q_relay",
+        };
+        let may_write = if self.may_change_logins { "yes" } else { "" };
+        command.extend(format!("; }}; {runner} {may_write}; }} </dev/null 2>/dev/null & q_job_{id}=$!").bytes());
         Ok(command)
     }
+}
+
+/// `printf` is built in, so the input is on no command line, and unlike a here-document it needs no file.
+fn printer(input: &[u8]) -> String {
+    // Every shell reads these alike, in every locale.
+    let is_plain = |text: &&str| text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t' | b'\n'));
+    match str::from_utf8(input).ok().filter(is_plain) {
+        Some(text) => format!("printf %s '{}'", text.replace('\'', r"'\''")),
+        None => format!("printf %s '{}' | base64 -d", BASE64_STANDARD.encode(input)),
+    }
+}
+
+/// What an errand has said.
+pub fn records(answer: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    answer.strip_suffix(&[0]).into_iter().flat_map(|all| all.split(|byte| *byte == 0))
 }
 
 pub fn quote(word: &OsStr) -> Result<Vec<u8>, Fault> {
@@ -106,6 +134,10 @@ impl Fault {
 
     pub fn garbled() -> Self {
         Self::said("the host's tools gave an answer that Quorate cannot read")
+    }
+
+    fn lost() -> Self {
+        Self::said("the host's shell lost part of the answer")
     }
 
     /// From the last line of a job that failed.
@@ -159,21 +191,25 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn add(&mut self, what: &str, detail: &str) -> Result<(), Fault> {
-        let number = || detail.parse::<u32>().map_err(|_| Fault::garbled());
+    pub fn add(&mut self, what: &str, detail: &[u8]) -> Result<(), Fault> {
+        let number =
+            || str::from_utf8(detail).ok().and_then(|text| text.parse::<u32>().ok()).ok_or_else(Fault::garbled);
         match what {
             "out" | "err" => {
                 let stream = &mut self.streams[usize::from(what == "err")];
                 BASE64_STANDARD.decode_vec(detail, stream).map_err(|_| Fault::garbled())?;
-                if stream.len() > MAX_PAYLOAD {
-                    return Err(Fault::said(format!("more than the limit of {} MiB", MAX_PAYLOAD >> 20)));
-                }
             }
+            "record" => self.streams[0].extend(detail.iter().chain(&[0])),
+            "lost" => return Err(Fault::lost()),
             "started" => self.program = Some(number()?),
             "relay" => self.relays.push(number()?),
             "killed" if number()? > 128 => self.status = Some(-i32::from(number()? as u8 & 0x7f)),
-            "exit" | "killed" => self.status = Some(i32::from(number()? as u8)),
+            "end" if detail.is_empty() => {}
+            "exit" | "killed" | "end" => self.status = Some(i32::from(number()? as u8)),
             _ => {}
+        }
+        if self.streams.iter().any(|stream| stream.len() > MAX_PAYLOAD) {
+            return Err(Fault::said(format!("more than the limit of {} MiB", MAX_PAYLOAD >> 20)));
         }
         Ok(())
     }
@@ -187,6 +223,12 @@ impl Report {
         }
     }
 
+    pub fn finish_errand(self) -> Result<Outcome, Fault> {
+        let (status, [stdout, _]) = (self.status.ok_or_else(Fault::lost)?, self.streams);
+        let reason = records(&stdout).next_back().filter(|_| status != 0).unwrap_or_default().to_vec();
+        Ok(Outcome { output: Output { status, stdout, stderr: reason, timed_out: false }, has_started: false })
+    }
+
     pub fn finish(self, seal: &[u8]) -> Result<Outcome, Fault> {
         let unseal = |mut stream: Vec<u8>| {
             let start = stream.windows(seal.len()).rposition(|window| window == seal)?;
@@ -194,7 +236,7 @@ impl Report {
             Some(stream)
         };
         let (Some(status), [Some(stdout), Some(stderr)]) = (self.status, self.streams.map(unseal)) else {
-            return Err(Fault::said("the host's shell lost part of the answer"));
+            return Err(Fault::lost());
         };
         let output = Output { status, stdout, stderr, timed_out: self.timed_out };
         Ok(Outcome { output, has_started: self.program.is_some() })

@@ -3,16 +3,34 @@
 # lines of "ID WHAT DETAIL" that are short enough to be written whole.
 exec 9>&1
 q_staged=
+q_newline=$(printf '\n.') q_newline=${q_newline%.}
 
-q_tell() { echo "$q_id $*" >&9; }
+q_tell() { printf '%s\n' "$q_id $*" >&9; }
+
+# One record of an errand's answer. Only a long one, or one of several lines, costs a process.
+q_say() {
+  case $1 in *"$q_newline"*) ;; *) [ ${#1} -gt 900 ] || { q_tell record "$1"; return; } ;; esac
+  q_coded=$(printf '%s\0' "$1" | base64 -w 760) || q_tell lost
+  for q_line in $q_coded; do q_tell out "$q_line"; done
+}
 
 # $$ is the main shell's in a subshell too.
 q_find_self() { read -r q_self q_rest </proc/self/stat; }
 
-q_encode() { base64 -w 760 | awk -v tag="$q_id $1 " '{ print tag $0; fflush() }' >&9; }
+# Passes on lines of base64, and succeeds if a dot follows them. The shell is quicker for a few lines, and awk for more.
+q_tag() {
+  for q_each in 1 2 3; do
+    read -r q_line || return
+    [ "$q_line" != . ] || return 0
+    q_tell "$1" "$q_line"
+  done
+  exec awk -v tag="$q_id $1 " '$0 == "." { whole = 1; next } { print tag $0; fflush() } END { exit !whole }' >&9
+}
+
+q_encode() { base64 -w 760 | q_tag "$1"; }
 
 # A daemon may keep the output open for ever. The controller then kills the cat, which flushes the encoder.
-q_relay() { { q_find_self; q_tell relay "$q_self"; exec cat; } | q_encode "$1"; }
+q_relay() { { q_find_self; q_tell relay "$q_self"; exec cat; } | base64 -w 760 | q_tag "$1"; }
 
 # A relay that is waiting for the CPU or for the link still holds output. It gets up to a minute to pass that on.
 q_cut_relays() {
@@ -33,12 +51,21 @@ q_supervise() {
   case $q_said in :*) q_tell exit "${q_said#:}" ;; *) q_tell killed "${q_said##*:}" ;; esac
 }
 
-# ID SENDER MAY_WRITE
+# SENDER MAY_WRITE: a job whose two streams hold any bytes.
 q_job() {
-  q_id=$1
-  { q_supervise 7>&1 | "$2" err 8>&-; } 8>&1 | "$2" out
-  [ -z "$3" ] || q_tell logins "$(q_all_logins)"
+  { q_supervise 7>&1 | "$1" err 8>&-; } 8>&1 | "$1" out
+  [ -z "$2" ] || q_tell_logins
   q_tell end
+}
+
+# MAY_WRITE: a job that answers with q_say, and so needs no encoders. If it fails, its last record is the reason.
+q_errand() {
+  export LC_ALL=C
+  q_said=$(exec 2>&1 >/dev/null; q_body)
+  q_status=$?
+  [ "$q_status" = 0 ] || q_say "${q_said##*"$q_newline"}"
+  [ -z "$1" ] || q_tell_logins
+  q_tell end "$q_status"
 }
 
 # The processes below $1, and $1 itself if it is a job.

@@ -25,7 +25,7 @@ pub struct Shell {
 impl Shell {
     pub async fn start(channel: Channel) -> Result<Self, HostError> {
         let session = Session::new(channel);
-        let account = inspect::identity(&session).await.map_err(|fault| match fault {
+        let account = inspect::account(&session).await.map_err(|fault| match fault {
             Fault::Broken(error) => error,
             Fault::Failed(error) => HostError::Unusable(format!("neither the agent nor a shell can serve: {error}")),
         })?;
@@ -50,8 +50,7 @@ impl Shell {
     async fn read(&self, read: Read) -> Result<Reply, HostError> {
         Ok(match read {
             Read::Identity => {
-                let identity = inspect::identity(&self.session).await;
-                Reply::Identity(identity.map_err(|fault| fault.doing("examine", "the host"))?)
+                Reply::Identity(self.identity().await.map_err(|fault| fault.doing("examine", "the host"))?)
             }
             Read::Stat { path, follow, checksum } => {
                 Reply::Stat(self.stat(&self.locate(&path), follow, checksum).await?)
@@ -63,7 +62,7 @@ impl Shell {
                 Reply::Entries(self.walk(&self.locate(&path), depth, follow, checksum).await?)
             }
             Read::Resolve { path } => Reply::Path(self.resolve(&self.locate(&path)).await?),
-            Read::Probe(process) => Reply::Output(self.run(&process).await?),
+            Read::Probe(process) => Reply::Output(self.probe(&process).await?),
             Read::Connect { host, port, timeout } => self.connect(&host, port, timeout).await.map(|()| Reply::Done)?,
             Read::Greeting { host, port, timeout } => Reply::Bytes(self.greeting(&host, port, timeout).await?),
             Read::Space { path } => Reply::Space(self.space(&self.locate(&path)).await?),

@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2015,SC2154,SC3013,SC3067
 # What the jobs do. Each runs in a subshell of its own, and q_data prints its input. Paths are absolute, and
 # an attribute that is not wanted is empty. A job fails with the system's reason as its last line.
+# Starting processes takes nearly all the time, so what the shell can do itself, or find out once, it does.
 
 q_fail() { echo "$*" >&2; exit 1; }
 
@@ -10,53 +11,80 @@ q_unwritten() { [ "$(stat -f -c %a "$1" 2>/dev/null)" != 0 ] || q_fail 'No space
 # The controller reads the reasons, so they must not be translated.
 q_tool() { export LC_ALL=C; "$@"; }
 
-# FILE...: the inode, size and time of change of these, and of the files that every login reads.
+q_uid=$(id -u) q_umask=$(umask) q_has_gnu_cp=$(cp --version >/dev/null 2>&1 && echo yes)
+
+# FILE...: the inode, size and time of change of these, and of the files that every login reads. It ends its subshell.
 q_stamps() {
+  export LC_ALL=C TZ=UTC0
   for q_each in $q_system_files; do set -- "$@" "$q_each"; done
   for q_each in $q_home_files; do set -- "$@" "$HOME/$q_each"; done
   for q_each; do
     shift
     if [ -d "$q_each" ]; then set -- "$@" "$q_each"/*; else set -- "$@" "$q_each"; fi
   done
-  stat -L -c '%i %s %z' "$@" 2>/dev/null
+  exec stat -L -c '%i %s %z' "$@" 2>/dev/null
 }
 
 # shellcheck disable=SC2086
-q_all_logins() { q_stamps /etc/passwd /etc/group $q_sudo_files | md5sum; }
+q_all_logins() { q_stamps /etc/passwd /etc/group $q_sudo_files; }
 
 # shellcheck disable=SC2086
 q_own_login() {
-  q_stamps ${SUDO_USER:+$q_sudo_files}
-  awk -F: -v uid="$(id -u)" 'NF == 7 && $3 == uid && !name { name = $1; print }
+  (q_stamps ${SUDO_USER:+$q_sudo_files})
+  awk -F: -v uid="$q_uid" 'NF == 7 && $3 == uid && !name { name = $1; print }
     NF == 4 && name && index("," $4 ",", "," name ",") { print $1, $3 }' /etc/passwd /etc/group 2>/dev/null
 }
 
-q_login=$(q_own_login)
+q_first_logins=$(q_all_logins) q_first_login=$(q_own_login)
 
-q_identity() {
-  q_tell logins "$(q_all_logins)"
-  if [ "$(q_own_login)" = "$q_login" ]; then printf '\0'; else printf 'outdated\0'; fi
-  for q_each in "$(uname -s)" "$(uname -n)" "$(uname -r)" "$(uname -v)" "$(uname -m)" "$(id -u)" "$(id -g)" \
-    "$(umask)" "$(date +%s.%N)" "$PWD"; do printf '%s\0' "$q_each"; done
-  cat /proc/self/environ
+# Says how the files differ from what they were at the start, which they seldom do.
+q_tell_logins() {
+  q_logins=$(q_all_logins)
+  if [ "$q_logins" = "$q_first_logins" ]; then q_tell logins; else q_tell logins "$(echo "$q_logins" | md5sum)"; fi
 }
 
-# FOLLOW SUMMER PATH...: a line for each path, and then its rights and its link target or checksum.
+# What stays as it is while this shell lives.
+q_account() {
+  printf '%s\0' "$(uname -s)" "$(uname -n)" "$(uname -r)" "$(uname -v)" "$(uname -m)" "$q_uid" "$(id -g)" "$q_umask" "$PWD"
+  exec cat /proc/self/environ
+}
+
+# What does not: whether the login is outdated, the host's name, and the time.
+q_present() {
+  q_tell_logins
+  if [ "$q_logins" = "$q_first_logins" ] || [ "$(q_own_login)" = "$q_first_login" ]; then q_say ''; else q_say outdated; fi
+  read -r q_name </proc/sys/kernel/hostname || q_name=$(uname -n)
+  q_say "$q_name"
+  q_say "$(date +%s.%N)"
+}
+
+# TOOL ARGUMENT...: a record for each line.
+q_say_lines() {
+  q_lines=$("$@") || exit
+  set -f
+  q_separators=$IFS IFS=$q_newline
+  # shellcheck disable=SC2086
+  set -- $q_lines
+  IFS=$q_separators
+  for q_each; do q_say "$q_each"; done
+}
+
+# FOLLOW SUMMER PATH...: a record for each path, and then another with its rights and its link target or checksum.
 q_examine() {
   q_follow=$1 q_summer=$2
   shift 2
-  stat ${q_follow:+-L} -c '%f %u %g %s %b %o %d %t %T %i %h %X %Y %Z %x %y %z' "$@" || exit
+  q_say_lines stat ${q_follow:+-L} -c '%f %u %g %s %b %o %d %t %T %i %h %X %Y %Z %x %y %z' "$@"
   for q_each; do
-    [ -r "$q_each" ] && printf r
-    [ -w "$q_each" ] && printf w
-    [ -x "$q_each" ] && printf x
-    printf :
+    q_rights='' q_extra=''
+    [ -r "$q_each" ] && q_rights=r
+    [ -w "$q_each" ] && q_rights=${q_rights}w
+    [ -x "$q_each" ] && q_rights=${q_rights}x
     if [ -z "$q_follow" ] && [ -h "$q_each" ]; then
-      readlink -n "$q_each" || exit
+      q_extra=$(readlink -n "$q_each" && echo /) || exit
     elif [ -n "$q_summer" ] && [ -f "$q_each" ] && [ -r "$q_each" ]; then
-      "$q_summer" <"$q_each" || exit
+      q_extra=$(exec "$q_summer" <"$q_each") || exit
     fi
-    printf '\0'
+    q_say "$q_rights:${q_extra%/}"
   done
 }
 
@@ -64,11 +92,13 @@ q_examine() {
 q_list() {
   for q_folder; do
     for q_each in "$q_folder"/* "$q_folder"/.[!.]* "$q_folder"/..?*; do
-      if [ -h "$q_each" ] || [ -e "$q_each" ]; then printf '%s\0' "${q_each#"$q_folder"/}"; fi
+      if [ -h "$q_each" ] || [ -e "$q_each" ]; then q_say "${q_each#"$q_folder"/}"; fi
     done
-    printf '\0'
+    q_say ''
   done
 }
+
+q_read_all() { { base64 -w 760 "$1" && echo .; } | q_tag out; }
 
 # PATH OFFSET LIMIT
 q_read() {
@@ -87,7 +117,7 @@ q_resolve() {
     case $q_each in /*) q_done= ;; esac
     q_rest=$q_each$q_rest
   done
-  printf %s "${q_done:-/}"
+  q_say "${q_done:-/}"
 }
 
 # FLAG TIME PATH. BusyBox takes no fractions.
@@ -109,7 +139,7 @@ q_enter_workshop() {
   q_workshop=$1
   trap 'cd /; rm -rf "$q_workshop"; [ -z "$q_consumed" ] || rm -f "$q_consumed"' EXIT
   trap 'exit 1' HUP PIPE TERM
-  (umask 077 && mkdir "$1") && cd -P "$1" || exit
+  umask 077 && mkdir "$1" && umask "$q_umask" && cd -P "$1" || exit
   [ -O . ] && [ ! -h "$1" ] || q_fail "another user owns $1"
   chmod go-rwx . || exit
 }
@@ -123,14 +153,15 @@ q_move() {
 # Only root can give a file away. Anyone else who replaces one comes to own it.
 q_inherit() {
   q_old=$(stat -c '%a %u:%g' "$1") || exit
-  if [ -r "$1" ] && cp --version >/dev/null 2>&1; then
+  if [ -r "$1" ] && [ -n "$q_has_gnu_cp" ]; then
     cp --attributes-only --preserve=all --no-preserve=timestamps "$1" new || exit
   else
     q_is_bare=yes
     { ln "$1" old && ln new twin; } 2>/dev/null
   fi
-  chown "${q_old#* }" new || { [ "$(id -u)" != 0 ] || exit; chgrp "${q_old#*:}" new; }
   q_mode=${q_old% *}
+  [ -O "$1" ] && [ -G "$1" ] && [ -O new ] && [ -G new ] && return
+  chown "${q_old#* }" new || { [ "$q_uid" != 0 ] || exit; chgrp "${q_old#*:}" new; }
 }
 
 # PATH OWNER MODE ACCESSED MODIFIED. BusyBox can neither see nor copy an ACL or other extended attributes. So, while
@@ -160,7 +191,7 @@ q_replace() {
   if [ -f "$1" ] && [ ! -h "$1" ]; then q_inherit "$1"; fi
   q_attributes new yes "$5" "${6:-$q_mode}" "$7" "$8"
   q_move new "$1"
-  [ -z "$q_is_bare" ] || (q_refill "$1" "$5" "${6:-$q_mode}" "$7" "$8") 2>/dev/null || echo bare
+  [ -z "$q_is_bare" ] || (q_refill "$1" "$5" "${6:-$q_mode}" "$7" "$8") 2>/dev/null || q_say bare
 }
 
 # PATH WORKSHOP TARGET HARD
@@ -237,6 +268,9 @@ q_setsid=$(command -v setsid)
 q_become() { exec ${q_env:+"$q_env" --default-signal=INT,QUIT} "$q_setsid" -- "$@" 9>&-; }
 
 q_wait_for() { q_find_self; q_tell started "$q_self"; q_become "$@"; }
+
+# Our own questions are never interrupted.
+q_probe() { q_env=; q_wait_for "$@"; }
 
 q_detach() { exec 3<&0; q_become "$@" <&3 3<&- >/dev/null 2>&1 & }
 

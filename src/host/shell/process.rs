@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::Shell;
-use super::job::{Fault, Job};
+use super::job::{Fault, Job, Kind};
 use crate::host::{HostError, Output, Process};
 
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -14,15 +14,23 @@ const LISTEN: &str = "echo >&3; exec >&3 2>&-; dd bs=65536 count=1; timeout 0.1 
 
 impl Shell {
     pub(super) async fn run(&self, process: &Process) -> Result<Output, HostError> {
+        self.wait_for(process, self.launch("q_wait_for", process).map(Job::writing)).await
+    }
+
+    pub(super) async fn probe(&self, process: &Process) -> Result<Output, HostError> {
+        self.wait_for(process, self.launch("q_probe", process)).await
+    }
+
+    async fn wait_for(&self, process: &Process, job: Result<Job<'_>, Fault>) -> Result<Output, HostError> {
         let ran = async {
-            let outcome = self.session.run(self.launch("q_wait_for", process)?).await?;
+            let outcome = self.session.run(job?).await?;
             if outcome.has_started { Ok(outcome.output) } else { Err(Fault::of(&outcome.output)) }
         };
         ran.await.map_err(|fault| fault.doing("run", name(process)))
     }
 
     pub(super) async fn detach(&self, process: &Process) -> Result<(), HostError> {
-        let started = async { self.call(self.launch("q_detach", process)?).await };
+        let started = async { self.call(self.launch("q_detach", process)?.writing()).await };
         started.await.map(drop).map_err(|fault| fault.doing("run", name(process)))
     }
 
@@ -35,7 +43,7 @@ impl Shell {
         }
         let own = self.variable(&process.environment, "PATH");
         let system = if process.path_only && own.is_some() { "" } else { SYSTEM_PATH };
-        let mut job = Job::new("q_launch")
+        let mut job = Job::new(Kind::Program, "q_launch")
             .word(how)
             .word(self.locate(process.directory.as_deref().unwrap_or(Path::new("."))))
             .words([own.unwrap_or_default(), system])
@@ -43,7 +51,7 @@ impl Shell {
             .word("--")
             .words(&process.argv)
             .given(&process.stdin);
-        (job.is_program, job.timeout) = (true, process.timeout);
+        job.timeout = process.timeout;
         Ok(job)
     }
 

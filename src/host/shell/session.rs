@@ -13,13 +13,13 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout_at};
 
-use super::job::{Fault, Job, Outcome, Report};
+use super::job::{Fault, Job, Kind, Outcome, Report};
 use crate::host::channel::Channel;
 use crate::host::freshness::Era;
 use crate::host::stream::{broken_connection, converse};
 
 const LIBRARY: [&str; 2] = [include_str!("jobs.sh"), include_str!("primitives.sh")];
-/// Each job takes about ten processes.
+/// A job takes three processes or so, and one that runs a program a dozen.
 const MAX_JOBS: usize = 64;
 const LONGEST_LINE: u64 = 4096;
 /// How long output is still collected after a program has ended, if something that it started keeps it open.
@@ -37,10 +37,10 @@ pub struct Session {
 
 #[derive(Default)]
 struct Ledger {
-    listeners: HashMap<u64, mpsc::UnboundedSender<String>>,
+    listeners: HashMap<u64, mpsc::UnboundedSender<Vec<u8>>>,
     broken: Option<String>,
-    /// The last checksum of the files that logins read.
-    logins: Option<String>,
+    /// The last checksum of the files that logins read. It is empty while they are as at the start.
+    logins: Vec<u8>,
 }
 
 impl Ledger {
@@ -115,19 +115,17 @@ impl Session {
             };
             let broken = || Fault::Broken(broken_connection(self.ledger.lock().broken.as_deref().unwrap_or_default()));
             let line = line.ok_or_else(broken)?;
-            let (what, detail) = line.split_once(' ').unwrap_or((&line, ""));
+            let (what, detail) = first_word(&line);
             report.add(what, detail)?;
             match what {
                 "started" => deadline = job.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
-                "exit" | "killed" => deadline = job.is_program.then(|| Instant::now() + LINGER),
-                "logins" => {
-                    Era::end_if(self.ledger.lock().logins.replace(detail.into()).is_some_and(|old| old != detail))
-                }
+                "exit" | "killed" => deadline = (job.kind == Kind::Program).then(|| Instant::now() + LINGER),
+                "logins" => Era::end_if(std::mem::replace(&mut self.ledger.lock().logins, detail.into()) != detail),
                 "end" => ticket.has_ended = true,
                 _ => {}
             }
         }
-        report.finish(self.seal.as_bytes())
+        if job.kind == Kind::Errand { report.finish_errand() } else { report.finish(self.seal.as_bytes()) }
     }
 }
 
@@ -155,14 +153,19 @@ impl Drop for Ticket<'_> {
     }
 }
 
+fn first_word(line: &[u8]) -> (&str, &[u8]) {
+    let mut parts = line.splitn(2, |byte| *byte == b' ');
+    (parts.next().and_then(|word| str::from_utf8(word).ok()).unwrap_or_default(), parts.next().unwrap_or_default())
+}
+
 async fn take_lines(output: impl AsyncRead + Unpin, ledger: &Mutex<Ledger>) -> io::Result<()> {
-    let (mut output, mut line) = (BufReader::with_capacity(1 << 15, output), String::new());
+    let (mut output, mut line) = (BufReader::with_capacity(1 << 15, output), Vec::new());
     loop {
         line.clear();
-        if (&mut output).take(LONGEST_LINE).read_line(&mut line).await? == 0 {
+        if (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line).await? == 0 {
             return Ok(());
         }
-        let parsed = line.strip_suffix('\n').and_then(|line| line.split_once(' '));
+        let parsed = line.strip_suffix(b"\n").map(first_word);
         let parsed = parsed.and_then(|(id, rest)| Some((id.parse().ok()?, rest)));
         let (id, rest) = parsed.ok_or_else(|| io::Error::other("a line from the shell is malformed"))?;
         if let Some(listener) = ledger.lock().listeners.get(&id) {

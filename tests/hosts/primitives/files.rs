@@ -24,6 +24,7 @@ pub const CASES: Cases = crate::cases![
     a_reader_of_a_replaced_file_keeps_the_old_content,
     an_access_list_is_kept_under_the_new_mode,
     odd_names_and_contents_stay_data,
+    text_of_any_length_stays_data,
     attributes_are_set_exactly,
     temporary_files_are_private_and_can_be_overwritten_and_moved,
 ];
@@ -41,6 +42,21 @@ fn walk(place: &Place, depth: Option<u32>, follow: bool) -> String {
         panic!("no entries")
     };
     entries.iter().map(|entry| entry.path.to_str().unwrap()).collect::<Vec<_>>().join(" ")
+}
+
+fn assert_walks_like_the_agent(place: &Place) {
+    let expected = Machine::new(place.path(""));
+    let walk = Read::Walk { path: ".".into(), depth: None, follow: false, checksum: Some(Algorithm::Sha256) };
+    let describe = |reply| match reply {
+        Ok(Reply::Entries(mut entries)) => {
+            // Reading changes these.
+            entries.iter_mut().for_each(|entry| entry.stat.accessed = entry.stat.modified);
+            format!("{entries:#?}")
+        }
+        other => panic!("{other:?}"),
+    };
+    let expected = describe(expected.serve(Request::Read(walk.clone()), &Cancel::default()));
+    assert_eq!(describe(place.read(walk)), expected);
 }
 
 fn a_replaced_file_is_a_new_one_with_the_old_attributes(place: &Place) {
@@ -198,23 +214,26 @@ fn odd_names_and_contents_stay_data(place: &Place) {
         let read = place.read(Read::File { path: Path::new(name).join("\x01"), offset: 0, limit: u64::MAX });
         assert!(matches!(read, Ok(Reply::Bytes(read)) if read == bytes), "{name:?}");
     }
-    let expected = Machine::new(place.path(""));
-    let walk = Read::Walk { path: ".".into(), depth: None, follow: false, checksum: Some(Algorithm::Sha256) };
-    let describe = |reply| match reply {
-        Ok(Reply::Entries(mut entries)) => {
-            // Reading changes these.
-            entries.iter_mut().for_each(|entry| entry.stat.accessed = entry.stat.modified);
-            format!("{entries:#?}")
-        }
-        other => panic!("{other:?}"),
-    };
-    let expected = describe(expected.serve(Request::Read(walk.clone()), &Cancel::default()));
-    assert_eq!(describe(place.read(walk)), expected);
+    assert_walks_like_the_agent(place);
     place.read(Read::File { path: "a\0b".into(), offset: 0, limit: 1 }).unwrap_err();
     for name in names {
         place.write(Write::Remove { path: name.into() }).unwrap();
     }
     assert_eq!(place.names(), [""; 0]);
+}
+
+/// The shell has cheaper ways for what is short and plain.
+fn text_of_any_length_stays_data(place: &Place) {
+    for length in [0, 1, 570, 1140, 1710, 1711, 4000] {
+        let text: String = "-n '\"$(touch x)`\\c %s!\t*.\n".chars().cycle().take(length).collect();
+        let name = format!(" {length} '*' ");
+        place.write(replace(&name, Content::Bytes(text.clone().into()), Attributes::default())).unwrap();
+        let read = place.runtime.block_on(place.host.observer().read_text(&name)).unwrap();
+        assert_eq!((place.text(&name), read), (text.clone(), Some(text.clone())));
+        symlink(format!("{}/", text.replace('\n', "")), place.path(&format!("link{length}"))).unwrap();
+    }
+    assert_walks_like_the_agent(place);
+    place.runtime.block_on(place.host.observer().read(".")).unwrap_err();
 }
 
 fn attributes_are_set_exactly(place: &Place) {

@@ -15,6 +15,7 @@ pub const CASES: Cases = crate::cases![
     system_folders_are_searched_unless_only_the_path_counts,
     arguments_and_variables_stay_data_and_variables_stay_off_command_lines,
     a_slow_request_blocks_no_other_and_ends_when_dropped,
+    reads_that_never_answer_make_way_when_dropped,
     closing_ends_all_but_detached_processes,
 ];
 
@@ -85,6 +86,23 @@ fn a_slow_request_blocks_no_other_and_ends_when_dropped(place: &Place) {
     assert!(is_running(&pid));
     slow.abort();
     eventually("the child ends", || !is_running(&pid));
+}
+
+/// A pipe without a writer stands for a dead mount. There are more of them than the shell takes at a time.
+fn reads_that_never_answer_make_way_when_dropped(place: &Place) {
+    place.put("file", "text");
+    assert!(run(place, Process::new(["mkfifo", "pipe"])).unwrap().succeeded());
+    let host = place.host.observer();
+    let (_, text) = place.runtime.block_on(async {
+        let stuck = (0..70).map(|_| tokio::time::timeout(Duration::from_secs(1), host.read("pipe")));
+        tokio::join!(join_all(stuck), host.read_text("file"))
+    });
+    assert_eq!(text.unwrap().unwrap(), "text");
+    let pipe = place.path("pipe").display().to_string();
+    let readers = || run(place, shell("cat /proc/[0-9]*/cmdline")).unwrap().stdout_text();
+    eventually("no process waits for the pipe", || !readers().contains(&pipe));
+    // A thread cannot be stopped while it opens a file.
+    drop(std::fs::File::options().read(true).write(true).open(&pipe));
 }
 
 fn closing_ends_all_but_detached_processes(place: &Place) {
