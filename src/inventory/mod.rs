@@ -43,6 +43,7 @@ pub struct Inventory {
     pub dormant_sources: Vec<(String, PathBuf)>,
     /// Plugins then pass over their caches.
     is_refreshed: bool,
+    edition: u64,
     cache: Mutex<Cache>,
     settings: Arc<Settings>,
     keyring: Arc<Keyring>,
@@ -85,6 +86,7 @@ impl Inventory {
             additions: Vec::new(),
             dormant_sources: Vec::new(),
             is_refreshed,
+            edition: 0,
             cache: Mutex::default(),
             settings: Arc::new(settings.clone()),
             keyring: keyring.clone(),
@@ -101,9 +103,15 @@ impl Inventory {
             None => self.playbook_folders.insert_full(folder.to_owned(), Beside::open(folder)?).0,
         };
         if self.playbook_folder.replace(index) != Some(index) {
+            self.edition += 1;
             *self.cache.get_mut() = Cache::default();
         }
         Ok(())
+    }
+
+    /// Grows with each change to the hosts, the groups or their variables.
+    pub fn edition(&self) -> u64 {
+        self.edition
     }
 
     /// Warnings that arose since the last call.
@@ -198,6 +206,7 @@ impl Inventory {
     }
 
     fn add(&mut self, addition: Addition) -> Result<bool, Diagnostic> {
+        self.edition += 1;
         let known_groups = self.graph.group_ids().end;
         let (host, changed) = match &addition {
             Addition::Host { name, groups, variables } => self.put_host(name, groups, variables)?,
@@ -261,7 +270,7 @@ impl Inventory {
                 fresh.add(addition.clone())?;
             }
         }
-        *self = fresh;
+        *self = Self { edition: self.edition + 1, ..fresh };
         Ok(())
     }
 }

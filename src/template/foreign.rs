@@ -8,6 +8,7 @@ use super::fault::{Fault, Result, fault};
 use super::file::playbook_dir;
 use super::filters::FILTERS;
 use super::lookups::is_lookup;
+use super::machine::reuse;
 use super::object::{Python, Value};
 use super::predicates::TESTS;
 use super::scope::Scope;
@@ -22,6 +23,7 @@ pub fn native<T: Copy>(kind: Kind, table: &Table<T>, name: &str, scope: &Scope) 
     if plugins.takes_over(kind, name)? || !table.has(name) && plugins.is_known(kind, name) {
         return Ok(None);
     }
+    reuse::note_call(name);
     table
         .find(name, scope)
         .map(Some)
@@ -60,6 +62,7 @@ pub fn look_up(name: &str, args: Args) -> Result<Vec<Value>> {
 }
 
 fn call(function: &str, mut request: Wire, args: Args) -> Result<Value> {
+    reuse::note_unsteady();
     let _disturbance = foresight::disturb().map_err(fault)?;
     let mut bridge = Bridge::new(args.scope.clone());
     request["arguments"] = args.positional.iter().map(|value| bridge.encode(value)).collect::<Result<_>>()?;

@@ -9,6 +9,7 @@ use minijinja::value::{Kwargs, Object, ObjectRepr};
 
 use super::arguments::Args;
 use super::fault::{Fault, Result, bounded, fail, fault};
+use super::machine::reuse;
 use super::object::{Flavor, List, Python, Sentinel, Value, dict, strftime};
 use super::python::methods::{Function, entries_from};
 use super::python::random::Random;
@@ -32,7 +33,8 @@ const FUNCTIONS: &[(&str, Global)] = &[
 
 pub fn global(name: &str) -> Option<Value> {
     let function = FUNCTIONS.iter().find(|(own, _)| *own == name).map(|(_, body)| Function::value(name, *body));
-    function.or_else(|| (name == "omit").then(|| Value::from_object(Sentinel::Omit)))
+    let found = function.or_else(|| (name == "omit").then(|| Value::from_object(Sentinel::Omit)));
+    found.inspect(|_| reuse::note_call(name))
 }
 
 /// What a misspelt name may have meant. `q` would be near every name of one letter.

@@ -62,6 +62,11 @@ pub trait Variables: Send + Sync {
         None
     }
 
+    /// Changes whenever `hostvars` may have. `None` if that is not known.
+    fn edition(&self) -> Option<u64> {
+        None
+    }
+
     /// The hosts that a pattern selects, for the `inventory_hostnames` lookup.
     fn hosts_matching(&self, _pattern: &str) -> Result<Vec<Arc<str>>, Diagnostic> {
         Ok(Vec::new())

@@ -38,6 +38,10 @@ impl Scope {
         Self { templar: self.templar.with(extra), trail: self.trail.clone() }
     }
 
+    pub fn reading(&self, variables: Arc<dyn Variables>) -> Self {
+        Self { templar: Templar { variables, ..self.templar.clone() }, trail: self.trail.clone() }
+    }
+
     pub fn of_host(&self, host: &str) -> Option<Self> {
         let templar = Templar::new(self.templar.engine.clone(), self.variables().of_host(host)?);
         Some(Self { templar, trail: self.trail.clone() })

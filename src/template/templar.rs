@@ -174,6 +174,10 @@ impl Variables for Overlay {
         self.base.of_host(host)
     }
 
+    fn edition(&self) -> Option<u64> {
+        self.base.edition()
+    }
+
     fn hosts_matching(&self, pattern: &str) -> Result<Vec<Arc<str>>, Diagnostic> {
         self.base.hosts_matching(pattern)
     }

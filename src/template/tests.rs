@@ -100,6 +100,7 @@ fn long_chains_of_operators_are_within_the_limits() {
 #[derive(Clone, Default)]
 struct Watched {
     host: String,
+    edition: Option<u64>,
     asked: Arc<Mutex<Vec<String>>>,
 }
 
@@ -117,6 +118,10 @@ impl Variables for Watched {
     fn of_host(&self, host: &str) -> Option<Arc<dyn Variables>> {
         Some(Arc::new(Self { host: host.into(), ..self.clone() }))
     }
+
+    fn edition(&self) -> Option<u64> {
+        self.edition
+    }
 }
 
 #[test]
@@ -125,6 +130,19 @@ fn only_what_is_read_is_rendered_and_against_its_own_host() {
     let rendered = render(&templar(watched.clone()), "{{ hostvars.b.site.used }}{{ hostvars.b.site.used }}");
     assert_eq!(rendered.unwrap(), "<b><b>".into());
     assert_eq!(*watched.asked.lock(), ["a.hostvars", "b.site", "b.name"]);
+}
+
+#[test]
+fn hosts_that_would_render_the_same_share_one_walk_over_hostvars() {
+    let watched = Watched::default();
+    let engine = templar(Map::new()).engine;
+    let walks_after = |host: &str, edition| {
+        let own = Watched { host: host.into(), edition: Some(edition), ..watched.clone() };
+        let rendered = render(&Templar::new(engine.clone(), Arc::new(own)), "{{ hostvars.x.name ~ hostvars.y.name }}");
+        assert_eq!(rendered.unwrap(), "xy".into());
+        watched.asked.lock().iter().filter(|asked| *asked == "x.name").count()
+    };
+    assert_eq!([walks_after("a", 1), walks_after("b", 1), walks_after("b", 2)], [1, 1, 2]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod view;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use current_task::CurrentTask;
 pub use definition::{Definition, mapping_at};
@@ -34,6 +35,8 @@ pub struct Store {
     engine: Arc<Engine>,
     magic: Map,
     learned: Mutex<HashMap<HostName, Learned>>,
+    /// Counts the changes to `learned`.
+    lessons: AtomicU64,
     vars_files: Mutex<files::Cache>,
 }
 
@@ -69,12 +72,12 @@ impl Store {
         let engine = Engine::with_settings(keyring.clone(), settings.clone());
         let inventory = RwLock::new(Inventory::load(&settings, &keyring, &engine)?);
         let magic = magic::of_run(&settings);
-        let (learned, vars_files) = Default::default();
-        Ok(Arc::new(Self { settings, keyring, inventory, engine, magic, learned, vars_files }))
+        let (learned, lessons, vars_files) = Default::default();
+        Ok(Arc::new(Self { settings, keyring, inventory, engine, magic, learned, lessons, vars_files }))
     }
 
     pub fn learn(&self, host: &str, lesson: &Lesson) -> Result<(), Diagnostic> {
-        self.with_learned(host, |learned| {
+        self.change_learned(host, |learned| {
             learned.take_in(lesson, self.settings.merge_hashes);
             match (lesson, &self.settings.facts.cache) {
                 (Lesson::Facts(_), Some(cache)) => learned.facts.save(cache, host),
@@ -84,7 +87,7 @@ impl Store {
     }
 
     pub fn clear_facts(&self, host: &HostName) -> Result<(), Diagnostic> {
-        self.with_learned(host, |learned| learned.facts = Facts::default());
+        self.change_learned(host, |learned| learned.facts = Facts::default());
         self.settings.facts.cache.as_ref().map_or(Ok(()), |cache| facts::forget(cache, host))
     }
 
@@ -92,7 +95,18 @@ impl Store {
         self.with_learned(host, |learned| learned.facts.namespaced.get("module_setup").is_some_and(Value::is_truthy))
     }
 
-    fn with_learned<T>(&self, host: &str, use_it: impl FnOnce(&mut Learned) -> T) -> T {
+    fn with_learned<T>(&self, host: &str, read: impl FnOnce(&Learned) -> T) -> T {
+        self.open_learned(host, |learned| read(learned))
+    }
+
+    fn change_learned<T>(&self, host: &str, change: impl FnOnce(&mut Learned) -> T) -> T {
+        self.open_learned(host, |learned| {
+            self.lessons.fetch_add(1, Ordering::Release);
+            change(learned)
+        })
+    }
+
+    fn open_learned<T>(&self, host: &str, use_it: impl FnOnce(&mut Learned) -> T) -> T {
         let own_name = self.inventory.read().own_name(host);
         let host = own_name.as_deref().unwrap_or(host);
         let mut all = self.learned.lock();

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::{CurrentTask, Layers, Learned, Lesson, Level, Store, VarsFile};
 use crate::source::Diagnostic;
@@ -196,6 +197,10 @@ impl Variables for View {
         }
         let view = self.store.view(&frame, Some(host));
         Some(Arc::new(view.inspect_err(|error| crate::warn_user!("hostvars has no '{host}': {error}")).ok()?))
+    }
+
+    fn edition(&self) -> Option<u64> {
+        Some(self.store.lessons.load(Ordering::Acquire) + self.store.inventory.read().edition())
     }
 
     fn hosts_matching(&self, pattern: &str) -> Result<Vec<Arc<str>>, Diagnostic> {

@@ -19,6 +19,7 @@ mod parsers;
 mod plugins;
 mod project;
 mod python;
+mod reuse;
 mod secrets;
 mod signals;
 mod trust;

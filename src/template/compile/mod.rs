@@ -52,6 +52,8 @@ pub struct Program {
     pub final_newlines: usize,
     /// Whether it can recurse inside minijinja, by including templates or calling blocks.
     pub recurses: bool,
+    /// Set if it names `hostvars`.
+    pub results: Option<machine::reuse::Results>,
     /// Set for a file. An inline template has its position from the YAML around it.
     source: Option<Arc<Source>>,
     header_lines: usize,
@@ -193,8 +195,18 @@ fn translate(
 
     let mut printer = Printer::new(&body, &syntax, mode, plugins);
     let printed = printer.template(&template.children).map_err(|fault| at_line(fault, printer.line))?;
-    let recurses = printer.recurses;
-    Ok(Program { name: String::new(), variable, syntax, final_newlines, recurses, source, header_lines, printed })
+    let (recurses, results) = (printer.recurses, text.contains("hostvars").then(Default::default));
+    Ok(Program {
+        name: String::new(),
+        variable,
+        syntax,
+        final_newlines,
+        recurses,
+        results,
+        source,
+        header_lines,
+        printed,
+    })
 }
 
 /// A string constant in minijinja's syntax.

@@ -196,6 +196,7 @@ fn gather_surplus<'a>(callee: &Value, mut args: Args<'a>) -> Result<Args<'a>> {
 
 /// The machine's name for the first of `names` that exists.
 fn locate(run: &Run, names: &Value, isolated: bool, optional: bool) -> Result<Value> {
+    super::reuse::note_unsteady();
     let mut tried = Vec::new();
     for name in if names.as_list().is_some() { names.items()? } else { vec![names.clone()] } {
         match file::included(&run.scope, run.folder.as_deref(), name.string()?, &run.program.syntax, isolated)? {

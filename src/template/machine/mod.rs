@@ -2,6 +2,7 @@
 
 mod hooks;
 mod output;
+pub mod reuse;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -41,7 +42,11 @@ struct Run {
 pub fn run(program: &Arc<Program>, scope: &Scope, folder: Option<&Path>) -> Result<Value> {
     let value = match &program.variable {
         Some(name) => resolve(scope, name)?.usable()?.clone(),
-        None => with_stack(if program.recurses { RECURSION_STACK } else { 0 }, || execute(program, scope, folder))?,
+        None => {
+            let stack = if program.recurses { RECURSION_STACK } else { 0 };
+            let render = |scope: &Scope| with_stack(stack, || execute(program, scope, folder));
+            program.results.as_ref().map_or_else(|| render(scope), |results| results.reuse_or(scope, render))?
+        }
     };
     let Some(text) = value.as_str() else { return Ok(value) };
     let lost = program.final_newlines.saturating_sub(text.len() - text.trim_end_matches('\n').len());

@@ -114,6 +114,12 @@ impl List {
         state.stored.clone().filter(|_| state.read.is_empty()).map(|(items, scope)| (Data::List(items), scope))
     }
 
+    /// The items of an ordinary list that a template has made.
+    pub fn plain_items(&self) -> Option<Vec<Value>> {
+        let state = self.state.lock();
+        (self.flavor == Flavor::List && !self.is_literal && state.stored.is_none()).then(|| state.items.clone())
+    }
+
     pub fn is_tuple(&self) -> bool {
         matches!(self.flavor, Flavor::Tuple | Flavor::Group)
     }
