@@ -15,6 +15,7 @@ mod refusal;
 mod replace;
 mod server;
 pub mod wire;
+mod watch;
 mod workers;
 
 pub use cancel::Cancel;

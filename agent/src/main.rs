@@ -27,6 +27,9 @@ fn run() -> io::Result<()> {
     }
     let login_shell = env::var("SHELL").ok().filter(|_| env::var_os("SUDO_COMMAND").is_none());
     let machine = Machine::new(env::current_dir()?).with_login_shell(login_shell);
+    // sshd grows a buffer for what the pipe cannot take, which costs it as much as the cipher. Speed is all it changes.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(io::stdin(), 1 << 20);
     // `Stdout` would flush at every newline in a frame.
     let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     output.write_all(format!("{} ready {}\n", marker.display(), wire::VERSION).as_bytes())?;
