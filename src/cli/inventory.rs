@@ -1,5 +1,6 @@
 //! `quorate inventory`, or `ansible-inventory`.
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -65,12 +66,14 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     let store = session.store()?;
     let mut inventory = store.inventory.write();
     inventory.add_playbook_folder(&folder.map_or_else(std::env::current_dir, Ok)?)?;
-    let export =
-        Export::new(&inventory, &session.select(&inventory, "all")?, arguments.export || session.defaults.export);
-    let write = |value: Value| match arguments.yaml {
-        _ if arguments.toml => as_toml(&value),
-        true => YamlStyle { indent: 2, tag_unsafe: true, ..YamlStyle::nice() }.write(&value),
-        false => Ok(JsonStyle { ensure_ascii: false, ..JsonStyle::nice() }.write(&value) + "\n"),
+    let (hosts, by_group) = (session.select(&inventory, "all")?, arguments.export || session.defaults.export);
+    let export = Export::new(&inventory, &hosts, by_group).map_err(Failure::unparsable)?;
+    // Taking a large inventory and its listing apart costs a fifth of the time, and the process is about to end.
+    std::mem::forget(store.clone());
+    let write = |value: Value| match (&*ManuallyDrop::new(value), arguments.yaml) {
+        (value, _) if arguments.toml => as_toml(value),
+        (value, true) => YamlStyle { indent: 2, tag_unsafe: true, ..YamlStyle::nice() }.write(value),
+        (value, false) => Ok(JsonStyle { ensure_ascii: false, ..JsonStyle::nice() }.write(value) + "\n"),
     };
     let text = match &arguments.host {
         Some(pattern) => match inventory.select(pattern)?.hosts.as_slice() {
@@ -88,8 +91,6 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
         Some(path) => fs_err::write(path, text)?,
         None => print(text)?,
     }
-    // Taking a large inventory apart costs a tenth of the time, and the process is about to end.
-    std::mem::forget(store.clone());
     Ok(Status::Success)
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::graph::{ALL, GroupId, HostId};
+use super::graph::{ALL, GroupId, HostId, Ids};
+use super::vars_plugins::Provider;
 use super::{HostName, Inventory};
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
@@ -10,17 +11,21 @@ use crate::value::{Map, Value};
 /// Each level of groups is a level of recursion, and of indentation.
 const MAX_DEPTH: usize = 100;
 
+const UNLISTED: [&str; 5] =
+    ["group_names", "inventory_hostname_short", "inventory_hostname", "inventory_dir", "inventory_file"];
+
 pub struct Export<'a> {
     inventory: &'a Inventory,
-    shown: HashSet<HostId>,
+    providers: Vec<Provider>,
+    shown: Ids,
     /// `--export`: variables stay on their groups, instead of being merged into each host.
     by_group: bool,
 }
 
 impl<'a> Export<'a> {
-    pub fn new(inventory: &'a Inventory, hosts: &[HostName], by_group: bool) -> Self {
+    pub fn new(inventory: &'a Inventory, hosts: &[HostName], by_group: bool) -> Result<Self, Diagnostic> {
         let shown = hosts.iter().filter_map(|name| inventory.graph.find_listed_host(name)).collect();
-        Self { inventory, shown, by_group }
+        Ok(Self { inventory, providers: inventory.providers()?, shown, by_group })
     }
 
     /// `--host`.
@@ -31,9 +36,9 @@ impl<'a> Export<'a> {
     fn host_variables(&self, host: HostId) -> Result<Map, Diagnostic> {
         let inventory = self.inventory;
         let mut variables = match self.by_group {
-            true => inventory.host_levels(Map::new(), host, true)?,
+            true => inventory.host_levels(Map::new(), host, &self.providers)?,
             false => {
-                let mut variables = inventory.listed_variables(host)?;
+                let mut variables = inventory.listed_variables(host, &self.providers)?;
                 if inventory.settings.facts.namespaced_only {
                     // The one fact that Ansible keeps as a variable of its own even then.
                     variables.insert("ansible_local", Map::new());
@@ -46,15 +51,12 @@ impl<'a> Export<'a> {
                 variables
             }
         };
-        for name in ["group_names", "inventory_hostname_short", "inventory_hostname", "inventory_dir", "inventory_file"]
-        {
-            variables.remove(name);
-        }
+        variables.entries_mut().retain(|name, _| !name.as_str().is_some_and(|name| UNLISTED.contains(&name)));
         Ok(variables)
     }
 
     fn group_variables(&self, group: GroupId) -> Result<Map, Diagnostic> {
-        let mut variables = self.inventory.group_levels(&[group], true)?;
+        let mut variables = self.inventory.group_levels(&[group], &self.providers)?;
         let priority = self.inventory.graph.group(group).priority;
         if priority != 1 {
             variables.insert("ansible_group_priority", priority);
@@ -84,7 +86,8 @@ impl<'a> Export<'a> {
                 listing.insert(graph.group_name(group).clone(), entry);
             }
         }
-        let hosts = self.shown.iter().map(|host| Ok((&**graph.host_name(*host), self.host_variables(*host)?.into())));
+        let hosts =
+            self.shown.iter().map(|host| Ok((graph.host_name(*host).clone(), self.host_variables(*host)?.into())));
         let hostvars = without_empty(hosts.collect::<Result<Vec<_>, Diagnostic>>()?);
         listing.insert("_meta", crate::map! { "hostvars" => hostvars, "profile" => "inventory_legacy" });
         Ok(mark_unsafe(&listing.into()))
@@ -199,6 +202,6 @@ fn deeper(depth: usize) -> Result<usize, Diagnostic> {
     (depth < MAX_DEPTH).then_some(depth + 1).ok_or_else(error)
 }
 
-fn without_empty<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Map {
+fn without_empty(entries: impl IntoIterator<Item = (impl Into<Value>, Value)>) -> Map {
     entries.into_iter().filter(|(_, value)| value.is_truthy()).collect()
 }

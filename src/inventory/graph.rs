@@ -1,10 +1,10 @@
 //! Hosts, groups and who belongs to whom. The order of everything is the order of first mention.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use indexmap::{IndexMap, IndexSet};
+use foldhash::HashMap;
+use indexmap::IndexMap;
 
 use super::HostName;
 use crate::settings::GroupNames;
@@ -13,6 +13,7 @@ use crate::value::{Map, Value};
 
 pub type HostId = usize;
 pub type GroupId = usize;
+pub type Ids = indexmap::IndexSet<usize, foldhash::fast::RandomState>;
 
 pub const ALL: GroupId = 0;
 pub const UNGROUPED: GroupId = 1;
@@ -25,7 +26,7 @@ const PRIORITY: &str = "ansible_group_priority";
 pub struct Host {
     name: HostName,
     pub variables: Map,
-    pub groups: IndexSet<GroupId>,
+    groups: Vec<GroupId>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -33,7 +34,7 @@ pub struct Group {
     name: Arc<str>,
     pub variables: Map,
     pub priority: i64,
-    pub children: IndexSet<GroupId>,
+    pub children: Ids,
     parents: Vec<GroupId>,
     /// Every host that ever joined. Leaving changes only the host's side, which keeps it cheap.
     joined: Vec<HostId>,
@@ -78,12 +79,12 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(merge_hashes: bool, group_names: GroupNames, own_python: PathBuf) -> Self {
-        let all = Group { children: [UNGROUPED].into(), ..Group::new("all") };
+        let all = Group { children: Ids::from_iter([UNGROUPED]), ..Group::new("all") };
         let ungrouped = Group { depth: 1, parents: vec![ALL], ..Group::new("ungrouped") };
         let variables = crate::map! { "ansible_connection" => "local", "ansible_python_interpreter" => own_python };
         Self {
-            hosts: vec![Host { name: "localhost".into(), variables, groups: IndexSet::new() }],
-            host_ids: HashMap::new(),
+            hosts: vec![Host { name: "localhost".into(), variables, groups: Vec::new() }],
+            host_ids: HashMap::default(),
             groups: [all, ungrouped].map(|group| (group.name.clone(), group)).into(),
             implicit_name: OnceLock::new(),
             merge_hashes,
@@ -143,7 +144,7 @@ impl Graph {
         self.find_listed_host(name).unwrap_or_else(|| {
             let name = HostName::from(name);
             self.host_ids.insert(name.clone(), self.hosts.len());
-            self.hosts.push(Host { name, variables: initial.clone(), groups: IndexSet::new() });
+            self.hosts.push(Host { name, variables: initial.clone(), groups: Vec::new() });
             self.hosts.len() - 1
         })
     }
@@ -168,8 +169,9 @@ impl Graph {
 
     /// Returns whether the host is new to the group.
     pub fn join(&mut self, group: GroupId, host: HostId) -> bool {
-        let is_new = self.hosts[host].groups.insert(group);
+        let is_new = !self.hosts[host].groups.contains(&group);
         if is_new {
+            self.hosts[host].groups.push(group);
             self.groups[group].joined.push(host);
         }
         is_new
@@ -229,7 +231,7 @@ impl Graph {
     /// Keeps a host in `ungrouped` exactly while it has no other group.
     pub fn settle_host(&mut self, host: HostId) {
         if self.hosts[host].groups.iter().any(|group| ![ALL, UNGROUPED].contains(group)) {
-            self.hosts[host].groups.swap_remove(&UNGROUPED);
+            self.hosts[host].groups.retain(|group| *group != UNGROUPED);
         } else if host != IMPLICIT_LOCALHOST {
             self.join(UNGROUPED, host);
         }
@@ -240,7 +242,7 @@ impl Graph {
     }
 
     /// A group's own hosts, then those of its children, then those of its grandchildren.
-    pub fn members(&self, group: GroupId) -> IndexSet<HostId> {
+    pub fn members(&self, group: GroupId) -> Ids {
         let family = closure([group], |id| self.groups[id].children.iter().copied());
         let hosts = family.into_iter().flat_map(|id| self.own_hosts(id));
         hosts.filter(|host| group != ALL || *host != IMPLICIT_LOCALHOST).collect()
@@ -254,17 +256,14 @@ impl Graph {
         groups
     }
 
-    fn with_ancestors(&self, groups: impl IntoIterator<Item = GroupId>) -> IndexSet<GroupId> {
+    fn with_ancestors(&self, groups: impl IntoIterator<Item = GroupId>) -> Ids {
         closure(groups, |id| self.groups[id].parents.iter().copied())
     }
 }
 
 /// Everything reachable from `start`, breadth first.
-fn closure<I: Iterator<Item = GroupId>>(
-    start: impl IntoIterator<Item = GroupId>,
-    next: impl Fn(GroupId) -> I,
-) -> IndexSet<GroupId> {
-    let mut found = IndexSet::from_iter(start);
+fn closure<I: Iterator<Item = GroupId>>(start: impl IntoIterator<Item = GroupId>, next: impl Fn(GroupId) -> I) -> Ids {
+    let mut found = Ids::from_iter(start);
     let mut visited = 0;
     while let Some(&id) = found.get_index(visited) {
         found.extend(next(id));

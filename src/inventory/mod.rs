@@ -184,7 +184,7 @@ impl Inventory {
 
     /// What a delegate that is not in the inventory gets: the variables of `all`.
     pub fn variables_of_all(&self) -> Result<Map, Diagnostic> {
-        self.group_levels(&[ALL], true)
+        self.group_levels(&[ALL], &self.providers()?)
     }
 
     /// The `groups` variable, cached.

@@ -5,10 +5,9 @@ use std::path::Path;
 
 use fancy_regex::Regex;
 use globset::GlobBuilder;
-use indexmap::IndexSet;
 
 use super::address;
-use super::graph::{Graph, HostId, IMPLICIT_LOCALHOST};
+use super::graph::{Graph, HostId, IMPLICIT_LOCALHOST, Ids};
 use crate::source::{Diagnostic, Source};
 
 /// Commas separate terms. Without a comma so do colons and spaces, unless the whole is one address.
@@ -59,7 +58,7 @@ pub fn select<'a>(graph: &Graph, terms: &[&'a str]) -> Result<(Vec<HostId>, Vec<
     if plain.is_empty() && !narrowing.is_empty() {
         plain.push("all");
     }
-    let mut selected = IndexSet::new();
+    let mut selected = Ids::default();
     for term in plain {
         // A host wins over a group of the same name, but only in a plain term.
         selected.extend(graph.find_listed_host(term).map_or_else(|| matches(term), |host| Ok(vec![host]))?);

@@ -150,7 +150,9 @@ impl Writer<'_> {
 
     fn string(&mut self, text: &str) {
         self.out.push('"');
-        for character in text.chars() {
+        let plain = text.bytes().take_while(|byte| matches!(byte, b' '..=b'~') && !b"\"\\".contains(byte)).count();
+        self.out.push_str(&text[..plain]);
+        for character in text[plain..].chars() {
             match character {
                 '"' | '\\' => self.out.extend(['\\', character]),
                 '\n' => self.out.push_str("\\n"),

@@ -65,8 +65,9 @@ impl Constructor<'_> {
     fn templar(&self, host: HostId) -> Result<Templar, Diagnostic> {
         let inventory = &self.inventory;
         let lineage = inventory.graph.lineage(host);
-        let inherited = inventory.group_levels(&lineage, self.use_vars_plugins)?;
-        let mut variables = inventory.host_levels(inherited, host, self.use_vars_plugins)?;
+        let providers = if self.use_vars_plugins { inventory.providers()? } else { Vec::new() };
+        let inherited = inventory.group_levels(&lineage, &providers)?;
+        let mut variables = inventory.host_levels(inherited, host, &providers)?;
         variables.update(&inventory.identity(host, &lineage));
         variables.update(&self.facts);
         if self.use_extra_vars {

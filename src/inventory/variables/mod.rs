@@ -2,9 +2,10 @@
 
 mod definitions;
 
-use std::collections::HashMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
 
 use super::Inventory;
 use super::graph::{ALL, GroupId, HostId};
@@ -44,30 +45,33 @@ impl Inventory {
     }
 
     /// From low to high: groups in the sources, `group_vars/all`, then the other `group_vars`.
-    pub(super) fn group_levels(&self, lineage: &[GroupId], with_files: bool) -> Result<Map, Diagnostic> {
+    pub(super) fn group_levels(&self, lineage: &[GroupId], providers: &[Provider]) -> Result<Map, Diagnostic> {
         let mut variables = Map::new();
         for group in lineage {
             variables.combine(&self.graph.group(*group).variables, self.settings.merge_hashes);
         }
         let (all, others) = lineage.split_at(usize::from(lineage.first() == Some(&ALL)));
-        for groups in [all, others].into_iter().filter(|_| with_files) {
-            self.lay_folders(&mut variables, Subject::Groups(groups))?;
+        for groups in [all, others] {
+            self.lay_folders(&mut variables, Subject::Groups(groups), providers)?;
         }
         Ok(variables)
     }
 
     /// Lays the host's variables in the sources, then its `host_vars`, over `variables`.
-    pub(super) fn host_levels(&self, mut variables: Map, host: HostId, with_files: bool) -> Result<Map, Diagnostic> {
+    pub(super) fn host_levels(
+        &self,
+        mut variables: Map,
+        host: HostId,
+        providers: &[Provider],
+    ) -> Result<Map, Diagnostic> {
         variables.combine(&self.graph.host(host).variables, self.settings.merge_hashes);
-        if with_files {
-            self.lay_folders(&mut variables, Subject::Host(host))?;
-        }
+        self.lay_folders(&mut variables, Subject::Host(host), providers)?;
         Ok(variables)
     }
 
     /// Folder by folder, what its files and the vars plugins have for the subject.
-    fn lay_folders(&self, variables: &mut Map, subject: Subject) -> Result<(), Diagnostic> {
-        let (providers, graph) = (self.providers()?, &self.graph);
+    fn lay_folders(&self, variables: &mut Map, subject: Subject, providers: &[Provider]) -> Result<(), Diagnostic> {
+        let graph = &self.graph;
         let read = |files: &VarsFolder, name| files.variables(name, &self.settings, &self.keyring);
         for (folder, provider) in self.folders().flat_map(|folder| providers.iter().map(move |it| (folder, it))) {
             let levels = match (provider, subject) {
@@ -102,22 +106,28 @@ impl Inventory {
             return Ok(variables.clone());
         }
         let lineage = self.graph.lineage(host);
-        let mut variables = self.all_levels(host, &lineage, &mut cache)?;
+        let mut variables = self.all_levels(host, &lineage, &self.providers()?, &mut cache)?;
         variables.update(&self.identity(host, &lineage));
         cache.hosts.insert(host, variables.clone());
         Ok(variables)
     }
 
     /// Without the host's identity, and not kept: a listing reads each host once.
-    pub(super) fn listed_variables(&self, host: HostId) -> Result<Map, Diagnostic> {
-        self.all_levels(host, &self.graph.lineage(host), &mut self.cache.lock())
+    pub(super) fn listed_variables(&self, host: HostId, providers: &[Provider]) -> Result<Map, Diagnostic> {
+        self.all_levels(host, &self.graph.lineage(host), providers, &mut self.cache.lock())
     }
 
-    fn all_levels(&self, host: HostId, lineage: &[GroupId], cache: &mut Cache) -> Result<Map, Diagnostic> {
+    fn all_levels(
+        &self,
+        host: HostId,
+        lineage: &[GroupId],
+        providers: &[Provider],
+        cache: &mut Cache,
+    ) -> Result<Map, Diagnostic> {
         let shared = match cache.lineages.get(lineage) {
             Some(shared) => shared,
-            None => cache.lineages.entry(lineage.to_vec()).or_insert(self.group_levels(lineage, true)?),
+            None => cache.lineages.entry(lineage.to_vec()).or_insert(self.group_levels(lineage, providers)?),
         };
-        self.host_levels(shared.clone(), host, true)
+        self.host_levels(shared.clone(), host, providers)
     }
 }
