@@ -14,8 +14,8 @@ pub mod protocol;
 mod refusal;
 mod replace;
 mod server;
-pub mod wire;
 mod watch;
+pub mod wire;
 mod workers;
 
 pub use cancel::Cancel;

@@ -22,4 +22,5 @@ mod python;
 mod reuse;
 mod secrets;
 mod signals;
+mod transfer;
 mod trust;

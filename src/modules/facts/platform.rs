@@ -45,7 +45,8 @@ pub async fn gather(survey: &Survey<'_>, call: &Call<'_>) -> Gathered {
 
 /// The names that the host's own address resolves back to.
 pub async fn identity_and_fqdn(survey: &Survey<'_>) -> Result<(Identity, String), HostError> {
-    const LOOKUP: &str = r#"set -- $(getent ahosts "$(uname -n)"); [ -n "$1" ] && exec getent hosts "$1""#;
+    const LOOKUP: &str = r#"read -r name </proc/sys/kernel/hostname || name=$(uname -n)
+        set -- $(getent ahosts "$name"); [ -n "$1" ] && exec getent hosts "$1""#;
     let (identity, entry) = tokio::try_join!(survey.host.identity(), survey.output(&["/bin/sh", "-c", LOOKUP]))?;
     let fqdn = qualified_name(&entry.unwrap_or_default()).unwrap_or(&identity.nodename).to_owned();
     Ok((identity, fqdn))

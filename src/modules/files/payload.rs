@@ -26,8 +26,19 @@ pub struct Payload {
 
 pub(super) enum Source {
     Memory(Vec<u8>),
-    Controller(PathBuf),
+    Controller(PathBuf, Version),
     Host(PathBuf),
+}
+
+/// Differs once a file has been written to or replaced.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Version([u64; 3], i64, u32);
+
+impl Version {
+    fn of(stat: &Stat) -> Self {
+        let FileTime { seconds, nanoseconds } = stat.status_changed;
+        Self([stat.device, stat.inode, stat.size], seconds, nanoseconds)
+    }
 }
 
 impl From<Vec<u8>> for Payload {
@@ -44,8 +55,9 @@ impl Payload {
         if let Some(stat) = controller.stat(path).await?.filter(|stat| stat.size > PIECE)
             && !(decrypt && vault::is_encrypted(&controller.read_part(path, 0, 64).await?))
         {
-            let checksum = shared_checksum(&controller, path, Algorithm::Sha1).await?;
-            return Ok(Self { source: Source::Controller(path.into()), size: stat.size, checksum });
+            let version = Version::of(&stat);
+            let checksum = shared_checksum(&controller, path, version, Algorithm::Sha1).await?;
+            return Ok(Self { source: Source::Controller(path.into(), version), size: stat.size, checksum });
         }
         Ok(if decrypt { call.templar().keyring().read(path)? } else { files::read(path)? }.into())
     }
@@ -69,7 +81,7 @@ impl Payload {
             Source::Memory(bytes) => {
                 bytes.chunks(PIECE as usize).nth((offset / PIECE) as usize).unwrap_or_default().into()
             }
-            Source::Controller(path) => disk.call.controller().await?.read_part(path, offset, PIECE).await?,
+            Source::Controller(path, _) => disk.call.controller().await?.read_part(path, offset, PIECE).await?,
             Source::Host(path) => disk.host.read_part(path, offset, PIECE).await?,
         })
     }
@@ -80,14 +92,16 @@ impl Payload {
             let write = Write::File { path: path.into(), content, attributes: Default::default() };
             return disk.call.prepare(write).await.map(drop);
         }
-        let (mut bytes, mut sent) = self.hashed_piece(disk, 0, Sha1::new()).await?;
+        let mut bytes = self.piece(disk, 0).await?;
         for offset in (0..self.size).step_by(PIECE as usize) {
             disk.call.note_transfer(offset, self.size);
             let sending = disk.call.prepare(Write::Append { path: path.into(), bytes });
-            let (appended, next) = join(sending, self.hashed_piece(disk, offset + PIECE, sent)).await;
-            (bytes, sent) = appended.and(next)?;
+            let (appended, next) = join(sending, self.piece(disk, offset + PIECE)).await;
+            bytes = appended.and(next)?;
         }
-        if hex::encode(sent.finalize()) != self.checksum {
+        if let Source::Controller(source, version) = &self.source
+            && disk.call.controller().await?.stat(source).await?.as_ref().map(Version::of) != Some(*version)
+        {
             return Err(Failure::new("the source changed while it was being copied; run the task again"));
         }
         if disk.host.stat(path).await?.is_none_or(|staged| staged.size != self.size) {
@@ -96,19 +110,10 @@ impl Payload {
         Ok(())
     }
 
-    async fn hashed_piece(&self, disk: &Disk<'_>, offset: u64, hash: Sha1) -> Result<(Vec<u8>, Sha1), Failure> {
-        let bytes = self.piece(disk, offset).await?;
-        let hashing = tokio::task::spawn_blocking(move || {
-            let hash = hash.chain_update(&bytes);
-            (bytes, hash)
-        });
-        hashing.await.map_err(|error| Failure::new(error.to_string()))
-    }
-
     /// The MD5 of a large file of the controller, so that no host has to read its copy again.
     pub(super) async fn shared_md5(&self, call: &Call<'_>) -> Option<String> {
-        let Source::Controller(path) = &self.source else { return None };
-        shared_checksum(&call.controller().await.ok()?, path, Algorithm::Md5).await.ok()
+        let Source::Controller(path, version) = &self.source else { return None };
+        shared_checksum(&call.controller().await.ok()?, path, *version, Algorithm::Md5).await.ok()
     }
 }
 
@@ -118,13 +123,14 @@ pub(super) fn checksum_of(path: &Path, stat: Option<&Stat>) -> Result<String, Fa
 }
 
 /// A large file is hashed once for all hosts, and again only when it has changed.
-async fn shared_checksum(controller: &Observer, path: &Path, algorithm: Algorithm) -> Result<String, Failure> {
-    type Version = (u64, u64, u64, i64, u32);
+async fn shared_checksum(
+    controller: &Observer,
+    path: &Path,
+    version: Version,
+    algorithm: Algorithm,
+) -> Result<String, Failure> {
     type Checksums = HashMap<(Version, Algorithm), Arc<OnceCell<String>>>;
     static CHECKSUMS: LazyLock<Mutex<Checksums>> = LazyLock::new(Mutex::default);
-    let Some(stat) = controller.stat(path).await? else { return checksum_of(path, None) };
-    let FileTime { seconds, nanoseconds } = stat.status_changed;
-    let version = (stat.device, stat.inode, stat.size, seconds, nanoseconds);
     let cell = CHECKSUMS.lock().entry((version, algorithm)).or_default().clone();
     let compute = || async { checksum_of(path, controller.inspect(path, true, Some(algorithm)).await?.as_ref()) };
     cell.get_or_try_init(compute).await.cloned()
