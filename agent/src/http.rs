@@ -39,7 +39,9 @@ pub fn exchange(machine: &Machine, request: &HttpRequest, cancel: &Cancel) -> Re
 
 /// The head of the response, and its body still to be read. It may take any time while it keeps coming.
 pub fn download(machine: &Machine, request: &HttpRequest) -> Result<(HttpResponse, impl Read + use<>), Refusal> {
-    send(machine, request, patient(request))
+    let (head, body) = send(machine, request, patient(request))?;
+    let total = head.headers.iter().find(|(name, _)| name == "content-length").and_then(|(_, size)| size.parse().ok());
+    Ok((head, machine.arrivals.count(&request.url, total, body)))
 }
 
 fn patient(request: &HttpRequest) -> ConfigBuilder<AgentScope> {

@@ -1,5 +1,6 @@
 //! The primitives that Quorate needs on a machine, and the program that serves them.
 
+mod arrival;
 mod cancel;
 mod change;
 mod checksum;

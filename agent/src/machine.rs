@@ -9,6 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 
+use crate::arrival::Arrivals;
 use crate::login::Login;
 use crate::protocol::{Identity, Read, Refusal, Reply, Request, SCRATCH_PREFIX, Write};
 use crate::refusal::Context;
@@ -18,6 +19,7 @@ pub struct Machine {
     directory: PathBuf,
     shell: String,
     staged: Mutex<HashSet<PathBuf>>,
+    pub(crate) arrivals: Arrivals,
     login: Login,
     witness: Option<fn(&Path)>,
 }
@@ -26,7 +28,8 @@ impl Machine {
     /// Relative paths and processes start in `directory`.
     pub fn new(directory: PathBuf) -> Self {
         change::umask();
-        Self { directory, shell: "/bin/sh".into(), staged: Mutex::default(), login: Login::new(), witness: None }
+        let (staged, arrivals) = Default::default();
+        Self { directory, shell: "/bin/sh".into(), staged, arrivals, login: Login::new(), witness: None }
     }
 
     pub fn with_login_shell(self, shell: Option<String>) -> Self {
@@ -82,6 +85,7 @@ impl Machine {
             Read::Greeting { host, port, timeout } => Reply::Bytes(network::greeting(&host, port, timeout)?),
             Read::Space { path } => Reply::Space(inspect::space(&self.locate(&path))?),
             Read::Http(request) => Reply::Http(http::exchange(self, &request, cancel)?),
+            Read::Arrival { url } => Reply::Arrival(self.arrivals.of(&url)),
         })
     }
 

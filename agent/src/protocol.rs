@@ -62,6 +62,8 @@ pub enum Read {
     Connect { host: String, port: u16, timeout: Duration },
     /// Answers [`Reply::Http`], whatever the status.
     Http(HttpRequest),
+    /// Answers [`Reply::Arrival`], with `None` if no download from this address is under way.
+    Arrival { url: String },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -166,6 +168,14 @@ pub enum Reply {
     Output(Output),
     Http(HttpResponse),
     Space(Space),
+    Arrival(Option<Arrival>),
+}
+
+/// How far a download has come, in bytes.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Arrival {
+    pub done: u64,
+    pub total: Option<u64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

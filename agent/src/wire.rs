@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::{Refusal, Reply, Request};
 
 /// Raise it with every change to the messages. The agent states it before the first frame.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The most that one read, one HTTP body or one output stream of a process may hold.
 pub const MAX_PAYLOAD: usize = 256 << 20;

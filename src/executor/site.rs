@@ -213,7 +213,7 @@ impl Surroundings for Site {
         }
     }
 
-    fn note_transfer(&self, done: u64, total: u64) {
+    fn note_transfer(&self, done: u64, total: Option<u64>) {
         self.assignment.tell(&self.host, News::Transfer { done, total });
     }
 

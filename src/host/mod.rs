@@ -27,8 +27,8 @@ pub use link::side::{Session, SessionMark, SideChannel};
 pub use observer::Observer;
 pub use pool::Pool;
 pub use quorate_agent::protocol::{
-    Algorithm, Attributes, Content, Entry, FileKind, FileTime, HttpRequest, HttpResponse, Identity, Output, Process,
-    Read, Refusal, RefusalKind, Reply, Request, Space, Stat, Trust, Write,
+    Algorithm, Arrival, Attributes, Content, Entry, FileKind, FileTime, HttpRequest, HttpResponse, Identity, Output,
+    Process, Read, Refusal, RefusalKind, Reply, Request, Space, Stat, Trust, Write,
 };
 pub use shell::is_identifier;
 pub use stream::{broken_connection, converse};

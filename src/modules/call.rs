@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use super::{Arguments, Change, Diff, Failure, Module, Outcome, Parameter, Restart};
+use super::{Arguments, Change, Diff, Failure, Module, Outcome, Parameter, Restart, progress};
 use crate::expect_reply;
 use crate::host::{Host, Observer, Output, Process, Reply, Secret, Write};
 use crate::secrets;
@@ -37,7 +37,7 @@ pub trait Surroundings: Send + Sync {
 
     fn note_restart(&self, _restart: &Restart) {}
 
-    fn note_transfer(&self, _done: u64, _total: u64) {}
+    fn note_transfer(&self, _done: u64, _total: Option<u64>) {}
 
     /// Asks the user. `None` if nobody is there to answer.
     fn ask<'a>(&'a self, _question: &'a str, _echo: bool) -> BoxFuture<'a, Option<String>> {
@@ -149,7 +149,7 @@ impl Call<'_> {
         if !self.check_mode() && !change.writes.is_empty() {
             let host = connection.await?;
             for write in change.writes {
-                last = Some(host.write(write).await?);
+                last = Some(progress::write(&host, write, self.surroundings).await?);
             }
         }
         let mut record = self.record.lock();
@@ -181,7 +181,8 @@ impl Call<'_> {
         if self.check_mode() {
             return Ok(None);
         }
-        Ok(Some(self.surroundings.connect(self.host_name()).await?.write(write).await?))
+        let host = self.surroundings.connect(self.host_name()).await?;
+        Ok(Some(progress::write(&host, write, self.surroundings).await?))
     }
 
     /// Runs a process that is no change by itself, such as a validator. `None` in check mode.
@@ -227,7 +228,7 @@ impl Call<'_> {
 
     /// For a terminal: how many bytes of a large file have moved.
     pub fn note_transfer(&self, done: u64, total: u64) {
-        self.surroundings.note_transfer(done, total);
+        self.surroundings.note_transfer(done, Some(total));
     }
 
     pub async fn ask(&self, question: &str, echo: bool) -> Option<String> {

@@ -13,6 +13,7 @@ pub mod network;
 mod outcome;
 mod parameter;
 pub mod process;
+mod progress;
 pub mod reference;
 pub mod service;
 pub mod system;

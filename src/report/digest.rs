@@ -76,7 +76,7 @@ pub enum Progress {
     Working,
     Items(usize),
     Retrying { left: u64 },
-    Transfer { done: u64, total: u64 },
+    Transfer { done: u64, total: Option<u64> },
     Gate(Unmet),
 }
 

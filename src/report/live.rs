@@ -111,7 +111,8 @@ fn host_lines(name: &str, activity: &Activity, digest: &Digest) -> Vec<Line> {
         Progress::Working => line(DIM, span(elapsed), title),
         Progress::Items(count) => line(DIM, format!("{}, item {}", span(elapsed), count + 1), title),
         Progress::Retrying { left } => line(YELLOW, format!("{}, {left} retries left", span(elapsed)), title),
-        Progress::Transfer { done, total } => {
+        Progress::Transfer { done, total: None } => line(CYAN, format!("{} so far", BinaryBytes(*done)), title),
+        Progress::Transfer { done, total: Some(total) } => {
             let filled = (*done as f64 / (*total).max(1) as f64 * BAR as f64).min(BAR as f64) as usize;
             let bar = "█".repeat(filled) + &"░".repeat(BAR - filled);
             line(CYAN, format!("{bar} {} of {}", BinaryBytes(*done), BinaryBytes(*total)), title)

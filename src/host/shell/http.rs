@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Shell;
 use super::job::{Fault, Job};
-use crate::host::{Algorithm, HostError, HttpRequest, HttpResponse, Output, Refusal, Trust};
+use crate::host::{Algorithm, Arrival, HostError, HttpRequest, HttpResponse, Output, Refusal, Trust};
 
 const MAX_REDIRECTS: usize = 10;
 const NO_CLIENT: &str = "without the agent this needs curl or GNU wget on the host \
@@ -23,7 +23,17 @@ type Settings = Vec<(&'static str, String)>;
 impl Shell {
     pub(super) async fn fetch(&self, request: HttpRequest, path: &Path) -> Result<HttpResponse, HostError> {
         self.append(path, &[]).await?;
-        self.exchange(request, Some(path)).await
+        let url = request.url.clone();
+        self.downloads.lock().insert(url.clone(), path.into());
+        let response = self.exchange(request, Some(path)).await;
+        self.downloads.lock().remove(&url);
+        response
+    }
+
+    /// The client tells the size only at the end.
+    pub(super) async fn arrival(&self, url: &str) -> Result<Option<Arrival>, HostError> {
+        let Some(path) = self.downloads.lock().get(url).cloned() else { return Ok(None) };
+        Ok(self.stat(&path, false, None).await?.map(|stat| Arrival { done: stat.size, total: None }))
     }
 
     pub(super) async fn download(

@@ -7,6 +7,7 @@ mod job;
 mod process;
 mod session;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use self::job::{Fault, Job};
@@ -20,6 +21,8 @@ pub struct Shell {
     /// As it was at the start. Its folder and environment stay so.
     account: Identity,
     http_client: tokio::sync::OnceCell<http::Client>,
+    /// Where each download that is under way goes, by its address.
+    downloads: parking_lot::Mutex<HashMap<String, PathBuf>>,
 }
 
 impl Shell {
@@ -29,7 +32,7 @@ impl Shell {
             Fault::Broken(error) => error,
             Fault::Failed(error) => HostError::Unusable(format!("neither the agent nor a shell can serve: {error}")),
         })?;
-        Ok(Self { session, account, http_client: Default::default() })
+        Ok(Self { session, account, http_client: Default::default(), downloads: Default::default() })
     }
 
     pub fn is_open(&self) -> bool {
@@ -67,6 +70,7 @@ impl Shell {
             Read::Greeting { host, port, timeout } => Reply::Bytes(self.greeting(&host, port, timeout).await?),
             Read::Space { path } => Reply::Space(self.space(&self.locate(&path)).await?),
             Read::Http(request) => Reply::Http(self.exchange(request, None).await?),
+            Read::Arrival { url } => Reply::Arrival(self.arrival(&url).await?),
         })
     }
 
