@@ -2,9 +2,9 @@ use std::path::Path;
 
 use futures_util::future::{join, try_join3};
 
+use super::apt_lists;
 use super::dpkg::{Database, Version, Wanted};
 use super::program::{Program, comma_separated};
-use super::{apt_lists, apt_policy};
 use crate::modules::files::{Disk, Scratch};
 use crate::modules::process::streams;
 use crate::modules::{Arguments, Call, Change, Diff, Failure, Module, Parameter, Report, Type};
@@ -37,7 +37,7 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("allow_change_held_packages", Type::Bool, "Allow changes to held packages.").default("false"),
     Parameter::new("force", Type::Bool, "apt-get's `--force-yes`.").default("false"),
     Parameter::new("dpkg_options", Type::Text, "Options for dpkg, with commas.").default("force-confdef,force-confold"),
-    Parameter::new("lock_timeout", Type::Int, "Seconds to wait for dpkg's lock.").default("60"),
+    Parameter::new("lock_timeout", Type::Int, "Seconds to wait for apt's locks.").default("60"),
     Parameter::new("force_apt_get", Type::Bool, "Always so: aptitude is never used."),
     Parameter::new("auto_install_module_deps", Type::Bool, "There are none to install."),
     Parameter::new("policy_rc_d", Type::Int, "What `policy-rc.d` answers meanwhile; 101 keeps services from starting."),
@@ -65,7 +65,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     }
     let is_alone = names.is_empty() && upgrade.is_none() && args.get("deb").is_none();
     if args.flag("clean") {
-        Program::new(&["apt-get", "clean"]).prepare(call).await?;
+        let clean = Program::new(&["apt-get", "clean"]);
+        apt_lists::run_when_unlocked(call, clean.0.clone()).await?.map(|output| clean.checked(output)).transpose()?;
     }
     let (refresh, work) = (apt_lists::refresh(call, &disk.host), converge(disk, names, upgrade, is_alone));
     let (lists, report) = if apt_lists::is_refresh_asked(args) {
@@ -236,7 +237,10 @@ async fn install_files(disk: &Disk<'_>, paths: Vec<&Path>) -> Result<Report, Fai
 
 /// Only apt-get knows whether there is anything to do, so its own account decides `changed`.
 async fn transact(disk: &Disk<'_>, program: Program) -> Result<Report, Failure> {
-    let output = match apt_policy::during(disk, disk.call.run_unrecorded(program.0.clone())).await? {
+    let policy = disk.call.args.int("policy_rc_d");
+    let guarded = policy.map(|status| program.inside(include_str!("apt_policy.sh"), Some(status.to_string())));
+    let process = guarded.as_ref().unwrap_or(&program).as_transaction();
+    let output = match apt_lists::run_when_unlocked(disk.call, process).await? {
         Some(output) => output,
         None => {
             let mut simulation = program.0.clone();

@@ -1,13 +1,15 @@
 //! apt's lists of the packages that its sources offer.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::try_join;
 
 use super::dpkg::{Version, Wanted};
 use super::program::Program;
-use crate::host::{FileTime, Observer};
+use crate::host::{FileTime, Observer, Output, Process};
 use crate::modules::{Arguments, Call, Failure};
+
+const USUAL_LOCK_TIMEOUT: i64 = 60;
 
 pub struct Refresh {
     pub is_updated: bool,
@@ -31,18 +33,34 @@ pub async fn refresh(call: &Call<'_>, host: &Observer) -> Result<Refresh, Failur
     let update = Program::new(&["apt-get", "update", "-o", "APT::Update::Error-Mode=any"]);
     let setting = |name| call.args.int(name).unwrap_or(0).max(0) as u64;
     let (mut tries, mut pause) = (1, 1);
-    while let Some(output) = call.run_unrecorded(update.0.clone()).await? {
+    while let Some(output) = run_when_unlocked(call, update.0.clone()).await? {
         if output.succeeded() {
             let after = last_update(host).await?;
             return Ok(Refresh { is_updated: after != before, time: after.map_or(0, |time| time.seconds) });
         }
-        if tries >= setting("update_cache_retries") {
+        if tries >= setting("update_cache_retries") || is_locked_out(&output) {
             return Err(Failure::new(format!("Failed to update apt cache: {}", output.stderr_text().trim())));
         }
         tokio::time::sleep(Duration::from_secs(pause.min(setting("update_cache_retry_max_delay")))).await;
         (tries, pause) = (tries + 1, pause.saturating_mul(2));
     }
     Ok(Refresh { is_updated: true, time })
+}
+
+/// apt itself waits only for dpkg's lock. Those of its lists and its downloads, which its daily job holds, end it at once.
+pub async fn run_when_unlocked(call: &Call<'_>, process: Process) -> Result<Option<Output>, Failure> {
+    let (started, patience) = (Instant::now(), call.args.int("lock_timeout").unwrap_or(USUAL_LOCK_TIMEOUT));
+    loop {
+        let output = call.run_unrecorded(process.clone()).await?;
+        if !output.as_ref().is_some_and(is_locked_out) || started.elapsed().as_secs().cast_signed() >= patience {
+            return Ok(output);
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+fn is_locked_out(output: &Output) -> bool {
+    !output.succeeded() && output.stderr_text().contains("E: Could not get lock ")
 }
 
 async fn last_update(host: &Observer) -> Result<Option<FileTime>, Failure> {

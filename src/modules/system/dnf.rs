@@ -222,7 +222,7 @@ async fn transact(call: &Call<'_>, host: &Observer, program: Program) -> Result<
     }
     let listing = Program::new(&["rpm", "-qa", "--queryformat", "%{NEVRA}\n"]);
     let before = listing.read(host).await?;
-    program.checked(call.run_unrecorded(with_answer("-y").0).await?.unwrap_or_default())?;
+    program.checked(call.run_unrecorded(with_answer("-y").as_transaction()).await?.unwrap_or_default())?;
     let after = listing.read(host).await?;
     let [before, after] = [&before, &after].map(|listing| listing.lines().collect::<BTreeSet<_>>());
     let installed = after.difference(&before).map(|package| format!("Installed: {package}"));

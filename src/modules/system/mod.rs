@@ -5,7 +5,6 @@ pub mod alternatives;
 pub mod apt;
 pub mod apt_key;
 mod apt_lists;
-mod apt_policy;
 pub mod apt_repository;
 pub mod authorized_key;
 pub mod cron;

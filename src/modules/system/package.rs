@@ -3,7 +3,7 @@ use futures_util::future::try_join_all;
 use super::program::{Program, comma_separated};
 use super::{apt, dnf};
 use crate::modules::facts::{Survey, known, package_manager};
-use crate::modules::{Arguments, Call, Failure, Form, Module, Parameter, Report, Type};
+use crate::modules::{Arguments, Call, Change, Failure, Form, Module, Parameter, Report, Type};
 
 const USE: Parameter =
     Parameter::new("use", Type::Text, "The package manager. By default, the host's own.").default("auto");
@@ -95,7 +95,9 @@ impl Simple {
             .map(|(name, _)| name)
             .collect();
         if !pending.is_empty() {
-            Program::new(if is_wanted { self.install } else { self.remove }).operands(pending).apply(call).await?;
+            let program = Program::new(if is_wanted { self.install } else { self.remove }).operands(pending);
+            call.run_unrecorded(program.as_transaction()).await?.map(|output| program.checked(output)).transpose()?;
+            call.apply(Change::default()).await?;
         }
         Ok(Report::default())
     }

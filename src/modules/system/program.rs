@@ -58,6 +58,18 @@ impl Program {
         self.words(["--"]).words(names)
     }
 
+    /// Hands the command line to a script, as its last arguments.
+    pub fn inside(&self, script: &str, first: Option<String>) -> Self {
+        let mut outer = self.clone();
+        outer.0.argv.splice(0..0, ["/bin/sh", "-c", script, "sh"].map(String::from).into_iter().chain(first));
+        outer
+    }
+
+    /// For a package manager, which leaves its database broken if it is killed: it runs to its end in any case.
+    pub fn as_transaction(&self) -> Process {
+        self.inside(include_str!("transaction.sh"), None).0
+    }
+
     /// What a read-only run prints. It must succeed.
     pub async fn read(&self, host: &Observer) -> Result<String, Failure> {
         Ok(self.checked(host.probe(self.0.clone()).await?)?.stdout_text())
