@@ -122,6 +122,7 @@ impl<'a> Bootstrap<'a> {
 
     /// The error for a channel that closed although the connection held.
     pub fn explain(&self, said: &str) -> HostError {
+        let said = if said.is_empty() { "the login ended without a word" } else { said };
         let refusal = self.escalation.and_then(|escalation| escalation.explain(said));
         HostError::Unusable(refusal.unwrap_or_else(|| format!("the agent did not start: {said}")))
     }

@@ -109,7 +109,9 @@ impl Attempt<'_> {
             Method::Doas => "case $SHELL in */nologin | */false) SHELL=/bin/sh;; esac; ",
             Method::Sudo | Method::Su => "",
         };
-        let guard = format!("echo {marker} shell; while read -r q; do case $q in {marker}) exec /bin/sh;; esac; done");
+        // `sudo -i` and `-s` pass this through a shell with all but `$` escaped, so a bare `$q` would be expanded there.
+        let guard =
+            format!("echo {marker} shell; while read -r q; do case ${{q}} in {marker}) exec /bin/sh;; esac; done");
         vec!["/bin/sh".into(), "-c".into(), format!("{usable_shell}{guard}")]
     }
 

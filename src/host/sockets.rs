@@ -39,12 +39,12 @@ impl Sockets {
         let private = || std::fs::Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("quorate-ssh-").permissions(private()).tempdir_in(parent)?;
 
-        // The password answers neither "is this the right host key?" nor a key's passphrase.
+        // The password answers neither "is this the right host key?", nor a key's passphrase, nor a token's PIN.
         let askpass = format!(
             r#"#!/bin/sh
 case $1 in
 'Enter passphrase for (stdin)'*) printf '%s\n' "${PASSPHRASE_VARIABLE}" ;;
-*yes/no* | *passphrase*) exit 1 ;;
+*yes/no* | *passphrase* | 'Enter PIN'*) exit 1 ;;
 *) printf '%s\n' "${PASSWORD_VARIABLE}" ;;
 esac
 "#

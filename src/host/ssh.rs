@@ -24,8 +24,9 @@ const TIME_TO_TYPE: Duration = Duration::from_secs(600);
 
 /// `ssh` takes the first value that it sees. These come before the user's arguments,
 const FORCED: &[&str] = &["ControlMaster=yes", "ControlPersist=no", "RemoteCommand=none"];
-/// and these after them. A host that stops answering is given up after a minute.
-const DEFAULTS: &[&str] = &["ServerAliveInterval=15", "ServerAliveCountMax=3"];
+/// and these after them. A host that stops answering is given up after a minute. At another level of logging, `ssh`
+/// would keep the reason for a failure to itself, or bury it.
+const DEFAULTS: &[&str] = &["ServerAliveInterval=15", "ServerAliveCountMax=3", "LogLevel=INFO"];
 
 pub struct Login {
     master: Child,
@@ -104,6 +105,8 @@ pub fn explain(said: &str) -> String {
         "\nThe host key has changed. If the host was reinstalled, remove the old key with `ssh-keygen -R`."
     } else if said.contains("Host key verification failed") {
         "\nThe host key is not known. Check it and add it to known_hosts, as logging in once with `ssh` does."
+    } else if said.is_empty() {
+        "it gave no reason, as with `-q` among its arguments."
     } else {
         ""
     };

@@ -156,6 +156,8 @@ fn unknown_and_changed_host_keys_are_refused(lab: &Lab) {
 fn a_closed_port_is_unreachable(lab: &Lab) {
     let run = tasks(lab, "- ping:", &["-e", "ansible_port=1"]).exits(4).says("Connection refused");
     assert_eq!(run.total("unreachable"), 1);
+    lab.write("quiet", "LogLevel QUIET");
+    tasks(lab, "- ping:", &["-e", "ansible_port=1 ansible_ssh_extra_args=-Fquiet"]).exits(4).says("Connection refused");
 }
 
 fn passwords_work_and_wrong_ones_fail_with_the_cause(lab: &Lab) {
@@ -176,6 +178,12 @@ fn passwords_work_and_wrong_ones_fail_with_the_cause(lab: &Lab) {
     attempt("ann", PASSWORD, None).exits(2).says("Missing sudo password");
     attempt("ann", PASSWORD, Some("wrong")).exits(2).says("Incorrect sudo password");
     attempt("bo", PASSWORD, Some(PASSWORD)).exits(2).says("not in the sudoers file");
+    for flag in ["-i", "-s"] {
+        let variables = serde_json::json!({
+            "ansible_user": "ann", "ansible_password": PASSWORD, "ansible_become_password": PASSWORD, "ansible_become_flags": flag
+        });
+        tasks(lab, "- command: id", &["-bv", "-e", &variables.to_string()]).exits(0).says("uid=0(root)");
+    }
 }
 
 fn su_doas_and_requiretty_work_with_a_password_or_without(lab: &Lab) {
