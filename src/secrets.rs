@@ -69,6 +69,18 @@ pub fn is_password_variable(name: &str) -> bool {
     PASSWORD_VARIABLES.contains(&name)
 }
 
+/// A line of the user's files, up to where a value starts that its name marks as a secret. A line that cannot be read
+/// has given nobody the chance to conceal it.
+pub fn before_written_secret(line: &str) -> Option<&str> {
+    const ENDINGS: [&str; 6] = ["_pass", "passphrase", "password", "private_key", "secret", "token"];
+    line.match_indices([':', '=']).find_map(|(at, _)| {
+        let (name, value) = (line[..at].trim_end_matches([' ', '"', '\'']), line[at + 1..].trim_start());
+        let is_written_out = !value.is_empty() && !value.trim_start_matches(['"', '\'']).starts_with("{{");
+        (is_written_out && ENDINGS.iter().any(|ending| name.ends_with(ending)))
+            .then(|| &line[..line.len() - value.len()])
+    })
+}
+
 /// That of `scheme://user:password@host`, as it is written.
 pub fn password_in(url: &str) -> Option<&str> {
     let (login, _) = url.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
@@ -132,7 +144,7 @@ impl Secrets {
         self.whole.extend([secret.into(), secret.trim().into()]);
         self.add_spellings(secret.trim());
         if secret.len() >= SHORTEST {
-            self.add_form(BASE64_STANDARD.encode(secret).trim_end_matches('='));
+            self.add_base64(secret);
         }
         for line in secret.lines() {
             let mut pieces = line.split("{{").flat_map(|piece| piece.split("{%"));
@@ -141,6 +153,17 @@ impl Secrets {
                 let after = piece.split_once("}}").or(piece.split_once("%}")).map_or(piece, |(_, after)| after);
                 self.add_spellings(after.trim());
             }
+        }
+    }
+
+    /// Inside a longer text, as after `user:`, it is encoded in one of three ways, by its place.
+    fn add_base64(&mut self, secret: &str) {
+        for shift in 0..3_usize {
+            let encoded = BASE64_STANDARD.encode([&[0; 2][..shift], secret.as_bytes()].concat());
+            // A character holds 6 bits, and those at the edges depend on the neighbours too.
+            let (first, end) = ((8 * shift).div_ceil(6), 8 * (shift + secret.len()) / 6);
+            self.add_form(&encoded[first..end]);
+            self.add_form(encoded[first..].trim_end_matches('='));
         }
     }
 
@@ -211,6 +234,11 @@ mod tests {
     fn secrets_go_and_ordinary_text_stays() {
         for (secrets, text, expected) in [
             (&["hunter2"][..], "-phunter2,aHVudGVyMg==", "-p********,********=="),
+            (
+                &["hunter2"],
+                "dTpodW50ZXIy bWU6aHVudGVyMgo= YWRtOmh1bnRlcjI=",
+                "dTp******** bWU6********o= YWRtOm********=",
+            ),
             (&["abcdef12", "ef12ghij"], "<abcdef12ghij>", "<********>"),
             (&["root", "8080"], "root on 8080", "root on 8080"),
             (&["ansible"], "ansible_facts ansible:ansible", "ansible_facts ********:********"),

@@ -147,7 +147,7 @@ impl Diagnostic {
             group = match origin.line_text().filter(|_| !origin.source.secret) {
                 Some(line) => {
                     let column = line.char_indices().nth((origin.column as usize).saturating_sub(1));
-                    let start = column.map_or(line.len(), |(offset, _)| offset);
+                    let (line, start) = masked(line, column.map_or(line.len(), |(offset, _)| offset));
                     let snippet = Snippet::source(line).line_start(origin.line as usize).path(path);
                     group.element(snippet.annotation(AnnotationKind::Primary.span(start..start)))
                 }
@@ -163,6 +163,15 @@ impl Diagnostic {
         }
         crate::secrets::mask(&Renderer::plain().render(&[group])).into_owned()
     }
+}
+
+/// The line without its secrets, and the place that `offset` has in it. This comes before a long line is cut.
+fn masked(line: &str, offset: usize) -> (String, usize) {
+    use crate::secrets::{MASK, before_written_secret, mask};
+    let (shown, ending) = before_written_secret(line).map_or((line, ""), |start| (start, MASK));
+    let text = format!("{}{ending}", mask(shown));
+    let offset = text.floor_char_boundary(mask(&shown[..offset.min(shown.len())]).len());
+    (text, offset)
 }
 
 impl fmt::Display for Diagnostic {

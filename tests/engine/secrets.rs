@@ -157,6 +157,44 @@ class LookupModule(LookupBase):
 }
 
 #[test]
+fn a_python_module_shows_no_secret_however_it_ends() {
+    let playbook = r#"
+- hosts: all
+  vars_files: [vault.yml]
+  vars: {ansible_python_interpreter: python3, endings: [succeed, fail, crash, babble]}
+  ignore_errors: true
+  tasks:
+    - {careless: {secret: "MARK\"é{{ 1 }}", ending: "{{ item }}"}, loop: "{{ endings }}"}
+    - {careless: {plain: "{{ token }}", ending: "{{ item }}"}, loop: "{{ endings }}"}
+    - {careless: {plain: MARKhidden, ending: "{{ item }}"}, loop: "{{ endings }}", no_log: true}
+    - {careless: {secret: MARKretried, ending: fail}, retries: 1, delay: 0}
+    - {careless: {secret: MARKrefused, ending: MARKrefused}}
+    - {careless: {secret: MARKjob, ending: "{{ item }}"}, loop: [succeed, crash], async: 100, poll: 1}
+"#;
+    let module = r#"
+import sys
+from ansible.module_utils.basic import AnsibleModule
+module = AnsibleModule({"secret": {"no_log": True}, "plain": {}, "ending": {"choices": ["succeed", "fail", "crash", "babble"]}})
+word, ending = module.params["secret"] or module.params["plain"], module.params["ending"]
+module.warn(f"warned of {word}.")
+module.deprecate(f"dropped {word}.", version="9")
+if ending == "succeed":
+    module.exit_json(changed=True, said=f"said {word}.", diff={"before": "", "after": f"wrote {word}."})
+if ending == "fail":
+    module.fail_json(msg=f"failed with {word}.")
+if ending == "crash":
+    raise ValueError(f"crashed on {word}.")
+print(f"printed {word}.")
+sys.exit(f"left with {word}.")
+"#;
+    let outcome = loudly(&with_python(with_token("a", playbook).with("library/careless.py", module)));
+    outcome.exits(0).never_says("MARK").says("ignored=6");
+    for verb in ["warned of", "dropped", "said", "wrote", "failed with", "crashed on", "printed", "left with"] {
+        outcome.says(&format!("{verb} ********."));
+    }
+}
+
+#[test]
 fn plans_listings_and_reports_are_masked() {
     let playbook = r#"
 - name: "play {{ token }}"
@@ -228,6 +266,19 @@ fn secret_arguments_of_jobs_and_of_refused_calls_are_masked() {
     - debug: {msg: "were MARKurl MARKjob MARKrefused"}
 "#;
     Project::new("a", playbook).run(&[]).exits(0).says("were ******** ******** ********").never_says("MARK");
+}
+
+#[test]
+fn a_line_with_a_mistake_is_shown_without_its_password() {
+    for (file, line, shown) in [
+        ("hosts", r#"a ansible_password=MARK note="unclosed"#, "a ansible_password=********"),
+        ("group_vars/all.yml", "ansible_become_pass: MARK: x", "ansible_become_pass: ********"),
+        ("group_vars/all.yml", r#"{"token": "MARK\q"}"#, r#"{"token": ********"#),
+        ("group_vars/all.yml", "token: {{ vault_token }}", "token: {{ vault_token }}"),
+    ] {
+        let project = Project::new("a", "- {hosts: all, tasks: [ping: ]}").with(file, line);
+        project.run(&[]).says(&format!("{file}:1:")).says(&format!("1 | {shown}\n")).never_says("MARK");
+    }
 }
 
 #[test]

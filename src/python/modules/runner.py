@@ -34,6 +34,8 @@ CACHE = "modules-1"
 LISTING = "listing.json"
 UNUSED_SECONDS = 7 * 24 * 3600
 MAX_OUTPUT = 64 << 20
+SHORTEST_SECRET = 4
+REMARKS = ("warnings", "deprecations", "exception")
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 STREAMS = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
@@ -111,10 +113,41 @@ def find_bundle(job: Job) -> str | None:
     return bundle
 
 
+class Secrets:
+    """Ansible masks `no_log` arguments in a module's values, but not in its warnings, a crash or its stray output."""
+
+    def __init__(self, basic: Any) -> None:
+        self.basic = basic
+        self.modules: list[object] = []
+        basic.AnsibleModule.__new__ = staticmethod(self.new_module)
+        for stream in (sys.stdout, sys.stderr):
+            vars(stream)["write"] = lambda text, write=stream.write: write(self.mask_output(text))
+
+    def new_module(self, kind: type, *_: object, **__: object) -> object:
+        self.modules.append(object.__new__(kind))
+        return self.modules[-1]
+
+    def known(self) -> set[str]:
+        values = (value for module in self.modules for value in getattr(module, "no_log_values", ()))
+        return {value for value in values if isinstance(value, str) and len(value) >= SHORTEST_SECRET}
+
+    def mask(self, value: Any) -> Any:
+        return self.basic.remove_values(value, self.known())
+
+    def mask_output(self, text: str) -> Any:
+        if not any(secret in text or json.dumps(secret)[1:-1] in text for secret in self.known()):
+            return text
+        with contextlib.suppress(ValueError, AttributeError):
+            result = json.loads(text).items()
+            return "\n" + json.dumps({name: self.mask(value) if name in REMARKS else value for name, value in result})
+        return self.mask(text)
+
+
 def run_module(job: Job, bundle: str) -> None:
     sys.path.insert(0, bundle)
     basic = importlib.import_module("ansible.module_utils.basic")
     vars(basic).update(_ANSIBLE_ARGS=job["arguments"].encode(), _ANSIBLE_PROFILE=job["profile"])
+    secrets = Secrets(basic)
     # A module that moves to another interpreter reads these two.
     known = {"_module_fqn": job["module"], "_modlib_path": bundle}
     try:
@@ -123,8 +156,8 @@ def run_module(job: Job, bundle: str) -> None:
     except Exception as error:
         import traceback
 
-        message = str(error) or type(error).__name__
-        print("\n" + json.dumps({"failed": True, "msg": message, "module_stderr": traceback.format_exc()}))
+        crash = {"msg": str(error) or type(error).__name__, "module_stderr": traceback.format_exc()}
+        print("\n" + json.dumps({"failed": True, **secrets.mask(crash)}))
         sys.exit(1)
 
 
