@@ -9,7 +9,7 @@ use fs_err::File;
 use super::session::Session;
 use super::{Failure, logging};
 use crate::executor::Status;
-use crate::report::{Event, Layout, Reporter, Reports, Tree, Wanted};
+use crate::report::{Event, Layout, Reporter, Reports, Tree, Wanted, lost_output};
 use crate::source::Diagnostic;
 
 #[derive(Args, Default)]
@@ -69,7 +69,7 @@ impl OutputFlags {
     ) -> Result<u8, Failure> {
         let mut settings = session.as_ref().map(|session| session.settings.clone()).unwrap_or_default();
         settings.display.json_document.take_if(|_| self.output.is_some());
-        let reports = Reports::start(&settings, self.wanted(subject).map_err(Failure::options)?)?;
+        let reports = Reports::start(&settings, self.wanted(subject, &settings.inventory).map_err(Failure::options)?)?;
         logging::send_to(&reports);
         let code = session.and_then(|session| work(session, reports.clone())).map_or_else(
             |Failure { diagnostic, code }| {
@@ -78,16 +78,22 @@ impl OutputFlags {
             },
             |status| status as u8,
         );
-        Ok(reports.finish(code))
+        let ending = reports.finish(code);
+        let Some(error) = lost_output() else { return Ok(ending) };
+        Err(Failure {
+            diagnostic: Diagnostic::new(format!("the run's output is incomplete: {error}")),
+            code: code.max(1),
+        })
     }
 
-    fn wanted(self, subject: Subject) -> Result<Wanted, Diagnostic> {
+    fn wanted(self, subject: Subject, inventory: &[String]) -> Result<Wanted, Diagnostic> {
         let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let mut taken: Vec<_> = subject.names.iter().map(|name| real(name.as_ref())).collect();
+        let mut taken: Vec<_> = subject.names.iter().chain(inventory).map(|name| real(name.as_ref())).collect();
         // Now, so that a wrong path stops the run before it starts, and no older report passes for this run's.
         let mut create = |path: &Path| {
             if taken.contains(&real(path)) {
-                return Err(Diagnostic::new("a report would overwrite a playbook or the other report").about(path));
+                return Err(Diagnostic::new("a report would overwrite a playbook, the inventory or the other report")
+                    .about(path));
             }
             path.parent().map_or(Ok(()), fs_err::create_dir_all)?;
             let file = File::create(path)?;

@@ -27,6 +27,7 @@ use std::time::Duration;
 pub use diagram::Diagram;
 pub use masking::masked;
 pub use reports::{Reports, Wanted};
+pub use screen::lost_output;
 pub use terminal::Layout;
 pub use text::inert;
 pub use tree::Tree;
@@ -109,7 +110,7 @@ pub enum News<'a> {
     /// The bytes of a file that is on its way.
     Transfer {
         done: u64,
-        total: u64,
+        total: Option<u64>,
     },
     /// Each second, for a display that is redrawn.
     GateTried(&'a Unmet),

@@ -1,10 +1,14 @@
 //! The one way out to the terminal.
 
 use std::fmt::Write as _;
-use std::io::{self, Write};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::OnceLock;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
 
 use super::log::Log;
 use super::text::inert;
@@ -21,6 +25,8 @@ pub const CYAN: Style = AnsiColor::Cyan.on_default();
 pub const MAGENTA: Style = AnsiColor::BrightMagenta.on_default();
 
 const USUAL_WIDTH: usize = 79;
+
+static LOSS: OnceLock<Errno> = OnceLock::new();
 
 /// The lines of one event, which are written together.
 pub struct Page {
@@ -118,11 +124,26 @@ pub fn window() -> Option<(usize, usize)> {
     Some((size.ws_col.into(), size.ws_row.into()))
 }
 
-/// A reader that has gone away must not stop a roll half-way, so errors are dropped.
-pub fn send(mut out: impl Write, text: &str) {
-    if !text.is_empty() {
-        let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
+/// A reader that has gone away, or a full disk, must not stop a roll half-way.
+pub fn send(out: impl AsFd, text: &str) {
+    let mut rest = text.as_bytes();
+    while !rest.is_empty() {
+        match rustix::io::write(&out, rest) {
+            Ok(count) => rest = &rest[count..],
+            // Any process that shares the stream can make it non-blocking, as Node.js does.
+            Err(Errno::AGAIN | Errno::INTR) => drop(poll(&mut [PollFd::new(&out, PollFlags::OUT)], None)),
+            Err(error) if error != Errno::PIPE && out.as_fd().as_raw_fd() == io::stdout().as_raw_fd() => {
+                LOSS.get_or_init(|| error);
+                return;
+            }
+            Err(_) => return,
+        }
     }
+}
+
+/// Why standard output is incomplete, unless it is its reader that wanted no more.
+pub fn lost_output() -> Option<io::Error> {
+    LOSS.get().map(|error| (*error).into())
 }
 
 /// Not as other warnings, which are themselves logged.

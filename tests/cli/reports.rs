@@ -1,5 +1,7 @@
 //! Each output format, on one playbook. `INSTA_UPDATE=always` rewrites the snapshots.
 
+use std::io::{BufRead, Write};
+
 use fancy_regex::Regex;
 use insta::assert_snapshot;
 use serde_json::Value as Json;
@@ -149,9 +151,29 @@ fn a_report_that_cannot_be_written_is_never_passed_over() {
     project.run("quorate run site.yml --junit site.yml/j.xml").assert_fails(5, "site.yml");
     project.run("quorate run site.yml --summary ./site.yml").assert_fails(5, "would overwrite");
     project.run("quorate run site.yml --summary r --junit r").assert_fails(5, "would overwrite");
+    project.run("echo a > listed; quorate run site.yml -i listed --junit listed").assert_fails(5, "would overwrite");
+    project.run("quorate run site.yml --check --output json >/dev/full").assert_fails(1, "output is incomplete");
     assert_eq!([project.read("site.yml"), project.read("app.conf")], [PLAYBOOK, "port = 8080\n"]);
     project.run("quorate run site.yml --check --summary /dev/full --junit j.xml").assert_fails(1, "/dev/full");
     assert!(project.read("j.xml").ends_with("</testsuites>\n"));
+}
+
+#[test]
+fn a_stream_that_does_not_block_loses_nothing() {
+    let project = Project::new(&[]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&writer, true).unwrap();
+    let mut quorate = std::process::Command::new(env!("CARGO_BIN_EXE_quorate"))
+        .args(["exec", "localhost", "-m", "debug", "-a", "msg={{ '~' * 2000000 }}"])
+        .current_dir(project.path(""))
+        .env_clear()
+        .stdout(writer)
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    let slowly = std::io::BufReader::with_capacity(16, reader);
+    assert_eq!(slowly.split(b'~').count(), 2_000_001);
+    assert!(quorate.wait().unwrap().success());
 }
 
 #[test]
@@ -266,6 +288,32 @@ fn a_terminal_sees_what_a_gate_waits_for_and_a_closing_summary() {
     let closing = plain.split_once("Failures").unwrap().1;
     assert!(closing.find("unwell").unwrap() < closing.find("Slowest tasks").unwrap(), "{closing}");
     assert!(closing.contains("1 of 1 host failed"), "{closing}");
+}
+
+#[test]
+fn a_terminal_sees_how_far_a_hosts_download_has_come() {
+    for (carrier, shown) in [("", "░ 64.00 KiB of 128.00 KiB"), ("QUORATE_NO_AGENT=1", "KiB so far")] {
+        let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let task = format!("get_url: {{url: 'http://{}', dest: got, timeout: 200}}", server.local_addr().unwrap());
+        let project =
+            Project::new(&[("site.yml", &format!("- {{hosts: localhost, gather_facts: false, tasks: [{task}]}}"))]);
+        let script = format!("TERM=xterm {carrier} script -qfec 'quorate run site.yml' screen");
+        let screen =
+            || String::from_utf8_lossy(&std::fs::read(project.path("screen")).unwrap_or_default()).into_owned();
+        std::thread::scope(|scope| {
+            let run = scope.spawn(|| project.run(&script));
+            let (mut client, _) = server.accept().unwrap();
+            std::io::BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+            let half = "x".repeat(64 << 10);
+            write!(client, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{half}", 2 * half.len()).unwrap();
+            while !screen().contains(shown) {
+                assert!(!run.is_finished(), "{}", screen());
+                std::thread::sleep(std::time::Duration::from_millis(50));
+            }
+            client.write_all(half.as_bytes()).unwrap();
+            assert_eq!((run.join().unwrap().code, project.read("got").len()), (0, 128 << 10));
+        });
+    }
 }
 
 #[test]

@@ -46,6 +46,15 @@ fn a_file_goes_through_its_whole_life() {
 }
 
 #[test]
+fn an_edit_that_is_killed_leaves_no_plain_text() {
+    let project = Project::new(&[PASSWORD, ("file", "plain"), ("fatal", "#!/bin/sh\ncat \"$1\"; kill -9 $PPID")]);
+    let script = "quorate vault encrypt --vault-id password file; mkdir tmp
+        TMPDIR=tmp EDITOR=./fatal quorate vault edit --vault-id password file
+        timeout 60 sh -c 'until rmdir tmp; do sleep 0.05; done'";
+    assert_eq!(project.run(script).text(), "plain");
+}
+
+#[test]
 fn one_bad_file_leaves_all_as_they_were() {
     let project = Project::new(&[FROM_ANSIBLE, PASSWORD, ("plain", "text")]);
     project.run("quorate vault encrypt --vault-id password plain ansible.vault").assert_fails(1, "encrypted already");

@@ -3,8 +3,9 @@
 use std::fs::Permissions;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use crate::cli::{note, print};
 use crate::source::Diagnostic;
@@ -63,6 +64,10 @@ pub fn edit(editor: Option<&str>, file: &Path, text: &[u8]) -> Result<Vec<u8>, D
     let words = shlex::split(editor.unwrap_or("vi")).unwrap_or_default();
     let (program, options) = words.split_first().ok_or_else(|| Diagnostic::new("EDITOR is not a valid command"))?;
     let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+    // Its input closes when this process is gone, as when the terminal is closed under the editor.
+    let mut janitor = Command::new("/bin/sh");
+    janitor.args(["-c", r#"read -r _; rm -rf "$0""#]).arg(folder.path()).process_group(0);
+    let _janitor = janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     let draft = folder.path().join(file.file_name().unwrap_or("vault".as_ref()));
     fs_err::write(&draft, text)?;
     let failure = match Command::new(program).args(options).arg(&draft).status() {
