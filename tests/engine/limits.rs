@@ -86,6 +86,21 @@ fn what_is_slow_to_reach_its_limit_reaches_it() {
 }
 
 #[test]
+fn endless_includes_and_endless_output_fail_their_task() {
+    for (task, words) in [
+        ("include_tasks: again.yml", "1024"),
+        ("import_tasks: again.yml", "again.yml"),
+        ("include_role: {name: again}", "1024"),
+        ("command: cat /dev/zero", "limit of 256 MiB"),
+    ] {
+        let project = Project::new("a", &format!("- {{hosts: all, tasks: [{task}]}}"));
+        let again = format!("- {task}");
+        let outcome = capped(&project.with("again.yml", &again).with("roles/again/tasks/main.yml", &again));
+        assert!(matches!(outcome.says(words).code, Some(1 | 2 | 4)), "{}", outcome.text);
+    }
+}
+
+#[test]
 fn files_past_a_limit_are_refused_at_load() {
     let laughs = (1..30).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1));
     let deep = "[".repeat(201) + &"]".repeat(201);

@@ -10,13 +10,20 @@ use crate::connection::{HOST, tasks};
 use crate::lab::{Lab, QUORATE, Run, eventually, succeed};
 use crate::{Suite, cases, debian};
 
-/// Too slow for every change, so they run only with `--ignored`.
+/// These wait until a host is given up, so they run only with `--ignored`.
 pub const LONG_SUITE: Suite = Suite {
+    cases: cases![a_freeze_in_mid_task_costs_one_host_and_repeats_nothing, a_paused_container_is_given_up],
+    ..SUITE
+};
+
+pub const SUITE: Suite = Suite {
     name: "faults",
     lab: crate::connection::SUITE.lab,
     cases: cases![
         a_fault_in_mid_task_costs_one_host_and_repeats_nothing,
-        a_paused_container_is_given_up,
+        a_restart_of_sshd_in_mid_task_repeats_nothing,
+        a_package_transaction_outlives_the_controller,
+        apt_waits_for_each_of_its_locks,
         a_full_or_read_only_disk_leaves_the_old_file,
         two_runs_at_once_leave_one_whole_file,
         ages_and_times_follow_the_hosts_clock,
@@ -56,26 +63,99 @@ fn on_host(lab: &Lab, wrapper: &[&str], tasks: &str) -> Run {
     on_aliases(lab, &[("alias", json!({"ansible_become": true}))], wrapper, tasks)
 }
 
-fn a_fault_in_mid_task_costs_one_host_and_repeats_nothing(lab: &Lab) {
-    let play = r#"
+/// `$up` is the sshd of the login, and `$below` its child.
+const FAULT_IN_MID_TASK: &str = r#"
 - shell: 'echo {{ inventory_hostname }} >> once; up=$$; until [ $(cat /proc/$up/comm) = sshd ]; do below=$up; up=$(ps -o ppid:1= $up); done; {{ fault }}'
 - shell: echo {{ inventory_hostname }}-next >> once"#;
+
+fn a_fault_in_mid_task_costs_one_host_and_repeats_nothing(lab: &Lab) {
     let aliases = [
         ("link", json!({"fault": "kill -9 $up; sleep 984"})),
         ("agent", json!({"fault": "kill -9 -$below"})),
-        (
-            "frozen",
-            json!({"fault": "echo $up > frozen; kill -STOP $up", "ansible_ssh_extra_args": "-oServerAliveInterval=10"}),
-        ),
         ("sound", json!({"fault": "true"})),
     ];
     for wrapper in [AGENT, NO_AGENT] {
         lab.shell(HOST, "rm -f ~debian/once");
-        let run = on_aliases(lab, &aliases, wrapper, play);
-        lab.shell(HOST, "kill -CONT $(cat ~debian/frozen)");
-        assert_eq!(run.exits(4).says("may or may not have run").says("not responding").total("unreachable"), 3);
-        assert_eq!(lab.shell(HOST, "sort ~debian/once | xargs"), "agent frozen link sound sound-next\n");
+        let run = on_aliases(lab, &aliases, wrapper, FAULT_IN_MID_TASK);
+        assert_eq!(run.exits(4).says("may or may not have run").total("unreachable"), 2);
+        assert_eq!(lab.shell(HOST, "sort ~debian/once | xargs"), "agent link sound sound-next\n");
         eventually("the command ends with its link", || lab.shell(HOST, "pgrep -f '^sleep 984' || true").is_empty());
+    }
+}
+
+fn a_freeze_in_mid_task_costs_one_host_and_repeats_nothing(lab: &Lab) {
+    let freeze = "echo $up > frozen; kill -STOP $up";
+    let aliases = [
+        ("frozen", json!({"fault": freeze, "ansible_ssh_extra_args": "-oServerAliveInterval=10"})),
+        ("sound", json!({"fault": "true"})),
+    ];
+    for wrapper in [AGENT, NO_AGENT] {
+        lab.shell(HOST, "rm -f ~debian/once");
+        let run = on_aliases(lab, &aliases, wrapper, FAULT_IN_MID_TASK);
+        lab.shell(HOST, "kill -CONT $(cat ~debian/frozen)");
+        assert_eq!(run.exits(4).says("not responding").total("unreachable"), 1);
+        assert_eq!(lab.shell(HOST, "sort ~debian/once | xargs"), "frozen sound sound-next\n");
+    }
+}
+
+/// Debian's unit spares the sessions. Others end them all with the listener.
+fn a_restart_of_sshd_in_mid_task_repeats_nothing(lab: &Lab) {
+    let play = r#"
+- shell: echo ran >> /run/once; until [ -e /run/restarted ]; do sleep 0.1; done
+  ignore_unreachable: true
+- wait_for_connection: {timeout: 60}
+- shell: echo next >> /run/once"#;
+    for (fault, is_cut) in [("", false), ("kill $(pgrep -x sshd);", true)] {
+        for wrapper in [AGENT, NO_AGENT] {
+            lab.shell(HOST, "rm -f /run/once /run/restarted; systemctl reset-failed");
+            let run = std::thread::scope(|scope| {
+                let run = scope.spawn(|| on_host(lab, wrapper, play));
+                eventually("the command starts", || lab.shell(HOST, "cat /run/once || true") == "ran\n");
+                lab.shell(HOST, &format!("{fault} systemctl restart ssh; touch /run/restarted"));
+                run.join().unwrap().exits(0)
+            });
+            assert_eq!(run.output.contains("may or may not have run"), is_cut, "{}", run.output);
+            assert_eq!(lab.shell(HOST, "cat /run/once"), "ran\nnext\n");
+        }
+    }
+}
+
+fn a_package_transaction_outlives_the_controller(lab: &Lab) {
+    let build = r#"mkdir -p /srv/slow/DEBIAN; cd /srv/slow/DEBIAN; echo own > /usr/sbin/policy-rc.d
+        printf '%s\n' 'Package: q-slow' 'Version: 1' 'Architecture: all' 'Maintainer: t' 'Description: t' > control
+        printf '%s\n' '#!/bin/sh -e' 'touch /run/begun; while [ -e /run/begun ]; do sleep 0.1; done; echo done' > postinst
+        chmod 755 postinst; dpkg-deb --build /srv/slow"#;
+    lab.shell(HOST, build);
+    lab.write("slow.yml", "- {hosts: all, gather_facts: false, tasks: [apt: {deb: /srv/slow.deb, policy_rc_d: 101}]}");
+    let is_printed = |script: &str, expected: &str| lab.shell(HOST, &format!("{script} || true")) == expected;
+    for wrapper in [AGENT, NO_AGENT] {
+        let mut controller = lab.start_through(wrapper, &["slow.yml", "--become"]);
+        eventually("the package is set up", || is_printed("ls /run/begun", "/run/begun\n"));
+        controller.kill().and_then(|()| controller.wait()).unwrap();
+        eventually("the login ends", || is_printed("pgrep -x sudo", ""));
+        lab.shell(HOST, "rm /run/begun");
+        eventually("the host's policy is back", || is_printed("cat /usr/sbin/policy-rc.d*", "own\n"));
+        assert_eq!(lab.shell(HOST, "dpkg-query -Wf '${Status}' q-slow; dpkg -P q-slow >&2"), "install ok installed");
+    }
+    lab.shell(HOST, "rm /usr/sbin/policy-rc.d");
+}
+
+fn apt_waits_for_each_of_its_locks(lab: &Lab) {
+    let play = r#"
+- {command: "python3 /srv/hold {{ lock }}", async: 60, poll: 0}
+- wait_for: {path: /run/held}
+- {apt: "{{ arguments | combine({'lock_timeout': 0}) }}", register: impatient, failed_when: "'Could not get lock' not in impatient.msg"}
+- shell: (sleep 1; rm /run/held) >/dev/null 2>&1 &
+- apt: "{{ arguments }}""#;
+    let hold = "import fcntl, os, sys, time; fcntl.lockf(lock := open(sys.argv[1], 'w'), fcntl.LOCK_EX); open('/run/held', 'w')\n\
+        while os.path.exists('/run/held'): time.sleep(0.1)";
+    lab.shell(HOST, &format!(": > /etc/apt/sources.list; cat > /srv/hold <<END\n{hold}\nEND"));
+    for (lock, arguments) in [
+        ("/var/lib/apt/lists/lock", json!({"update_cache": true, "update_cache_retries": 1})),
+        ("/var/cache/apt/archives/lock", json!({"clean": true})),
+    ] {
+        let variables = json!({"ansible_become": true, "lock": lock, "arguments": arguments});
+        on_aliases(lab, &[("alias", variables)], AGENT, play).exits(0);
     }
 }
 

@@ -86,8 +86,12 @@ impl Lab {
 
     /// As [`Self::run`], without waiting for it.
     pub fn start(&self, arguments: &[&str]) -> std::process::Child {
+        self.start_through(&[], arguments)
+    }
+
+    pub fn start_through(&self, wrapper: &[&str], arguments: &[&str]) -> std::process::Child {
         let mut command = Command::new("env");
-        command.args(self.invocation(&[], arguments)).current_dir(self.folder.path());
+        command.args(self.invocation(wrapper, arguments)).current_dir(self.folder.path());
         command.stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap()
     }
 

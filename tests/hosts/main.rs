@@ -39,6 +39,7 @@ macro_rules! cases {
 const SUITES: &[Suite] = &[
     // Connections
     connection::SUITE,
+    faults::SUITE,
 
     // System modules
     system_modules::SUITE,
