@@ -16,7 +16,7 @@ fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     })
 }
 
-fn blocks<'a>(page: &'a str, language: &str) -> impl Iterator<Item = &'a str> {
+pub fn blocks<'a>(page: &'a str, language: &str) -> impl Iterator<Item = &'a str> {
     page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
@@ -62,6 +62,21 @@ fn other_commands_are_understood() {
             assert_eq!(outcome.code, 0, "{}: {line}\n{}", path.display(), outcome.stderr);
         }
     }
+}
+
+/// The other YAML is settings of k3s, which `tests/hosts/workflows.rs` previews on a cluster.
+#[test]
+fn playbooks_load_and_need_no_python() {
+    let mut count = 0;
+    for (path, page) in pages() {
+        for playbook in blocks(&page, "yaml").filter(|block| block.starts_with("- ")) {
+            let project = Project::new(&[("site.yml", playbook), ("hosts", "[web]\na\n[server]\nb")]);
+            let needs = project.run("quorate check site.yml -i hosts").text();
+            assert!(needs.contains(" 0 Python, 0 unsupported"), "{}: {needs}", path.display());
+            count += 1;
+        }
+    }
+    assert!(count >= 2, "only {count} playbooks were found");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::{Suite, cases};
 pub const SUITE: Suite = Suite {
     name: "workflows",
     lab: &["--servers", "1", "--agents", "1"],
-    cases: cases![a_version_bump_is_previewed_rolled_and_watched_for_drift],
+    cases: cases![a_version_bump_is_previewed_rolled_and_watched_for_drift, the_manuals_settings_can_be_previewed],
 };
 
 const NEW: &str = "v1.34.3+k3s1";
@@ -40,6 +40,16 @@ fn a_version_bump_is_previewed_rolled_and_watched_for_drift(lab: &Lab) {
     assert_eq!(state("version"), json!([NEW, NEW]));
     runner.github("drift").exits(0).says("## Nothing would change on 2 hosts");
     assert!(!lab.path("home/.kube").exists() && !lab.path("temp/quorate/secrets").exists());
+}
+
+fn the_manuals_settings_can_be_previewed(lab: &Lab) {
+    let pages = [include_str!("../../docs/k3s-addons.md"), include_str!("../../docs/k3s-hosts.md")].concat();
+    let examples: Vec<_> = pages.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    assert!(examples.len() >= 3);
+    for example in examples {
+        lab.write("example.yml", &format!("{example}hcloud_token: a-token\ntoken: null\nk3s_version: {NEW}"));
+        lab.run(&["k3s.site", "--check", "-e", "@example.yml"]).exits(0);
+    }
 }
 
 struct Runner<'a>(&'a Lab);
