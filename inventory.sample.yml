@@ -1,5 +1,5 @@
 ---
-# Copy this to inventory.yml and put in your own hosts. docs/k3s.md describes every setting.
+# Copy this to inventory.yml and put in your own hosts. Quorate's docs/k3s.md describes every setting.
 k3s_cluster:
   children:
     # One server runs on SQLite. Three or five run embedded etcd, and are rolled without an outage.

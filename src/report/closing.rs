@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use anstyle::Style;
+
 use super::digest::Digest;
 use super::outcome::{Ending, Outcome};
 use super::screen::{BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW};
@@ -43,9 +45,9 @@ fn restarts(page: &mut Page, digest: &Digest) {
     let title = if digest.check { "Restarts that a run would make" } else { "Restarts" };
     let width = digest.restarts.iter().take(MOST_ENTRIES).map(|entry| entry.host.chars().count()).max().unwrap_or(0);
     list(page, title, digest.restarts.iter().collect(), |page, entry| {
-        page.span(YELLOW, &format!("  {:width$}", entry.host));
         let reasons = one_line(&entry.restart.reasons.join("; "));
-        page.line(PLAIN, &format!("  {}: {reasons}", wording::restart(&entry.restart)));
+        let words = format!("{}: {reasons}", wording::restart(&entry.restart));
+        entry_line(page, YELLOW, &format!("{:width$}", entry.host), &words);
     });
 }
 
@@ -55,9 +57,26 @@ fn slowest(page: &mut Page, digest: &Digest) {
     tasks.truncate(SLOWEST);
     let width = tasks.iter().map(|task| span(task.took).len()).max().unwrap_or(0);
     list(page, "Slowest tasks", tasks, |page, task| {
-        page.span(DIM, &format!("  {:>width$}", span(task.took)));
-        page.line(PLAIN, &format!("  {}", one_line(&task.heading.title)));
+        entry_line(page, DIM, &format!("{:>width$}", span(task.took)), &one_line(&task.heading.title));
     });
+}
+
+/// In a narrow window the words go on below their start, so that the first column stays clear.
+fn entry_line(page: &mut Page, style: Style, lead: &str, words: &str) {
+    let indent = lead.chars().count() + 3;
+    let mut column = indent;
+    page.span(style, &format!("  {lead} "));
+    let mut text = String::new();
+    for word in words.split(' ') {
+        let length = 1 + word.chars().count();
+        if column > indent && column + length > page.width() {
+            text += &format!("\n{:indent$}", "");
+            column = indent;
+        }
+        text += &format!(" {word}");
+        column += length;
+    }
+    page.line(PLAIN, &text);
 }
 
 fn list<T>(page: &mut Page, title: &str, entries: Vec<T>, write: impl Fn(&mut Page, T)) {

@@ -32,7 +32,7 @@ pub struct Digest {
     pub running: HashMap<HostName, Activity>,
     pub failures: Vec<Failure>,
     pub restarts: Vec<Restarted>,
-    /// By batch and gate.
+    /// By batch and gate. One that was only listed has a single entry for all batches.
     pub gates: IndexMap<(usize, TaskId), Gate>,
     pub errors: Vec<Diagnostic>,
     pub warnings: IndexSet<String>,
@@ -124,7 +124,7 @@ impl Digest {
             Event::Included { hosts, .. } => hosts.iter().for_each(|host| drop(self.end(host))),
             Event::GateListed { task, hosts } => {
                 let task = self.id_of(task);
-                self.gate(task).hosts.extend(hosts.iter().cloned());
+                self.gates.entry((0, task)).or_default().hosts.extend(hosts.iter().cloned());
             }
             Event::Stopped { reason, untouched } => {
                 let untouched = untouched.iter().flat_map(|(_, hosts)| hosts).cloned().collect();
@@ -175,10 +175,6 @@ impl Digest {
         entry.or_insert_with(|| Task::new(heading));
         self.nodes.insert(heading.node, id);
         id
-    }
-
-    fn gate(&mut self, task: TaskId) -> &mut Gate {
-        self.gates.entry((self.batches.len().saturating_sub(1), task)).or_default()
     }
 
     fn news(&mut self, heading: &Heading, host: &str, news: &News) -> Option<Duration> {
@@ -283,7 +279,7 @@ impl Digest {
     }
 
     fn note_wait(&mut self, task: TaskId, host: &HostName, waited: Duration) -> &mut Gate {
-        let gate = self.gate(task);
+        let gate = self.gates.entry((self.batches.len().saturating_sub(1), task)).or_default();
         gate.hosts.insert(host.clone());
         gate.waited = gate.waited.max(Some(waited));
         gate

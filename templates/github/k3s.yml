@@ -6,7 +6,7 @@ name: k3s
 on:
   pull_request:
   push:
-    branches: [main]
+    branches: ["**"]
   schedule:
     - cron: "17 3 * * *"
 
@@ -44,7 +44,7 @@ jobs:
             await github.rest.issues.createComment({ ...context.repo, issue_number: context.issue.number, body });
 
   roll:
-    if: github.event_name == 'push'
+    if: github.event_name == 'push' && github.ref_name == github.event.repository.default_branch
     runs-on: self-hosted
     # One roll at a time, and none is cut short by the next.
     concurrency:

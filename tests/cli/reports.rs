@@ -269,7 +269,7 @@ fn without_a_terminal_no_wait_is_silent_or_endless() {
 fn a_terminal_sees_what_a_gate_waits_for_and_a_closing_summary() {
     let playbook = "
 - {name: Roll, hosts: all, connection: local, gather_facts: false, serial: 1,
-   gates: [{name: It answers, command: cat ready, deadline: 200}, {name: It is well, fail: msg=unwell, deadline: 0}]}";
+   gates: [{name: It answers when it is asked in the usual way, command: cat ready, deadline: 200}, {name: It is well, fail: msg=unwell, deadline: 0}]}";
     let project = Project::new(&[("site.yml", playbook)]);
     let watch = |settings: &str| {
         let script = format!(
@@ -287,6 +287,7 @@ fn a_terminal_sees_what_a_gate_waits_for_and_a_closing_summary() {
     assert!(shown.lines().filter(|line| line.contains("***")).all(|line| line.len() < 50), "{shown}");
     let closing = plain.split_once("Failures").unwrap().1;
     assert!(closing.find("unwell").unwrap() < closing.find("Slowest tasks").unwrap(), "{closing}");
+    assert!(closing.split_once("Slowest").unwrap().1.contains("\n         way"), "{closing}");
     assert!(closing.contains("1 of 1 host failed"), "{closing}");
 }
 
