@@ -38,6 +38,7 @@ WORKLOADS = HEADLINE | {
     "check": Workload("baseline.yml", 10, converged=True, flags=("--check", "--diff")),
     "python": Workload("python.yml", 10),
     "baseline": Workload("baseline.yml", 3),
+    "fresh-wan": Workload("role.yml", 3, round_trip=0.08),
     "baseline-wan": Workload("baseline.yml", 3, converged=True, round_trip=0.08),
 }
 

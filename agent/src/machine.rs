@@ -92,7 +92,9 @@ impl Machine {
     fn write(&self, write: Write, cancel: &Cancel) -> Result<Reply, Refusal> {
         match write {
             Write::File { path, content, attributes } => {
-                replace::file(self, &self.locate(&path), content, &attributes, cancel)?;
+                let path = self.locate(&path);
+                replace::file(self, &path, content, &attributes, cancel)?;
+                return Ok(inspect::stat(&path, false, None).map_or(Reply::Done, Reply::Stat));
             }
             Write::Append { path, bytes } => self.stage(&path)?.write_all(&bytes).at("write", &path)?,
             Write::Overwrite { path, bytes } => change::overwrite(&self.locate(&path), &bytes)?,

@@ -69,6 +69,7 @@ pub enum Read {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Write {
     /// Replaces `path` atomically. Attributes that are not given are kept from the old file.
+    /// A carrier to which that costs nothing answers [`Reply::Stat`] for the new file, which saves a round trip.
     File {
         #[serde(with = "path_bytes")]
         path: PathBuf,

@@ -5,10 +5,11 @@ use futures_util::future::{OptionFuture, join};
 
 use super::paths::{ends_with_slash, folder_of};
 use super::payload::find_source;
+use super::put::Placed;
 use super::{BACKUP, Disk, PERMISSIONS, Payload, Permissions, VALIDATE, tree};
 use crate::files;
 use crate::host::{Algorithm, FileKind, Identity, Stat};
-use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
+use crate::modules::{Call, Failure, FailureKind, Module, Parameter, Report, Type};
 use crate::value::{JsonStyle, Value, bytes_from_text};
 
 /// What `copy` and `template` both take.
@@ -142,14 +143,19 @@ pub(super) async fn deliver(disk: &Disk<'_>, original: Original<'_>) -> Result<R
             disk.create_directory(&dest, &folder_permissions(disk).await?).await?;
         }
         (path, old) = look_at(disk, &dest.join(name)).await?;
-    } else if old.is_none() && !disk.call.check_mode() && !disk.is_directory(folder_of(&path)).await? {
-        // In check mode, an earlier task may have been about to create it.
-        return Err(Failure::new(format!("Destination directory {} does not exist", folder_of(&path).display())));
     }
     let differs = |old: &Stat| old.checksum.as_ref().is_some_and(|sum| *sum != original.payload.checksum);
     let will_write = !disk.call.check_mode() && old.as_ref().is_none_or(differs);
-    let md5 = OptionFuture::from(will_write.then(|| original.payload.shared_md5(disk.call)));
+    let md5 = OptionFuture::from(will_write.then(|| original.payload.md5(disk.call)));
+    let may_lack_folder = will_write && old.is_none();
     let (delivery, md5) = join(write_one(disk, &path, old, &original), md5).await;
+    // Asking beforehand would cost each new file a round trip.
+    if may_lack_folder
+        && delivery.as_ref().is_err_and(|failure| failure.kind == FailureKind::Failed)
+        && !disk.is_directory(folder_of(&path)).await?
+    {
+        return Err(Failure::new(format!("Destination directory {} does not exist", folder_of(&path).display())));
+    }
     Delivery { md5: md5.flatten(), ..delivery? }.report(disk).await
 }
 
@@ -162,7 +168,7 @@ pub(super) struct Delivery {
     /// If it is known without asking the host.
     md5: Option<String>,
     is_from_host: bool,
-    backup: Option<PathBuf>,
+    placed: Placed,
 }
 
 pub(super) async fn write_one(
@@ -172,8 +178,14 @@ pub(super) async fn write_one(
     original: &Original<'_>,
 ) -> Result<Delivery, Failure> {
     let Original { payload, mode, on_host, .. } = original;
-    let kept =
-        Delivery { path: path.into(), old, checksum: None, md5: None, is_from_host: on_host.is_some(), backup: None };
+    let kept = Delivery {
+        path: path.into(),
+        old,
+        checksum: None,
+        md5: None,
+        is_from_host: on_host.is_some(),
+        placed: Placed::default(),
+    };
     let (call, old) = (disk.call, kept.old.as_ref());
     if old.is_some() && !call.args.flag("force") {
         return Ok(kept);
@@ -195,13 +207,13 @@ pub(super) async fn write_one(
         }
         (permissions.accessed, permissions.modified) = (Some(source.accessed), Some(source.modified));
     }
-    let backup = disk.put(path, old, payload, &permissions).await?;
-    Ok(Delivery { checksum: Some(payload.checksum.clone()), backup, ..kept })
+    let placed = disk.put(path, old, payload, &permissions).await?;
+    Ok(Delivery { checksum: Some(payload.checksum.clone()), placed, ..kept })
 }
 
 impl Delivery {
     pub(super) async fn report(self, disk: &Disk<'_>) -> Result<Report, Failure> {
-        let Self { path, old, checksum, md5, is_from_host, backup } = self;
+        let Self { path, old, checksum, md5, is_from_host, placed: Placed { backup, written } } = self;
         let is_same = old.as_ref().is_some_and(|old| old.checksum == checksum);
         let report = match checksum {
             None if is_from_host => disk.describe(old).await?.with("msg", "file already exists"),
@@ -209,7 +221,10 @@ impl Delivery {
             Some(_) if is_same && !is_from_host => disk.report(&path, old).await?.with("path", &*path),
             Some(_) if !is_same && disk.call.check_mode() => disk.describe(old.filter(|_| is_from_host)).await?,
             Some(_) => {
-                let written = disk.inspect(&path, false, md5.is_none().then_some(Algorithm::Md5)).await?;
+                let written = match written.filter(|_| md5.is_some()) {
+                    None => disk.inspect(&path, false, md5.is_none().then_some(Algorithm::Md5)).await?,
+                    known => known,
+                };
                 let md5 = md5.or_else(|| written.as_ref()?.checksum.clone());
                 disk.describe(written).await?.with("md5sum", md5)
             }

@@ -110,10 +110,15 @@ impl Payload {
         Ok(())
     }
 
-    /// The MD5 of a large file of the controller, so that no host has to read its copy again.
-    pub(super) async fn shared_md5(&self, call: &Call<'_>) -> Option<String> {
-        let Source::Controller(path, version) = &self.source else { return None };
-        shared_checksum(&call.controller().await.ok()?, path, *version, Algorithm::Md5).await.ok()
+    /// Where the controller can tell at little cost, so that no host has to read its copy again.
+    pub(super) async fn md5(&self, call: &Call<'_>) -> Option<String> {
+        match &self.source {
+            Source::Memory(bytes) if self.size <= PIECE => Algorithm::Md5.digest(&bytes[..]).ok(),
+            Source::Controller(path, version) => {
+                shared_checksum(&call.controller().await.ok()?, path, *version, Algorithm::Md5).await.ok()
+            }
+            Source::Memory(_) | Source::Host(_) => None,
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use futures_util::future::{OptionFuture, join};
 use super::disk::Scratch;
 use super::paths::folder_of;
 use super::{Disk, Payload, Permissions, encoding, labels};
-use crate::host::{Attributes, Content, FileKind, Process, Stat, Write};
+use crate::host::{Attributes, Content, FileKind, Process, Reply, Stat, Write};
 use crate::modules::change::MAX_DIFF_BYTES;
 use crate::modules::process::{streams, words};
 use crate::modules::{Change, Diff, Failure, FailureKind, Parameter, Report, Type};
@@ -19,19 +19,27 @@ pub const BACKUP: Parameter =
 pub const VALIDATE: Parameter =
     Parameter::new("validate", Type::Text, "A command that must accept the new content, whose path replaces `%s`.");
 
+/// What putting a file in place left.
+#[derive(Default)]
+pub struct Placed {
+    pub backup: Option<PathBuf>,
+    /// The new file, if the host has described it unasked.
+    pub written: Option<Stat>,
+}
+
 impl Disk<'_> {
     /// Makes `path` hold `payload`, with `permissions`. `old` is what is there, with its SHA-1.
-    /// Honours the task's `backup`, `validate` and `unsafe_writes`, and returns the backup's path.
+    /// Honours the task's `backup`, `validate` and `unsafe_writes`.
     pub async fn put(
         &self,
         path: &Path,
         old: Option<&Stat>,
         payload: &Payload,
         permissions: &Permissions,
-    ) -> Result<Option<PathBuf>, Failure> {
+    ) -> Result<Placed, Failure> {
         match old {
             Some(old) if old.checksum.as_ref() == Some(&payload.checksum) => {
-                self.enforce(path, old, permissions).await.map(|()| None)
+                self.enforce(path, old, permissions).await.map(|()| Placed::default())
             }
             _ => self.replace(path, old, payload, permissions).await,
         }
@@ -44,14 +52,14 @@ impl Disk<'_> {
         old: Option<&Stat>,
         payload: &Payload,
         permissions: &Permissions,
-    ) -> Result<Option<PathBuf>, Failure> {
+    ) -> Result<Placed, Failure> {
         if old.is_some_and(|old| old.kind == FileKind::Directory) {
             return Err(Failure::new(format!("{} is a directory", path.display())));
         }
         let diff = self.content_diff(path, old, payload).await?;
         let attributes = &permissions.for_file(old);
         let validator = self.call.args.text("validate").filter(|command| !command.is_empty());
-        let backup = match payload.content().filter(|_| validator.is_none()) {
+        let placed = match payload.content().filter(|_| validator.is_none()) {
             Some(content) => self.install(path, old, content, attributes).await?,
             None => {
                 // Staging beside the file saves a copy, but a validator must not meet strays in its own folders.
@@ -64,7 +72,7 @@ impl Disk<'_> {
                     }
                     self.install(path, old, Content::Staged(staged), attributes).await
                 };
-                self.with_scratch(scratch, work).await?.flatten()
+                self.with_scratch(scratch, work).await?.unwrap_or_default()
             }
         };
         self.call.apply(Change { writes: Vec::new(), diff }).await?;
@@ -72,7 +80,7 @@ impl Disk<'_> {
             labels::follow_policy(self, path).await?;
         }
         labels::enforce(self, path).await?;
-        Ok(backup)
+        Ok(placed)
     }
 
     async fn install(
@@ -81,14 +89,14 @@ impl Disk<'_> {
         old: Option<&Stat>,
         content: Content,
         attributes: &Attributes,
-    ) -> Result<Option<PathBuf>, Failure> {
+    ) -> Result<Placed, Failure> {
         let backup = self.back_up(path, old).await?;
         let in_place = self.call.args.flag("unsafe_writes").then(|| content.clone());
         let write = Write::File { path: path.into(), content, attributes: attributes.clone() };
         // What a new file's label needs to know costs no round trip of its own here.
         let (written, _) =
             join(self.call.apply(write), OptionFuture::from(old.is_none().then(|| self.has_selinux()))).await;
-        match (written, in_place) {
+        let reply = match (written, in_place) {
             (Err(failure), Some(content)) if failure.kind == FailureKind::Failed && old.is_some() => {
                 let bytes = match content {
                     Content::Bytes(bytes) => bytes,
@@ -101,7 +109,7 @@ impl Disk<'_> {
             }
             (result, _) => result?,
         };
-        Ok(backup)
+        Ok(Placed { backup, written: if let Some(Reply::Stat(stat)) = reply { stat } else { None } })
     }
 
     /// Copies the file aside if the task says `backup`. The name has Ansible's shape, which clean-up tasks match.

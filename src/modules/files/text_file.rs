@@ -94,7 +94,7 @@ impl TextFile {
             let write = Write::Directory { path: folder_of(&self.path).into(), attributes: Default::default() };
             disk.call.apply(write).await?;
         }
-        disk.replace(&self.path, self.stat.as_ref(), &payload, permissions).await
+        disk.replace(&self.path, self.stat.as_ref(), &payload, permissions).await.map(|placed| placed.backup)
     }
 }
 

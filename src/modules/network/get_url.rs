@@ -149,7 +149,7 @@ pub(super) async fn save(disk: &Disk<'_>, source: &Path, dest: &Path) -> Result<
         disk.permissions(),
     )?;
     let new = new.ok_or_else(|| Failure::new(format!("Source {} does not exist", source.display())))?;
-    let backup = disk.put(&path, old.as_ref(), &Payload::from_host(source, &new)?, &permissions).await?;
+    let backup = disk.put(&path, old.as_ref(), &Payload::from_host(source, &new)?, &permissions).await?.backup;
     let mut values = map! {
         "src" => source,
         "dest" => dest,
