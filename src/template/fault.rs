@@ -23,6 +23,8 @@ const STACK_SEGMENT: usize = 8 << 20;
 pub enum Cause {
     Undefined,
     Failure,
+    /// Only Ansible's own filter or lookup can do what is asked.
+    Lacking,
     /// Never kept for later: carrying on after a cycle would take exponential time.
     Recursion,
 }
@@ -49,6 +51,14 @@ impl Fault {
 
     pub fn undefined(message: impl Into<String>) -> Self {
         Self { cause: Cause::Undefined, ..Self::new(message) }
+    }
+
+    pub fn lacking(reason: impl Into<String>) -> Self {
+        Self::new(reason).left_to_python()
+    }
+
+    pub fn left_to_python(self) -> Self {
+        Self { cause: Cause::Lacking, ..self }
     }
 
     pub fn no_variable(name: &str) -> Self {

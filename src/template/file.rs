@@ -19,7 +19,7 @@ use crate::source::{Origin, Source};
 use crate::value::{Date, Map, text_from_bytes};
 use crate::{files, map};
 
-pub fn render(scope: &Scope, path: &Path, options: &FileOptions) -> Result<Value> {
+pub fn render(scope: &Scope, path: &Path, include_path: &[PathBuf], options: &FileOptions) -> Result<Value> {
     let text = read(scope, path)?;
     let mut syntax = Syntax::default();
     for (name, value) in options.syntax.iter().filter(|(_, value)| !value.is_null()) {
@@ -34,7 +34,7 @@ pub fn render(scope: &Scope, path: &Path, options: &FileOptions) -> Result<Value
         variables.insert("ansible_managed", managed_notice(scope, &variables)?);
     }
     variables.update(&options.variables);
-    nested(|| machine::run(&program, &scope.with(variables), path.parent()))
+    nested(|| machine::run(&program, &scope.with(variables), Some(include_path)))
 }
 
 /// A controller file as text, decrypted if it is vaulted.
@@ -54,13 +54,12 @@ pub fn include_path(scope: &Scope, beside: Option<&Path>) -> Vec<PathBuf> {
 }
 
 /// Finds what `include`, `import` or `extends` names, and compiles it as its includer was.
-pub fn included(scope: &Scope, beside: Option<&Path>, name: &str, syntax: &Syntax, isolated: bool) -> Result<Found> {
-    let folders = include_path(scope, beside);
+pub fn included(scope: &Scope, folders: &[PathBuf], name: &str, syntax: &Syntax, isolated: bool) -> Result<Found> {
     // As in Jinja, a name cannot lead out of the search path.
     if name.split('/').any(|part| part == "..") {
         return Ok(Err(Vec::new()));
     }
-    Ok(match files::find(&folders, "templates", name.trim_start_matches('/')) {
+    Ok(match files::find(folders, "templates", name.trim_start_matches('/')) {
         Ok(path) => Ok(scope.engine().programs.included(&path, read(scope, &path)?, syntax.clone(), isolated)?),
         Err(tried) => Err(tried),
     })

@@ -102,8 +102,8 @@ impl Templar {
     pub fn render_file(&self, path: &Path, options: &FileOptions) -> Result<String, TemplateError> {
         // Lookups in the file also search beside it.
         let folders = file::include_path(&Scope::new(self.clone()), path.parent());
-        self.overlaid(Map::new(), Some(folders))
-            .in_scope(|scope| machine::as_text(&file::render(scope, path, options)?))
+        self.overlaid(Map::new(), Some(folders.clone()))
+            .in_scope(|scope| machine::as_text(&file::render(scope, path, &folders, options)?))
     }
 
     /// The items of `with_NAME: terms`. The terms come unrendered.

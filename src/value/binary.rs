@@ -38,6 +38,13 @@ fn escaped_byte(character: char) -> Option<u8> {
     u8::try_from(u32::from(character).checked_sub(ESCAPES)?).ok().filter(|byte| !byte.is_ascii())
 }
 
+/// The first 16 bytes as a UUID of this version.
+pub fn uuid(version: u8, bytes: &[u8]) -> String {
+    let mut bytes = bytes.to_vec();
+    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | version << 4, bytes[8] & 0x3f | 0x80);
+    [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&bytes[part])).join("-")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -60,6 +60,10 @@ impl Map {
         if !merge_hashes {
             return self.update(other);
         }
+        // Of two equal mappings, Ansible keeps the order of the second.
+        if self == other {
+            return self.clone_from(other);
+        }
         for (key, value) in other.iter() {
             match (self.entries_mut().entry(key.clone()).or_default(), value) {
                 (Value::Map(lower), Value::Map(higher)) => lower.combine(higher, true),

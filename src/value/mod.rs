@@ -13,7 +13,7 @@ mod waiting;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub use binary::{bytes_from_text, text_from_bytes};
+pub use binary::{bytes_from_text, text_from_bytes, uuid};
 pub use convert::to_value;
 pub use date::Date;
 pub use encoding::{Encoding, EncodingError};

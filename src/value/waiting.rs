@@ -4,7 +4,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-const SLOW_LOOKUPS: [&str; 3] = ["pipe", "lines", "url"];
+/// The file of `template` is read only later, and may hold any of the others.
+const SLOW_LOOKUPS: [&str; 4] = ["pipe", "lines", "url", "template"];
 
 static MAY_WAIT: AtomicBool = AtomicBool::new(false);
 

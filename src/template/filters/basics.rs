@@ -1,15 +1,13 @@
 //! Defaults, choices, types and time.
 
 use jiff::Timestamp;
-use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 
 use super::Filters;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, fault};
-use crate::template::object::{Python, Value, View, strftime};
+use crate::template::object::{Python, Value, View, parse_time, strftime};
 use crate::template::python::numbers::parse_float;
-use crate::value::Date;
 
 pub const FILTERS: Filters = &[
     ("default d", default),
@@ -68,18 +66,5 @@ fn format_time(format: &Value, args: Args) -> Result<Value> {
 
 fn to_datetime(text: &Value, args: Args) -> Result<Value> {
     let [format] = args.bind(["format"])?;
-    let (text, format) = (text.string()?, format.string_or("%Y-%m-%d %H:%M:%S")?);
-    // Python is looser about zones: `%z` takes `Z` and `+01:00`, and `%Z` a name that it then ignores.
-    let zone_name = ["UTC", "GMT"].into_iter().find(|name| text.contains(name)).unwrap_or("UTC");
-    let parse = |offset| strtime::parse(format.replace("%Z", zone_name).replace("%z", offset), text);
-    let time = parse("%z").or_else(|_| parse("%:z")).or_else(|_| parse("Z"));
-    let mut time = time.map_err(|_| Fault::new(format!("'{text}' does not match the format '{format}'")))?;
-    time.set_weekday(None);
-    time.set_year(time.year().or(Some(1900))).map_err(fault)?;
-    if time.day_of_year().is_none() {
-        time.set_month(time.month().or(Some(1))).and_then(|()| time.set_day(time.day().or(Some(1)))).map_err(fault)?;
-    }
-    let civil = time.to_datetime().map_err(fault)?;
-    let offset = time.offset().or(format.contains("%z").then_some(jiff::tz::Offset::UTC));
-    Ok(Value::from_object(Date { day: civil.date(), time: Some(civil.time()), offset }))
+    parse_time(text.string()?, &format.string_or("%Y-%m-%d %H:%M:%S")?)
 }

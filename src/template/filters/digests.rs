@@ -8,23 +8,26 @@ use md5::Md5;
 use sha1::Sha1;
 use sha2::Digest;
 
-use super::Filters;
+use super::{Filter, Filters};
+use crate::python::plugins::Kind;
 use crate::template::arguments::Args;
-use crate::template::fault::{Fault, Result, fail, fault};
+use crate::template::fault::{Cause, Fault, Result, fail, fault};
+use crate::template::foreign;
 use crate::template::object::{Python, Value, View};
 use crate::template::python::encodings;
+use crate::template::python::hand_over::hand_over;
 use crate::template::python::random::Random;
-use crate::value::{bytes_from_text, text_from_bytes};
+use crate::value::{bytes_from_text, text_from_bytes, uuid};
 use crate::vault::{self, Identity, Keyring};
 
 pub const FILTERS: Filters = &[
     ("b64encode", b64encode),
     ("b64decode", b64decode),
-    ("hash", |value, args| digest(value, &args.bind(["hashtype"])?[0].string_or("sha1")?)),
+    ("hash", |value, args| or_in_python("hash", hash, value, args)),
     ("sha1 checksum", |value, args| args.none(digest(value, "sha1")?)),
     ("md5", |value, args| args.none(digest(value, "md5")?)),
     ("to_uuid", to_uuid),
-    ("password_hash", password_hash),
+    ("password_hash", |value, args| or_in_python("password_hash", password_hash, value, args)),
     ("vault", encrypt),
     ("unvault", decrypt),
 ];
@@ -34,28 +37,41 @@ const BASE64: GeneralPurpose =
 const ANSIBLE_NAMESPACE: &str = "361E6D51-FAEC-444A-9079-341386DA8E2E";
 const SALT_ALPHABET: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./";
 
-fn bytes_of(value: &Value, encoding: &str) -> Result<Vec<u8>> {
+/// Ansible's filter has whatever further algorithms its Python has.
+fn or_in_python(name: &str, native: Filter, value: &Value, args: Args) -> Result<Value> {
+    match native(value, args.clone()) {
+        Err(lack) if lack.cause == Cause::Lacking => hand_over(lack, args.scope, || {
+            foreign::apply(Kind::Filter, &format!("ansible.builtin.{name}"), value, args)
+        }),
+        result => result,
+    }
+}
+
+fn bytes_of(value: &Value) -> Result<Vec<u8>> {
     match value.view() {
         View::Bytes(bytes) => Ok(bytes.to_vec()),
-        _ => encodings::encode(&value.text()?, encoding),
+        _ => Ok(bytes_from_text(&value.text()?)),
     }
 }
 
 fn b64encode(value: &Value, args: Args) -> Result<Value> {
-    let [encoding, url_safe] = args.bind(["encoding", "urlsafe"])?;
-    let text = BASE64.encode(bytes_of(value, &encoding.string_or("utf-8")?)?);
+    let (scope, [encoding, url_safe]) = (args.scope, args.bind(["encoding", "urlsafe"])?);
+    let text = BASE64.encode(match value.view() {
+        View::Bytes(bytes) => bytes.to_vec(),
+        _ => encodings::encode(scope, &value.text()?, &encoding.string_or("utf-8")?)?,
+    });
     Ok(if url_safe.flag() { text.replace('+', "-").replace('/', "_") } else { text }.into())
 }
 
 /// As in Python, whatever is outside the alphabet is passed over, and so is surplus padding.
 fn b64decode(value: &Value, args: Args) -> Result<Value> {
-    let [encoding, url_safe] = args.bind(["encoding", "urlsafe"])?;
+    let (scope, [encoding, url_safe]) = (args.scope, args.bind(["encoding", "urlsafe"])?);
     let text = if url_safe.flag() { value.text()?.replace('-', "+").replace('_', "/") } else { value.text()? };
     let symbols: String = text.chars().filter(|it| it.is_ascii_alphanumeric() || "+/=".contains(*it)).collect();
     let needed = symbols.find('=').unwrap_or(symbols.len()).next_multiple_of(4);
     let bytes = BASE64.decode(symbols.get(..needed).unwrap_or(&symbols));
     let bytes = bytes.map_err(|_| Fault::new("the text is not Base64, or its padding is wrong"))?;
-    Ok(encodings::decode(&bytes, &encoding.string_or("utf-8")?)?.into())
+    Ok(encodings::decode(scope, &bytes, &encoding.string_or("utf-8")?)?.into())
 }
 
 type Hash = fn(&[u8]) -> String;
@@ -81,13 +97,18 @@ fn hex_digest<D: Digest>(bytes: &[u8]) -> String {
     hex::encode(D::digest(bytes))
 }
 
+fn hash(value: &Value, args: Args) -> Result<Value> {
+    digest(value, &args.bind(["hashtype"])?[0].string_or("sha1")?)
+}
+
 fn digest(value: &Value, algorithm: &str) -> Result<Value> {
     let wanted = algorithm.to_lowercase();
     let is_it = |name: &str| name == wanted.replace('-', "_") || name == wanted.replace('-', "");
     match HASHES.iter().find(|(name, _)| is_it(name)) {
-        Some((_, hash)) => Ok(hash(&bytes_of(value, "utf-8")?).into()),
+        Some((_, hash)) => Ok(hash(&bytes_of(value)?).into()),
         None => {
-            fail!("'{algorithm}' is not one of {}", Vec::from_iter(HASHES.iter().map(|(name, _)| *name)).join(", "))
+            let native = Vec::from_iter(HASHES.iter().map(|(name, _)| *name)).join(", ");
+            Err(Fault::lacking(format!("'{algorithm}' is not one of {native}")))
         }
     }
 }
@@ -99,9 +120,7 @@ fn to_uuid(value: &Value, args: Args) -> Result<Value> {
     let Some(seed) = hex::decode(namespace.replace('-', "")).ok().filter(|bytes| bytes.len() == 16) else {
         fail!("the namespace '{namespace}' is not a UUID");
     };
-    let mut hash = Sha1::digest([seed, bytes_of(value, "utf-8")?].concat());
-    (hash[6], hash[8]) = (hash[6] & 0x0f | 0x50, hash[8] & 0x3f | 0x80);
-    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&hash[part])).join("-").into())
+    Ok(uuid(5, &Sha1::digest([seed, bytes_of(value)?].concat())).into())
 }
 
 fn password_hash(password: &Value, args: Args) -> Result<Value> {
@@ -127,7 +146,7 @@ impl Crypt {
             "sha256" => Self::Sha256,
             "sha512" => Self::Sha512,
             "bcrypt" | "blowfish" => Self::Bcrypt,
-            _ => fail!("'{name}' is not one of md5, sha256, sha512, bcrypt"),
+            _ => return Err(Fault::lacking(format!("'{name}' is not one of md5, sha256, sha512, bcrypt"))),
         })
     }
 

@@ -9,7 +9,7 @@ use crate::template::python::compare::{self, Set};
 use crate::template::python::{access, arithmetic};
 
 pub const FILTERS: Filters = &[
-    ("length count", |value, args| args.none(value.length()?)),
+    ("length count", length),
     ("list", to_list),
     ("first", |value, args| args.none(end(value, false)?)),
     ("last", |value, args| args.none(end(value, true)?)),
@@ -27,6 +27,14 @@ pub const FILTERS: Filters = &[
 ];
 
 pub const COMMUNITY_FILTERS: Filters = &[("version_sort", version_sort)];
+
+fn length(value: &Value, args: Args) -> Result<Value> {
+    match value.view() {
+        // Jinja's `loop`.
+        View::Other if !value.get_attr("revindex0")?.is_undefined() => args.none(value.get_attr("length")?),
+        _ => args.none(value.length()?),
+    }
+}
 
 fn to_list(value: &Value, args: Args) -> Result<Value> {
     let items = value.lazy_items()?.into_iter().map(|item| args.scope.key_as_value(item));

@@ -1,14 +1,16 @@
-//! Lookups into the settings that Quorate has, and into the collections that they lead to.
+//! Lookups into the settings, and into the collections that they lead to.
 
 use super::{flag, for_each_term, settings};
+use crate::python::runtime;
 use crate::settings::Config;
 use crate::source::Diagnostic;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
 use crate::template::file::playbook_dir;
 use crate::template::object::{Value, tuple};
+use crate::template::scope::Scope;
 use crate::template::table::short_name;
-use crate::yaml;
+use crate::{foresight, yaml};
 
 pub fn config(mut args: Args) -> Result<Vec<Value>> {
     let (scope, on_missing) = (args.scope, args.take("on_missing").choice(&["error", "warn", "skip"])?);
@@ -22,19 +24,23 @@ pub fn config(mut args: Args) -> Result<Vec<Value>> {
     for_each_term(terms, |name| {
         let missing = || {
             let known = settings::names().filter_map(|known| known.strip_prefix(&plugin));
-            Fault::from(Diagnostic::new(format!("Quorate has no setting '{name}'")).suggest(name, known))
+            let error = Diagnostic::new(format!("'{name}' is not one of the settings that are known natively"));
+            Fault::from(error.suggest(name, known)).left_to_python()
         };
         match (settings::find(&config, &format!("{plugin}{name}"))?, on_missing) {
             (Some((value, origin)), _) if show_origin => {
                 return Ok(vec![tuple([scope.import(&value)?, origin.into()])]);
             }
             (Some((value, _)), _) => return Ok(vec![scope.import(&value)?]),
-            (None, "error") => return Err(missing()),
-            (None, "warn") => crate::warn_user!("{}", missing()),
-            (None, _) => {}
+            (None, "warn" | "skip") if lacks_python(scope) => crate::warn_user!("{}", missing()),
+            (None, _) => return Err(missing()),
         }
         Ok(Vec::new())
     })
+}
+
+fn lacks_python(scope: &Scope) -> bool {
+    !foresight::is_rehearsal() && runtime::find(&scope.engine().settings).is_err()
 }
 
 pub fn collection_version(mut args: Args) -> Result<Vec<Value>> {

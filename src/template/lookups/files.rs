@@ -14,12 +14,17 @@ use crate::template::scope::Scope;
 use crate::template::{FileOptions, file};
 
 pub fn find(scope: &Scope, subfolder: &str, name: &str) -> Result<PathBuf> {
-    files::find(&file::include_path(scope, None), subfolder, name).map(|path| files::normalize(&path)).map_err(
-        |tried| {
-            let tried: Vec<_> = tried.iter().map(|path| path.display().to_string()).collect();
-            Fault::new(format!("there is no file '{name}'; looked for: {}", tried.join(", ")))
-        },
-    )
+    // In a role, Ansible tries `tasks` before a folder directly inside it.
+    let is_in_role = scope.variables().get("role_path").is_some();
+    let with_tasks = |folder: PathBuf| {
+        let tasks = folder.parent().filter(|parent| is_in_role && parent.ends_with("tasks")).map(Path::to_owned);
+        tasks.into_iter().chain([folder])
+    };
+    let folders = Vec::from_iter(file::include_path(scope, None).into_iter().flat_map(with_tasks));
+    files::find(&folders, subfolder, name).map(|path| files::normalize(&path)).map_err(|tried| {
+        let tried: Vec<_> = tried.iter().map(|path| path.display().to_string()).collect();
+        Fault::new(format!("there is no file '{name}'; looked for: {}", tried.join(", ")))
+    })
 }
 
 pub fn read(scope: &Scope, name: &str) -> Result<String> {
@@ -56,7 +61,10 @@ pub fn template(mut args: Args) -> Result<Vec<Value>> {
     for_each_term(args, |name| {
         let mut options = options.clone();
         options.variables.entries_mut().entry("template_path".into()).or_insert(name.into());
-        Ok(vec![file::render(scope, &find(scope, "templates", name)?, &options)?])
+        let path = find(scope, "templates", name)?;
+        // Unlike the module, the lookup seeks a template's includes beside it first.
+        let includes = path.parent().map(Path::to_owned).into_iter().chain(file::include_path(scope, None));
+        Ok(vec![file::render(scope, &path, &Vec::from_iter(includes), &options)?])
     })
 }
 

@@ -17,6 +17,7 @@ use super::arguments::Args;
 use super::fault::{Cause, Fault, Result, fail};
 use super::foreign;
 use super::object::{Data, Python, Sentinel, Value, View, list};
+use super::python::hand_over::hand_over;
 use super::scope::Scope;
 use super::table::{Table, short_name};
 
@@ -112,7 +113,13 @@ fn run(name: &str, native: Option<Lookup>, args: Args) -> Result<Vec<Value>> {
     };
     let takes_undefined = matches!(short_name(name), "first_found" | "vars" | "env");
     let args = if takes_undefined { Ok(args) } else { args.usable() };
-    args.and_then(lookup).map_err(|fault| fault.inside("lookup", name))
+    let found = args.and_then(|args| match lookup(args.clone()) {
+        Err(lack) if lack.cause == Cause::Lacking => {
+            hand_over(lack, args.scope, || foreign::look_up(&format!("ansible.builtin.{}", short_name(name)), args))
+        }
+        found => found,
+    });
+    found.map_err(|fault| fault.inside("lookup", name))
 }
 
 /// Runs `each` on every term, which must be text. Ansible passes over options that are left.

@@ -47,10 +47,18 @@ pub fn pipe(args: Args) -> Result<Vec<Value>> {
 
 pub fn lines(args: Args) -> Result<Vec<Value>> {
     let scope = args.scope;
-    for_each_term(args, |command| Ok(output_of(scope, command)?.lines().map(Value::from).collect()))
+    for_each_term(args, |command| {
+        let text = output_of(scope, command)?.replace("\r\n", "\n");
+        Ok(text.split_terminator(['\n', '\r']).map(Value::from).collect())
+    })
 }
 
 pub fn url(mut args: Args) -> Result<Vec<Value>> {
+    for name in ["ciphers", "unix_socket", "use_gssapi"] {
+        if args.take(name).flag() {
+            return Err(Fault::lacking(format!("'{name}' is not one of its native options")));
+        }
+    }
     let (split_lines, request) = (flag(&mut args, "split_lines", true)?, request_from(&mut args)?);
     let has_login = request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(AUTHORIZATION));
     let netrc = if flag(&mut args, "use_netrc", true)? && !has_login { read_netrc()? } else { String::new() };

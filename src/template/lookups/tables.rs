@@ -12,7 +12,7 @@ use crate::value::bytes_from_text;
 
 fn read(options: &mut Args, default_name: &str) -> Result<String> {
     let text = files::read(options.scope, &options.take("file").string_or(default_name)?)?;
-    encodings::decode(&bytes_from_text(&text), &options.take("encoding").string_or("utf-8")?)
+    encodings::decode(options.scope, &bytes_from_text(&text), &options.take("encoding").string_or("utf-8")?)
 }
 
 pub fn ini(args: Args) -> Result<Vec<Value>> {

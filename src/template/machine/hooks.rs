@@ -199,7 +199,8 @@ fn locate(run: &Run, names: &Value, isolated: bool, optional: bool) -> Result<Va
     super::reuse::note_unsteady();
     let mut tried = Vec::new();
     for name in if names.as_list().is_some() { names.items()? } else { vec![names.clone()] } {
-        match file::included(&run.scope, run.folder.as_deref(), name.string()?, &run.program.syntax, isolated)? {
+        let folders = run.include_path.clone().unwrap_or_else(|| file::include_path(&run.scope, None));
+        match file::included(&run.scope, &folders, name.string()?, &run.program.syntax, isolated)? {
             Ok(program) => return Ok(program.name.as_str().into()),
             Err(places) => tried.extend(places.iter().map(|place| place.display().to_string())),
         }

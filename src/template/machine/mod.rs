@@ -6,7 +6,7 @@ pub mod reuse;
 
 use std::collections::HashMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use hooks::{CALL, environment};
@@ -31,20 +31,20 @@ const RECURSION_STACK: usize = 16 << 20;
 struct Run {
     scope: Scope,
     program: Arc<Program>,
-    /// The folder of the template's file.
-    folder: Option<PathBuf>,
+    /// Where its includes are sought, if it is a file.
+    include_path: Option<Vec<PathBuf>>,
     /// A variable is rendered once per run, so that `list.append(1)` is seen by the next line.
     variables: Mutex<HashMap<String, Value>>,
     output: Mutex<Output>,
 }
 
 /// The template's value: what it put out if that was one thing, and text otherwise.
-pub fn run(program: &Arc<Program>, scope: &Scope, folder: Option<&Path>) -> Result<Value> {
+pub fn run(program: &Arc<Program>, scope: &Scope, include_path: Option<&[PathBuf]>) -> Result<Value> {
     let value = match &program.variable {
         Some(name) => resolve(scope, name)?.usable()?.clone(),
         None => {
             let stack = if program.recurses { RECURSION_STACK } else { 0 };
-            let render = |scope: &Scope| with_stack(stack, || execute(program, scope, folder));
+            let render = |scope: &Scope| with_stack(stack, || execute(program, scope, include_path));
             program.results.as_ref().map_or_else(|| render(scope), |results| results.reuse_or(scope, render))?
         }
     };
@@ -53,12 +53,12 @@ pub fn run(program: &Arc<Program>, scope: &Scope, folder: Option<&Path>) -> Resu
     Ok(if lost == 0 { value } else { (text.to_owned() + &program.syntax.newline.repeat(lost)).into() })
 }
 
-fn execute(program: &Arc<Program>, scope: &Scope, folder: Option<&Path>) -> Result<Value> {
+fn execute(program: &Arc<Program>, scope: &Scope, include_path: Option<&[PathBuf]>) -> Result<Value> {
     let programs = &scope.engine().programs;
     let run = Arc::new(Run {
         scope: scope.clone(),
         program: program.clone(),
-        folder: folder.map(Path::to_owned),
+        include_path: include_path.map(Vec::from),
         variables: Mutex::default(),
         output: Mutex::default(),
     });

@@ -1,9 +1,10 @@
 //! What a template puts out. It is collected here, not by minijinja, so that a lone value keeps its type.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::template::fault::{Result, bounded_text};
-use crate::template::object::{Flavor, Python, Sentinel, Value, View, export};
+use crate::template::object::{Dict, Flavor, List, Python, Sentinel, Value, View, export};
 use crate::value::text_from_bytes;
 
 #[derive(Default)]
@@ -11,7 +12,40 @@ enum Collected {
     #[default]
     Nothing,
     One(Value),
-    Text(String),
+    Text(Text),
+}
+
+#[derive(Default)]
+struct Text {
+    all: String,
+    /// The lists and dictionaries in it. As in Ansible, it shows them as they are at the end.
+    live: Vec<(Range<usize>, Value)>,
+}
+
+impl Text {
+    fn push(&mut self, value: &Value) -> Result<()> {
+        let piece = value.as_str().map_or_else(|| as_text(value).map(Cow::Owned), |piece| Ok(piece.into()))?;
+        let place = self.all.len()..self.all.len() + piece.len();
+        bounded_text(place.end)?;
+        self.all.push_str(&piece);
+        if matches!(value.view(), View::List(_) | View::Dict(_)) {
+            self.live.push((place, value.clone()));
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<String> {
+        if self.live.is_empty() {
+            return Ok(self.all);
+        }
+        let (mut text, mut copied) = (String::new(), 0);
+        for (place, value) in self.live {
+            text.extend([&self.all[copied..place.start], &as_text(&value)?]);
+            bounded_text(text.len())?;
+            copied = place.end;
+        }
+        Ok(text + &self.all[copied..])
+    }
 }
 
 #[derive(Default)]
@@ -23,20 +57,23 @@ pub struct Output {
 
 impl Output {
     pub fn push(&mut self, value: &Value) -> Result<()> {
-        if matches!(value.usable()?.view(), View::None) {
-            return Ok(());
-        }
-        let mut text = match std::mem::take(&mut self.current) {
+        let value = match value.usable()?.view() {
+            View::None => return Ok(()),
+            // Ansible copies those that the template has made itself.
+            View::List(list) if list.is_literal => &List::literal(list.lazy_items()?),
+            View::Dict(dict) if dict.is_literal => &Dict::literal(dict.lazy_entries()?),
+            _ => value,
+        };
+        let mut text = Text::default();
+        match std::mem::take(&mut self.current) {
             Collected::Nothing => {
                 self.current = Collected::One(value.clone());
                 return Ok(());
             }
-            Collected::One(first) => as_text(&first)?,
-            Collected::Text(text) => text,
-        };
-        let piece = value.as_str().map_or_else(|| as_text(value).map(Cow::Owned), |piece| Ok(piece.into()))?;
-        bounded_text(text.len() + piece.len())?;
-        text.push_str(&piece);
+            Collected::One(first) => text.push(&first)?,
+            Collected::Text(earlier) => text = earlier,
+        }
+        text.push(value)?;
         self.current = Collected::Text(text);
         Ok(())
     }
@@ -50,7 +87,7 @@ impl Output {
         match std::mem::replace(&mut self.current, outer) {
             Collected::Nothing => ().into(),
             Collected::One(value) => value,
-            Collected::Text(text) => text.into(),
+            Collected::Text(text) => text.finish().map_or_else(Value::from_object, Value::from),
         }
     }
 

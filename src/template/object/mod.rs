@@ -18,7 +18,7 @@ pub use keys::{key_from_template, template_in_key};
 pub use list::{Flavor, List, list, tuple};
 pub use minijinja::Value;
 use minijinja::value::{Object, ObjectRepr, ValueKind};
-pub use time::{Interval, date_attribute, date_method, instant, strftime};
+pub use time::{Interval, date_attribute, date_method, instant, parse_time, strftime};
 
 use super::fault::{Fault, Result, fail};
 use crate::value::Date;

@@ -40,7 +40,7 @@ pub fn own_attribute(value: &Value, name: &str) -> Result<Option<Value>> {
             _ if ["cycle", "changed"].contains(&name) && !value.get_attr("index0")?.is_undefined() => {
                 Some(Value::from_object(Bound { receiver: value.clone(), name: name.to_owned() }))
             }
-            _ => None,
+            _ => method(value, name),
         },
         _ => method(value, name),
     })

@@ -42,6 +42,13 @@ pub fn apply(left: &Value, operator: &str, right: &Value) -> Result<Value> {
             let sum = if operator == "+" { a.0.checked_add(b.0) } else { a.0.checked_sub(b.0) };
             Value::from_object(Interval(sum.ok_or_else(overflow)?))
         }
+        (View::Interval(a), "/" | "//", View::Interval(b)) => integers(a.0.as_micros(), operator, b.0.as_micros())?,
+        (Int(_) | Float(_), "*", View::Interval(_)) => apply(right, operator, left)?,
+        (View::Interval(a), "*" | "/" | "//", Int(_) | Float(_)) => {
+            let micros = floats(a.0.as_micros() as f64, operator, right.number()?)?.round_ties_even();
+            let fits = micros.abs() < i64::MAX as f64;
+            Value::from_object(Interval(fits.then(|| SignedDuration::from_micros(micros as i64)).ok_or_else(overflow)?))
+        }
         _ => fail!("unsupported operand types for {operator}: '{}' and '{}'", left.type_name(), right.type_name()),
     })
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use minijinja::value::{Object, ObjectRepr};
 
+use super::hand_over::call_method;
 use super::{compare, encodings, strings};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
@@ -53,7 +54,29 @@ impl Object for Bound {
     }
 }
 
+/// The rare methods of each type, which are left to Python. None of them changes its receiver.
+const IN_PYTHON: &[(&str, &str)] = &[
+    ("int", "as_integer_ratio bit_count conjugate from_bytes is_integer to_bytes"),
+    ("float", "as_integer_ratio conjugate fromhex hex"),
+    ("date", "ctime fromisocalendar fromisoformat fromordinal toordinal"),
+    ("datetime", "ctime dst fromisocalendar fromisoformat fromordinal time timetz toordinal tzname utcoffset"),
+    (
+        "bytes",
+        "capitalize center count endswith expandtabs find fromhex index isalnum isalpha isascii isdigit islower \
+        isspace istitle isupper join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind \
+        rindex rjust rpartition rsplit rstrip split splitlines startswith strip swapcase title translate upper zfill",
+    ),
+];
+
 pub fn method(value: &Value, name: &str) -> Option<Value> {
+    native_method(value, name).or_else(|| {
+        let (_, names) = IN_PYTHON.iter().find(|(kind, _)| *kind == value.type_name())?;
+        let (name, receiver) = (names.split(' ').find(|own| *own == name)?, value.clone());
+        Some(Function::value(name, move |args| call_method(&receiver, name, args.usable()?)))
+    })
+}
+
+fn native_method(value: &Value, name: &str) -> Option<Value> {
     macro_rules! bind {
         ($method:expr, $kind:ident) => {{
             let (method, receiver) = ($method?, value.clone());
@@ -77,6 +100,9 @@ pub fn method(value: &Value, name: &str) -> Option<Value> {
         View::Float(number) if name == "is_integer" => {
             Some(Function::value(name, move |args| args.none(number.fract() == 0.0)))
         }
+        View::Other if name == "fromkeys" && value.downcast_object_ref::<Function>()?.name == "dict" => {
+            native_method(&dict(Entries::new()), name)
+        }
         View::Int(number) if name == "bit_length" => {
             Some(Function::value(name, move |args| args.none(128 - number.unsigned_abs().leading_zeros())))
         }
@@ -86,11 +112,11 @@ pub fn method(value: &Value, name: &str) -> Option<Value> {
 
 fn bytes_method(name: &str) -> Option<Method<[u8]>> {
     Some(match name {
-        "decode" => |bytes, args| {
-            let [encoding, _] = args.bind(["encoding", "errors"])?;
-            Ok(encodings::decode(bytes, &encoding.string_or("utf-8")?)?.into())
+        "decode" => encodings::decode_method,
+        "hex" => |bytes, args| match args.positional.len() + args.named.len() {
+            0 => Ok(hex::encode(bytes).into()),
+            _ => call_method(&Value::from_bytes(bytes.to_vec()), "hex", args),
         },
-        "hex" => |bytes, args| args.none(hex::encode(bytes)),
         _ => return None,
     })
 }

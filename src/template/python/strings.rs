@@ -1,9 +1,8 @@
 //! The methods of Python's `str`.
 
 use super::access::positions;
-use super::encodings::encode;
-use super::format;
 use super::methods::Method;
+use super::{encodings, format, translation};
 use crate::template::arguments::{Arg, Args};
 use crate::template::fault::{Fault, Result, bounded, bounded_text, fail, joined};
 use crate::template::object::{Python, Value, list, tuple};
@@ -44,10 +43,14 @@ pub fn method(name: &str) -> Option<Method<str>> {
         "zfill" => zero_fill,
         "expandtabs" => expand_tabs,
         "format" => |text, args| Ok(format::braces(text, &args)?.into()),
-        "encode" => |text, args| {
-            let [encoding, _] = args.bind(["encoding", "errors"])?;
-            Ok(Value::from_bytes(encode(text, &encoding.string_or("utf-8")?)?))
+        "format_map" => |text, args| {
+            let (scope, entries) = (args.scope, args.one("mapping")?.mapping()?.lazy_entries()?);
+            let named = entries.into_iter().filter_map(|(key, value)| Some((key.as_str()?.to_owned(), value)));
+            Ok(format::braces(text, &Args { scope, positional: Vec::new(), named: named.collect() })?.into())
         },
+        "maketrans" => |_, args| translation::table(args),
+        "translate" => translation::translate,
+        "encode" => encodings::encode_method,
         "isdigit" | "isdecimal" | "isnumeric" => |text, args| args.none(consists_of(text, char::is_numeric)),
         "isalpha" => |text, args| args.none(consists_of(text, char::is_alphabetic)),
         "isalnum" => |text, args| args.none(consists_of(text, char::is_alphanumeric)),

@@ -108,6 +108,13 @@ def look_up(name: str, arguments: list[Any], options: dict[str, Any], folder: st
     return [found] if isinstance(found, str | bytes | dict) or not hasattr(found, "__iter__") else list(found)
 
 
+def call_method(receiver: Any, name: str, arguments: list[Any], options: dict[str, Any]) -> Any:
+    try:
+        return getattr(receiver, name)(*arguments, **options)
+    except Exception as error:
+        raise AnsibleError(str(error)) from None
+
+
 def _refuse_undefined(*values: Any) -> None:
     for value in values:
         if isinstance(value, Undefined):
