@@ -25,6 +25,12 @@ pub fn ask(question: &str) -> io::Result<String> {
     read_line(&mut input, None)
 }
 
+/// As [`ask`], from standard input even if there is a terminal.
+pub fn ask_pipe(question: &str) -> io::Result<String> {
+    writeln!(io::stderr(), "{question}")?;
+    read_line(&mut standard_input()?, None)
+}
+
 /// As [`ask`], without showing the answer.
 pub fn ask_secret(question: &str) -> io::Result<String> {
     let mut input = input()?;
@@ -54,7 +60,11 @@ pub fn interrupt() {
 
 /// The terminal, even when standard input is a pipe; without a terminal, standard input.
 fn input() -> io::Result<File> {
-    File::open("/dev/tty").or_else(|_| io::stdin().as_fd().try_clone_to_owned().map(File::from))
+    File::open("/dev/tty").or_else(|_| standard_input())
+}
+
+fn standard_input() -> io::Result<File> {
+    io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }
 
 /// Reads byte by byte, to leave the next answer in the pipe.

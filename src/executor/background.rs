@@ -1,5 +1,6 @@
 //! `async` and `poll`. A command or a Python module is detached on its host, so it outlives the connection and the run.
-//! Any other module runs on the controller, and so is a job of the [keeper](super::keeper).
+//! Any other module runs on the controller. With `poll: 0`, Ansible's takes its place where that can run, and elsewhere
+//! it is a job of the [keeper](super::keeper).
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -61,12 +62,13 @@ async fn start_and_poll(
 ) -> Result<TaskResult, Failure> {
     let host = site.bare_host().await?;
     let job = Job::new(host.observer(), site.templar()).await?;
-    if module.needs_python(arguments) {
+    let is_command = matches!(module.short_name(), "command" | "shell");
+    if module.needs_python(arguments) || poll.is_zero() && !is_command && site.has_python_twin(module).await {
         let started = TaskResult::from(site.call_foreign(module, arguments, Some((job.clone(), lifetime))).await);
         if !started.values.contains("ansible_job_id") {
             return Ok(started);
         }
-    } else if matches!(module.short_name(), "command" | "shell") {
+    } else if is_command {
         host.write(job.make_folder()).await?;
         let detacher =
             Arc::new(Detacher { host: host.clone(), job: job.clone(), lifetime, detached: AtomicBool::new(false) });

@@ -1,6 +1,7 @@
 //! What lasts for the whole run.
 
 use std::collections::HashSet;
+use std::io::IsTerminal;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -13,15 +14,15 @@ use super::sight::Sight;
 use super::{Run, Status};
 use crate::foresight::{self, Disturbance};
 use crate::host::Pool;
-use crate::interrupt;
 use crate::inventory::HostName;
 use crate::plan::Plan;
 use crate::playbook::Loader;
 use crate::python::modules::{Catalog, Interpreters};
-use crate::report::{Event, Recap, Reporter, Tally};
+use crate::report::{Event, Recap, Reporter, Tally, inert};
 use crate::settings::Settings;
 use crate::source::Diagnostic;
 use crate::vars::Store;
+use crate::{interrupt, prompt, secrets};
 
 pub struct Context {
     pub settings: Arc<Settings>,
@@ -146,12 +147,19 @@ impl Context {
 
     /// After an interruption the answer is empty, and nothing will act on it.
     pub async fn ask(&self, question: &str, echo: bool) -> Option<String> {
-        let _disturbance = Disturbance::begin();
         let (reporter, question) = (self.reporter.clone(), question.to_owned());
-        let asking = async { tokio::task::spawn_blocking(move || reporter.ask(&question, echo)).await.ok()? };
-        let answer = interrupt::at_once(asking).await.flatten();
-        answer.iter().filter(|_| !echo).for_each(|answer| crate::secrets::conceal(answer));
-        if interrupt::is_asked() { Some(String::new()) } else { answer }
+        let answer = wait_for_answer(move || reporter.ask(&question, echo)).await;
+        answer.iter().filter(|_| !echo).for_each(|answer| secrets::conceal(answer));
+        answer
+    }
+
+    /// For the debugger and `--step`. As in Ansible, only their answers may come through a pipe.
+    pub async fn ask_for_command(&self, question: &str) -> Option<String> {
+        if std::io::stdin().is_terminal() {
+            return self.ask(question, true).await;
+        }
+        let question = inert(&secrets::mask(question));
+        wait_for_answer(move || prompt::ask_pipe(&question).ok()).await
     }
 
     pub async fn close(&self) {
@@ -168,4 +176,10 @@ impl Context {
         jobs_left.iter().for_each(AbortHandle::abort);
         self.pool.close().await;
     }
+}
+
+async fn wait_for_answer(ask: impl FnOnce() -> Option<String> + Send + 'static) -> Option<String> {
+    let _disturbance = Disturbance::begin();
+    let answer = interrupt::at_once(async { tokio::task::spawn_blocking(ask).await.ok()? }).await.flatten();
+    if interrupt::is_asked() { Some(String::new()) } else { answer }
 }

@@ -20,7 +20,7 @@ const HELP: &str = "\
 p EXPRESSION                 print task, task.args, task_vars['name'], host, result or any variable
 task.args['name'] = VALUE    change an argument
 del task.args['name']        take an argument away
-task_vars['name'] = VALUE    change a variable, for this task on this host
+task_vars['name'] = VALUE    change a variable, for this task on this host; then use update_task
 u, update_task               render the arguments afresh, dropping the changes to them
 r, redo                      run the task again
 c, continue                  go on with this result
@@ -97,8 +97,9 @@ impl Session<'_, '_> {
         let stop = |diagnostic| Fatal { diagnostic, status: Status::Interrupted };
         let mut answer = String::new();
         loop {
-            let Some(line) = context.ask(&format!("{answer}{prompt}"), true).await else {
-                let error = self.errand.task().origin.error("the debugger needs a terminal to ask on");
+            let Some(line) = context.ask_for_command(&format!("{answer}{prompt}")).await else {
+                let error =
+                    self.errand.task().origin.error("the debugger needs a terminal, or commands on standard input");
                 return Err(stop(error.help("give the task `debugger: never` to run it unattended")));
             };
             let outcome = match line.trim().split_once(' ').unwrap_or((line.trim(), "")) {
@@ -112,14 +113,13 @@ impl Session<'_, '_> {
                     self.arguments = Map::new();
                     self.apply_changes().map(|()| None)
                 }
-                ("p" | "pprint", "task") => Ok(Some(format!("TASK: {}", self.errand.assignment.heading.title))),
-                ("p" | "pprint", expression) => self.evaluate(expression, true).map(|value| Some(shown(&value))),
+                ("p" | "pprint", expression) => self.show(expression),
                 ("del", target) => self.assign(target, None).map(|()| None),
                 _ => match line.split_once('=') {
-                    Some((target, value)) => {
+                    Some((target, value)) if target.trim_end().ends_with(']') && !value.starts_with('=') => {
                         self.evaluate(value, false).and_then(|value| self.assign(target, Some(value))).map(|()| None)
                     }
-                    None => Err(Diagnostic::new("this is no command; 'help' lists them")),
+                    _ => self.show(line.trim().strip_prefix("print").filter(|it| it.starts_with('(')).unwrap_or(&line)),
                 },
             };
             answer = outcome
@@ -127,6 +127,13 @@ impl Session<'_, '_> {
                 .map(|text| text + "\n")
                 .unwrap_or_default();
         }
+    }
+
+    fn show(&self, expression: &str) -> Result<Option<String>, Diagnostic> {
+        Ok(Some(match expression.trim() {
+            "task" => format!("TASK: {}", self.errand.assignment.heading.title),
+            _ => shown(&self.evaluate(expression, true).map_err(|error| error.help("'help' lists the commands"))?),
+        }))
     }
 
     /// Gives this host a task of its own.
@@ -142,32 +149,35 @@ impl Session<'_, '_> {
         Ok(())
     }
 
+    fn rendered_arguments(&self) -> Result<Map, Diagnostic> {
+        Ok(arguments::render(&self.errand.assignment, &self.errand.first_turn()?.templar)?.1)
+    }
+
     /// Those that cannot be rendered, as in a loop, are given as they were written.
-    fn shown_arguments(&self) -> Result<Map, Diagnostic> {
-        let rendered = arguments::render(&self.errand.assignment, &self.errand.first_turn()?.templar);
-        Ok(match (rendered, &self.errand.task().action) {
-            (Ok((_, arguments)), _) => arguments,
+    fn shown_arguments(&self) -> Map {
+        match (self.rendered_arguments(), &self.errand.task().action) {
+            (Ok(arguments), _) => arguments,
             (_, Action::Module { arguments, .. }) => {
                 let as_data = |value: &Value| if value.is_literal() { value.clone() } else { value.to_string().into() };
                 arguments.iter().map(|(name, value)| (name, as_data(value))).collect()
             }
             _ => Map::new(),
-        })
+        }
     }
 
     fn evaluate(&self, expression: &str, for_display: bool) -> Result<Value, Diagnostic> {
         let (heading, mut result) = (&self.errand.assignment.heading, self.result.as_map());
-        if expression.contains("._result") {
-            result = map! { "_result" => result };
+        if let Some(inner) = ["_result", "utr"].into_iter().find(|inner| expression.contains(&format!(".{inner}"))) {
+            result = map! { inner => result };
         }
         let (arguments, result): (Value, Value) = match for_display && self.result.hidden {
             true => (HIDDEN_LABEL.into(), HIDDEN_LABEL.into()),
-            false => (self.shown_arguments()?.into(), result.into()),
+            false => (self.shown_arguments().into(), result.into()),
         };
         let task = map! { "name" => &heading.title, "action" => &heading.action, "args" => arguments };
         let locals = map! { "task" => task, "host" => self.errand.host.clone(), "result" => result };
         let templar = self.errand.first_turn()?.templar.with(locals);
-        let text = expression.trim().replace("task_vars", "vars");
+        let text = expression.trim().replace("task_vars", "vars").replace("host.name", "host");
         let expression = Authored { origin: Origin::start_of(Source::new("<debugger>", &text)), text };
         let value = if for_display { templar.evaluate_for_display(&expression) } else { templar.evaluate(&expression) };
         value.map_err(|error| Diagnostic { origin: None, ..error.diagnostic })
@@ -192,7 +202,13 @@ impl Session<'_, '_> {
                 let omit = || Value::authored("{{ omit }}", &self.original.origin);
                 self.arguments.insert(name.clone(), value.unwrap_or_else(omit));
             }
-            ("task_vars", Some(value)) => self.variables.insert(name.clone(), value),
+            ("task_vars", Some(value)) => {
+                // As in Ansible, arguments that were rendered stay as they are until `update_task`.
+                if let (Ok(rendered), None) = (self.rendered_arguments(), &self.original.looping) {
+                    self.arguments.update(&rendered);
+                }
+                self.variables.insert(name.clone(), value);
+            }
             ("task_vars", None) => return Err(Diagnostic::new("a variable cannot be deleted")),
             _ => return Err(unfit()),
         }

@@ -54,16 +54,12 @@ impl Errand {
 
     /// Hosts take turns on one thread, which keeps their order, unless a lookup may make it wait.
     pub async fn run(&self) -> TaskResult {
-        let may_wait = match self.assignment.heading.action.as_str() {
-            // Its order is the order of the group.
-            "group_by" => false,
-            // What its file holds is not known yet.
-            "template" => true,
-            _ => templates_may_wait(),
-        };
-        if !may_wait {
+        let Assignment { heading, queue, .. } = &*self.assignment;
+        // What the file of `template` holds is not known yet.
+        if heading.action != "template" && !templates_may_wait() {
             return self.run_here().await;
         }
+        let _place = (heading.action == "group_by").then(|| queue.join(&self.host));
         // Dropping the set cancels the work, as a gate's deadline does.
         let (errand, mut apart) = (self.clone(), JoinSet::new());
         apart.spawn(async move { errand.run_here().await });
@@ -182,7 +178,7 @@ impl Errand {
         let theirs = self.assignment.context.store.view(&self.assignment.frame, Some(delegate))?.templar();
         let names = SPELLINGS.into_iter().flatten().chain(["ansible_host", "ansible_ssh_host"]);
         let mut view = turn.view.clone();
-        view.delegate(&names.filter_map(|name| Some((name, theirs.variable(name).ok()??))).collect());
+        view.delegate(delegate, &names.filter_map(|name| Some((name, theirs.variable(name).ok()??))).collect());
         Ok(Turn::new(&self.assignment.heading.action, view, turn.item.clone()))
     }
 
@@ -284,6 +280,7 @@ impl Errand {
                     context.store.inventory.write().add_host(name, groups, variables)?
                 }
                 Effect::GroupBy { group, parents } => {
+                    self.assignment.queue.wait_for_turn(&self.host).await;
                     context.store.inventory.write().add_to_group(&self.host, group, parents)?
                 }
                 _ => false,

@@ -44,7 +44,7 @@ impl Batch<'_> {
             match self.expand_inclusion(assignment.heading.node, include, &inclusion) {
                 Ok(block) => {
                     let source = match &inclusion.source {
-                        Source::File(path) => path.display().to_string(),
+                        Source::File(file) => file.path.display().to_string(),
                         Source::Role(request) => request.name.clone(),
                     };
                     let hosts = self.names(&seats);

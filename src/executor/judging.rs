@@ -20,7 +20,7 @@ impl Errand {
         for name in ["become_exe", "become_flags", "become_method", "become_user", "remote_user"] {
             scope.rendered(name, templar)?;
         }
-        for name in ["become", "ignore_errors", "ignore_unreachable"] {
+        for name in ["any_errors_fatal", "become", "ignore_errors", "ignore_unreachable", "run_once"] {
             scope.flag(name, templar)?;
         }
         scope.int("port", templar)?;

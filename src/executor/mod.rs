@@ -23,6 +23,7 @@ mod needs;
 mod play;
 mod prompts;
 mod python;
+mod queue;
 mod result;
 mod rules;
 mod settle;

@@ -101,7 +101,10 @@ impl Cast {
     pub fn of(context: &Context, play: &Play, stage: &Stage) -> Result<Self, Fatal> {
         context.store.inventory.write().add_playbook_folder(&stage.folder)?;
         let templar = templar(context, play, stage).map_err(Fatal::syntax)?;
-        let rendered = templar.render(&play.hosts).map_err(|error| Fatal::syntax(error.diagnostic.at(&play.origin)))?;
+        let rendered = templar.render_optional(&play.hosts);
+        let rendered = rendered.map_err(|error| Fatal::syntax(error.diagnostic.at(&play.origin)))?;
+        // As in Ansible, `omit` and `none` give a pattern that matches nothing.
+        let rendered = rendered.filter(|hosts| !hosts.is_null()).unwrap_or("None".into());
         let pattern = |term: &Value| match term {
             Value::Null | Value::Map(_) => {
                 Err(Fatal::syntax(play.origin.error("'hosts' must be a pattern or a list of them")))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::result::TaskResult;
 use super::site::Site;
 use crate::foresight;
-use crate::host::HostError;
+use crate::host::{HostError, Transport};
 use crate::modules::control::job::Job;
 use crate::modules::{Failure, Module, Outcome, Surroundings};
 use crate::python::modules::{Task, abort, result};
@@ -36,15 +36,33 @@ impl Site {
         background: Option<(Job, Duration)>,
     ) -> Result<Map, Failure> {
         let _disturbance = foresight::disturb().map_err(HostError::from)?;
-        let (assignment, context) = (&*self.assignment, &*self.assignment.context);
         if let Some(parameter) = module.lacking_parameter(given) {
-            runtime::find(&context.settings).map_err(|mut error| {
+            runtime::find(&self.assignment.context.settings).map_err(|mut error| {
                 error.message =
                     format!("'{parameter}' of {} has no native form, and {}", module.short_name(), error.message);
                 abort(error)
             })?;
         }
-        let task = Task {
+        let task = self.python_task(background)?;
+        // Tries the login again, where the user asks for that. An action plugin may never need the host.
+        if task.find(module.name).await?.action.is_none() {
+            self.bare_host().await?;
+        }
+        task.run(module.name, given).await
+    }
+
+    /// Whether Ansible's form of a native module could run on the host, if that is another machine.
+    pub async fn has_python_twin(&self, module: &Module) -> bool {
+        let Ok(task) = self.python_task(None) else { return false };
+        !matches!(task.target.transport, Transport::Local { .. })
+            && runtime::find(task.settings).is_ok()
+            && task.find(module.name).await.is_ok_and(|found| found.path.is_some())
+            && task.has_recent_python().await.unwrap_or(false)
+    }
+
+    fn python_task(&self, background: Option<(Job, Duration)>) -> Result<Task<'_>, Failure> {
+        let (assignment, context) = (&*self.assignment, &*self.assignment.context);
+        Ok(Task {
             surroundings: self,
             settings: &context.settings,
             pool: &context.pool,
@@ -63,11 +81,6 @@ impl Site {
             run_once: assignment.run_once,
             background,
             as_map: |outcome| TaskResult::from(outcome).as_map(),
-        };
-        // Tries the login again, where the user asks for that. An action plugin may never need the host.
-        if task.find(module.name).await?.action.is_none() {
-            self.bare_host().await?;
-        }
-        task.run(module.name, given).await
+        })
     }
 }

@@ -128,6 +128,19 @@ impl<'a> State<'a> {
     }
 
     pub fn roster_variables(&mut self, batch: &[HostName]) -> Map {
-        self.roster_variables.get_or_insert_with(|| self.roster.variables(batch)).clone()
+        let all = || {
+            let has_failed = |(seat, host): &(Seat, &HostName)| {
+                matches!(self.hosts[*seat].course, Course::Failing { .. }) && self.roster.removed.contains(*host)
+            };
+            let reached = batch.iter().enumerate().filter(|(seat, _)| self.hosts[*seat].course != Course::Unreachable);
+            let (failed, current): (Vec<_>, Vec<_>) = reached.partition(has_failed);
+            let names =
+                |hosts: Vec<(Seat, &HostName)>| hosts.into_iter().map(|(_, host)| host.clone()).collect::<Value>();
+            let mut variables = self.roster.variables(batch);
+            variables
+                .update(&map! { "ansible_current_hosts" => names(current), "ansible_failed_hosts" => names(failed) });
+            variables
+        };
+        self.roster_variables.get_or_insert_with(all).clone()
     }
 }

@@ -11,6 +11,7 @@ use super::batch::Batch;
 use super::connection;
 use super::context::Context;
 use super::errand::Errand;
+use super::queue::Queue;
 use super::rules::Strategy;
 use super::state::Seat;
 use super::walk::Cover;
@@ -36,6 +37,7 @@ pub struct Assignment {
     pub library: Library,
     pub run_once: bool,
     pub any_errors_fatal: bool,
+    pub queue: Queue,
     throttle: Option<Arc<Semaphore>>,
 }
 
@@ -86,9 +88,10 @@ impl Batch<'_> {
             Action::Module { module: ModuleName::Native(module), .. } => (module.short_name(), module.once_per_batch),
             _ => (task.action_name.as_str(), false),
         };
-        let any_errors_fatal =
-            task.scope.flag("any_errors_fatal", &templar)?.unwrap_or(self.context.settings.any_errors_fatal);
-        let run_once = task.scope.flag("run_once", &templar)?.unwrap_or(false);
+        // A value that is no boolean fails the task on the hosts that it then reaches.
+        let flag = |name| task.scope.get(name, &templar, "", |value| value.to_bool().or(Some(value.is_truthy())));
+        let any_errors_fatal = flag("any_errors_fatal")?.unwrap_or(self.context.settings.any_errors_fatal);
+        let run_once = flag("run_once")?.unwrap_or(false);
         if self.rules.strategy != Strategy::Linear {
             let unheeded = [
                 ("run_once", run_once),
@@ -114,6 +117,7 @@ impl Batch<'_> {
             },
             run_once: run_once || once_per_batch,
             any_errors_fatal,
+            queue: Queue::default(),
             throttle: self.throttle(node, task, &templar)?,
             task: task.clone(),
             name,
@@ -175,9 +179,10 @@ impl Batch<'_> {
         if !self.context.stepping.load(Ordering::Relaxed) {
             return Ok(true);
         }
-        let answer =
-            self.context.ask(&format!("Perform task: TASK: {} (N)o/(y)es/(c)ontinue: ", task.title), true).await;
-        let answer = answer.ok_or_else(|| Diagnostic::new("--step needs a terminal to ask on"))?.trim().to_lowercase();
+        let question = format!("Perform task: TASK: {} (N)o/(y)es/(c)ontinue: ", task.title);
+        let answer = self.context.ask_for_command(&question).await;
+        let missing = || Diagnostic::new("--step needs a terminal to ask on, or its answers on standard input");
+        let answer = answer.ok_or_else(missing)?.trim().to_lowercase();
         let goes_on = matches!(answer.as_str(), "c" | "continue");
         self.context.stepping.store(!goes_on, Ordering::Relaxed);
         Ok(goes_on || matches!(answer.as_str(), "y" | "yes"))

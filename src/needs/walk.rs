@@ -209,7 +209,9 @@ impl<'a> Walk<'a> {
             self.gap((&task.origin).into(), "what this includes is known only during the run");
         }
         let sources = certain.into_iter().map(|source| (source, possible.is_empty()));
-        for (source, is_certain) in sources.chain(possible.iter().map(|path| (Source::File(path.clone()), false))) {
+        for (source, is_certain) in
+            sources.chain(possible.iter().map(|path| (Source::File(path.clone().into()), false)))
+        {
             // Other variables may lead a role to other files.
             let is_steered = self.judge.is_thorough && matches!(source, Source::Role(_));
             let variables = if is_steered { Value::from(task.own_vars.clone()).to_string() } else { String::new() };

@@ -16,13 +16,16 @@ pub enum Condition {
 
 impl Condition {
     pub(super) fn list(node: Option<&Node>) -> Vec<Self> {
-        let condition = |node: &Node| match node.kind {
+        one_or_many(node).iter().map(Self::of).collect()
+    }
+
+    pub(super) fn of(node: &Node) -> Self {
+        match node.kind {
             Kind::Scalar(Value::Bool(flag)) => Self::Constant(flag),
             _ => {
                 Self::Expression(Arc::new(Authored { text: node.to_value().to_string(), origin: node.origin.clone() }))
             }
-        };
-        one_or_many(node).iter().map(condition).collect()
+        }
     }
 
     /// As the user wrote it.

@@ -1,6 +1,6 @@
 //! `import_tasks`, `import_role`, `include_tasks` and `include_role`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::action::Written;
 use super::keywords::{self, Entry, given};
@@ -8,6 +8,7 @@ use super::reader::Reader;
 use super::role::{Request, Use};
 use super::scope::Section;
 use super::task::is_with;
+use super::task_file::{Search, TaskFile};
 use super::{Action, LoadError, Loader, Scope, Stage, Step};
 use crate::files;
 use crate::modules::Form;
@@ -50,7 +51,7 @@ pub struct Inclusion {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Source {
-    File(PathBuf),
+    File(TaskFile),
     Role(Request),
 }
 
@@ -68,7 +69,10 @@ impl Include {
         let options = render(&self.options, templar)?;
         Ok(match self.of_role {
             true => Source::Role(Request::from_options(&options, false)?),
-            false => Source::File(find_task_file(&options, &self.outer, &self.origin, playbook_folder)?),
+            false => {
+                let search = Search { scope: &self.outer, origin: &self.origin, playbook_folder, is_import: false };
+                Source::File(search.find(&options)?)
+            }
         })
     }
 }
@@ -84,7 +88,7 @@ impl Loader {
         }
         let mut reader = Reader { loader: self, stage };
         match &inclusion.source {
-            Source::File(path) => reader.task_file(path, scope, &include.origin, LoadError::Unusable),
+            Source::File(file) => reader.task_file(file, scope, &include.origin, LoadError::Unusable),
             Source::Role(request) => match reader.role(&Use::included(request, vars, &include.origin), scope) {
                 Err(LoadError::Unusable(error)) if !request.rescuable => Err(LoadError::Syntax(error)),
                 loaded => Ok(loaded?.0),
@@ -149,24 +153,27 @@ impl Reader<'_> {
             let request = Request::from_options(&options, !self.loader.store.settings.private_role_vars).map_err(at)?;
             return Ok(self.role(&Use::included(&request, keywords::variables(node)?, &written.origin), scope)?.0);
         }
-        let path = find_task_file(&options, &scope, &written.origin, &self.stage.folder).map_err(at)?;
-        self.task_file(&path, scope, &written.origin, LoadError::Syntax)
+        let search =
+            Search { scope: &scope, origin: &written.origin, playbook_folder: &self.stage.folder, is_import: true };
+        let file = search.find(&options).map_err(at)?;
+        self.task_file(&file, scope, &written.origin, LoadError::Syntax)
     }
 
     fn task_file(
         &mut self,
-        path: &Path,
+        file: &TaskFile,
         mut scope: Scope,
         origin: &Origin,
         if_no_list: fn(Diagnostic) -> LoadError,
     ) -> Result<Vec<Step>, LoadError> {
+        let path = &file.path;
         if !files::is_file(path) {
             let error = origin.error(format!("the task file {} was not found", path.display()));
             return Err(LoadError::Unusable(error.suggest_file(path)));
         }
         let root = self.loader.document(path)?;
         keywords::list(Some(&root), "a task file").map_err(if_no_list)?;
-        scope.folders.extend(path.parent().map(Path::to_owned));
+        scope.files.push(file.clone());
         self.steps(Some(&root), &scope)
     }
 }
@@ -204,31 +211,4 @@ fn options(node: &Node, written: &Written, scope: &Scope, also: &[&str]) -> Resu
 fn render(options: &Map, templar: &Templar) -> Result<Map, Diagnostic> {
     let rendered = templar.render(&options.clone().into()).map_err(|error| error.diagnostic)?;
     Ok(rendered.as_map().cloned().unwrap_or_default())
-}
-
-/// Where no such file exists, the first place that was tried.
-fn find_task_file(
-    options: &Map,
-    scope: &Scope,
-    origin: &Origin,
-    playbook_folder: &Path,
-) -> Result<PathBuf, Diagnostic> {
-    let name = options.get("_raw_params").or(options.get("file")).filter(|name| name.is_truthy());
-    let name = files::expand_home(
-        name.ok_or_else(|| Diagnostic::new("the name of the task file is empty"))?.to_string().trim(),
-    );
-    let mut folders: Vec<PathBuf> = scope.folders.last().cloned().into_iter().collect();
-    if let Some(role) = &scope.role {
-        folders.extend((scope.section == Section::Handlers).then(|| role.path.join("handlers")));
-        folders.extend([role.path.join("tasks"), role.path.clone()]);
-    }
-    folders.extend(origin.source.path.parent().map(Path::to_owned));
-    folders.extend(scope.role.as_ref().map(|_| playbook_folder.join("tasks")));
-    folders.push(playbook_folder.to_owned());
-    folders.extend(scope.folders.iter().rev().cloned());
-    let candidates = || folders.iter().map(|folder| folder.join(&name));
-    let path = candidates().find(|path| files::is_file(path)).or(candidates().next()).unwrap_or(name);
-    // Tidy the path only where no link on the way gives `..` another meaning.
-    let tidy = files::normalize(&path);
-    Ok(if tidy == path || tidy.canonicalize().ok() == path.canonicalize().ok() { tidy } else { path })
 }

@@ -15,6 +15,7 @@ mod role_files;
 mod scope;
 mod stage;
 mod task;
+mod task_file;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

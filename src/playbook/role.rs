@@ -9,7 +9,7 @@ use super::role_files::{Location, RoleFiles};
 use super::{Action, Block, LoadError, Scope, Step, Task};
 use crate::map;
 use crate::source::{Diagnostic, Origin};
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, uuid};
 use crate::yaml::Node;
 
 #[derive(Clone)]
@@ -112,7 +112,8 @@ impl Use {
         let entry_points = vec![tasks_from, vars_from, defaults_from, handlers_from].into();
         let (parameters, vars) = (self.parameters.clone().into(), self.vars.clone().into());
         let included = (self.kind == Kind::Included).into();
-        vec![location.path.as_path().into(), entry_points, parameters, vars, self.selectors.clone(), included].into()
+        let (path, name) = (location.path.as_path().into(), location.name.as_str().into());
+        vec![path, name, entry_points, parameters, vars, self.selectors.clone(), included].into()
     }
 }
 
@@ -139,6 +140,9 @@ impl Reader<'_> {
                 .templar(outer, &node.origin)?
                 .render(&name)
                 .map_err(|error| LoadError::Unusable(error.diagnostic))?;
+        }
+        if node.as_mapping().is_some() && given(node, "role").or(given(node, "name")).is_none() {
+            name = name_in_source(&name.to_string()).into();
         }
         let (own, parameters): (Vec<_>, Vec<_>) = node
             .as_mapping()
@@ -181,7 +185,7 @@ impl Reader<'_> {
         self.stage.library.add(&location.path);
         self.loader.store.engine().plugins().add_folder(&location.path, false);
         scope.collections = location.collection.iter().cloned().chain(files.collections.iter().cloned()).collect();
-        scope.folders.clear();
+        scope.files.clear();
         // As in Ansible, the parameters of the including role win over the include's own `vars`.
         if let Some(includer) = scope.role.as_ref().filter(|_| used.kind == Kind::Included) {
             scope.include_parameters.update(&includer.lineage.parameters);
@@ -246,6 +250,15 @@ impl Reader<'_> {
     }
 }
 
+/// The name under which `ansible-galaxy` installs a dependency's `src`.
+fn name_in_source(source: &str) -> &str {
+    if !source.contains("://") && !source.contains('@') {
+        return source;
+    }
+    let last = source.rsplit('/').next().unwrap_or(source);
+    last.strip_suffix(".git").or(last.strip_suffix(".tar.gz")).unwrap_or(last)
+}
+
 impl Role {
     fn new(used: &Use, location: Location, files: &RoleFiles, parent: Option<&Role>, merge: bool) -> Self {
         let mut lineage = parent.map(|parent| parent.lineage.clone()).unwrap_or_default();
@@ -267,6 +280,7 @@ impl Role {
         let mut magic = map! {
             "role_name" => &location.name,
             "role_path" => location.path.as_path(),
+            "role_uuid" => uuid(4, &rand::random::<[u8; 16]>()),
             "ansible_role_name" => &full_name,
             "ansible_collection_name" => location.collection.clone(),
         };

@@ -1,10 +1,10 @@
 //! Keyword inheritance: what holds at one place of a play.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::keywords::{self, given, one_or_many};
+use super::task_file::TaskFile;
 use super::{Condition, LoadError, Role};
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
@@ -30,8 +30,8 @@ pub struct Scope {
     pub include_parameters: Map,
     pub role: Option<Arc<Role>>,
     pub collections: Vec<String>,
-    /// The folders of the task files that led here, from the outside in.
-    pub(super) folders: Vec<PathBuf>,
+    /// The task files that led here, from the outside in.
+    pub(super) files: Vec<TaskFile>,
     pub section: Section,
     depth: usize,
 }
@@ -78,7 +78,8 @@ impl Scope {
             scope.unset(&["delegate_to"]);
         }
         keywords::check_shapes(node)?;
-        scope.when.extend(Condition::list(node.get("when")));
+        let conditions = one_or_many(node.get("when")).iter().filter(|condition| !condition.is_null());
+        scope.when.extend(conditions.map(Condition::of));
         scope.when_depths.resize(scope.when.len(), scope.depth);
         scope.vars.update(&keywords::variables(node)?);
         match given(node, "tags").map(|tags| (tags, tags.to_value())) {

@@ -70,6 +70,10 @@ impl Layers {
         self.candidates(name).find(|(level, _)| !excluded.contains(level)).map(|(_, value)| value)
     }
 
+    pub fn is_set_above(&self, level: Level, name: &str) -> bool {
+        self.candidates(name).next().is_some_and(|(strongest, _)| strongest > level as usize)
+    }
+
     pub fn names(&self) -> IndexSet<Arc<str>> {
         let keys = self.levels.iter().flatten().flat_map(|map| map.keys());
         keys.filter_map(|key| if let Value::Str(name) = key { Some(name.clone()) } else { None }).collect()

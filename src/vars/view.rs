@@ -37,6 +37,7 @@ pub struct View {
     host: Option<(Arc<str>, Learned)>,
     /// Whether each of [`SPELLINGS`] stands only for itself.
     spells_strictly: bool,
+    delegate: Option<Arc<str>>,
     pub task: CurrentTask,
 }
 
@@ -64,6 +65,7 @@ impl Store {
             search_path,
             host: None,
             spells_strictly: false,
+            delegate: None,
             task: CurrentTask::default(),
         };
         if let Some(host) = host {
@@ -100,8 +102,8 @@ impl View {
     }
 
     /// The delegate's variables stand in for those that this host does not set.
-    pub fn delegate(&mut self, variables: &Map) {
-        self.spells_strictly = true;
+    pub fn delegate(&mut self, delegate: &str, variables: &Map) {
+        (self.spells_strictly, self.delegate) = (true, Some(delegate.into()));
         let mut implied = self.layers.at(Level::Implied).cloned().unwrap_or_default();
         implied.update(variables);
         self.layers.set(Level::Implied, &implied);
@@ -129,10 +131,10 @@ impl View {
         // A template there may itself read this name, and must then find it unset.
         let written = pair.iter().find_map(|name| self.layers.declared(name))?;
         let value = match written {
-            Value::Template(template) if template.text.contains(name) => return None,
-            Value::Template(_) => {
+            Value::Template(template) => {
                 match (Self { spells_strictly: true, ..self.clone() }).templar().render_optional(written) {
                     Ok(rendered) => rendered?,
+                    Err(_) if template.text.contains(name) => return None,
                     // It may need a loop's item, which only the reader has.
                     Err(_) => return Some(written.clone()),
                 }
@@ -146,13 +148,25 @@ impl View {
         }
     }
 
+    /// As in Ansible, their templates are left for the task's own host to render.
+    fn of_delegate(&self, host: &Arc<str>) -> Option<Value> {
+        let (delegate, frame) = (self.delegate.as_ref()?, Frame { layers: self.layers.clone(), ..Frame::default() });
+        let theirs = self.store.view(&frame, Some(delegate)).ok()?;
+        let mut variables: Map =
+            theirs.names().into_iter().filter_map(|name| Some((name.clone(), theirs.get(&name)?))).collect();
+        variables.insert("inventory_hostname", host.clone());
+        Some(crate::map! { delegate.clone() => variables }.into())
+    }
+
     /// The variables that are worked out only when a template asks.
     fn computed(&self, name: &str) -> Option<Value> {
         match (name, &self.host) {
             ("groups", _) => Some(self.store.inventory.read().groups().into()),
             ("_task", Some(_)) if self.layers.at(Level::Implied).is_some() => Some(self.task.to_map().into()),
             ("ansible_search_path", _) => Some(self.search_path.iter().map(PathBuf::as_path).collect()),
+            ("ansible_facts", _) if self.layers.is_set_above(Level::Facts, name) => None,
             ("ansible_facts", Some((_, learned))) => Some(learned.facts.namespaced.clone().into()),
+            ("ansible_delegated_vars", Some((host, _))) => self.of_delegate(host),
             _ if IDENTITY.contains(&name) => self.layers.declared(name).cloned(),
             _ => self.in_other_spelling(name),
         }

@@ -80,16 +80,18 @@ def isolated_environment(scratch: Path) -> dict[str, str]:
 
 
 def invoke(
-    argv: list[str], cwd: Path, env: dict[str, str], timeout: float
+    argv: list[str], cwd: Path, env: dict[str, str], timeout: float, typed: str = ""
 ) -> tuple[int | None, str]:
     """Return the exit status (None after a time-out) and stdout plus stderr."""
     # A file, not a pipe: a background job may hold its descriptors open.
-    with tempfile.TemporaryFile() as sink:
+    with tempfile.TemporaryFile() as sink, tempfile.TemporaryFile(buffering=0) as source:
+        source.write(typed.encode())
+        source.seek(0)
         process = subprocess.Popen(
             argv,
             cwd=cwd,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=source if typed else subprocess.DEVNULL,
             stdout=sink,
             stderr=sink,
             start_new_session=True,

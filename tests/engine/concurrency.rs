@@ -88,10 +88,25 @@ fn a_lookup_that_waits_does_not_hold_up_the_other_hosts() {
     let meet = "echo >> arrived; until test $(wc -l < arrived) = 12; do sleep 0.05; done";
     let lookup = "{{ lookup('pipe', 'timeout 60 sh meet') }}";
     let inline = format!("debug: {{msg: \"{lookup}\"}}");
-    for task in [&inline, "{debug: {}, with_lines: timeout 60 sh meet}", "template: {src: page, dest: out}"] {
+    let in_file = ["template: {src: page, dest: out}", "debug: {msg: \"{{ lookup('template', 'page') }}\"}"];
+    for task in [&inline, "{debug: {}, with_lines: timeout 60 sh meet}"].into_iter().chain(in_file) {
         let playbook = format!("- hosts: all\n  tasks:\n    - {task}");
         Project::new(TWELVE, &playbook).with("meet", meet).with("page", lookup).run(&[]).exits(0);
     }
+}
+
+#[test]
+fn group_by_keeps_the_order_of_hosts_whose_lookups_end_in_reverse() {
+    let playbook = r#"
+- hosts: all
+  tasks:
+    - group_by: {key: "{{ lookup('pipe', 'timeout 60 sh after ' ~ next ~ ' ' ~ inventory_hostname) }}"}
+    - {copy: {dest: order, content: "{{ groups.late | join }}"}, run_once: true}
+"#;
+    let after = "until test -e $1; do sleep 0.05; done; sleep 0.1; touch $2; echo late";
+    let project = Project::new("a next=b,b next=c,c next=hosts", playbook).with("after", after);
+    project.run(&[]).exits(0);
+    assert_eq!(project.lines("order"), ["abc"]);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn a_task_is_mended_and_run_again() {
     let second = ["task.args['dest'] = 'made'", "del task.args['mode']", "redo"];
     let outcome = typing(&project, &[&first[..], &mended, &second].concat());
     outcome.exits(0).says("[a] TASK: Count (debug)> ").says("test 41 = 42").says("1001").never_says("Failures");
-    outcome.says("'ghost' is undefined").says("'help' lists them");
+    outcome.says("'ghost' is undefined").says("'oops' is undefined");
     assert_eq!(project.lines("made"), ["41 0"]);
 }
 

@@ -15,6 +15,7 @@ pub const SUITE: Suite = Suite {
         a_dead_interpreter_fails_one_task_and_a_changed_login_is_followed,
         an_action_plugin_moves_large_files_and_chooses_its_account,
         a_module_ends_with_a_killed_controller,
+        an_unpolled_job_needs_the_controller_only_if_the_host_has_no_python,
     ],
 };
 
@@ -119,6 +120,24 @@ fn a_module_ends_with_a_killed_controller(lab: &Lab) {
     running.kill().unwrap();
     running.wait().unwrap();
     eventually("the host is left alone", || remote().is_empty());
+}
+
+fn an_unpolled_job_needs_the_controller_only_if_the_host_has_no_python(lab: &Lab) {
+    const STAYS: &str = "which must stay up";
+    prepare(lab);
+    let start = r#"
+- {wait_for: {path: /tmp/go}, async: 100, poll: 0, register: job}
+- copy: {dest: /tmp/job, content: "{{ job.ansible_job_id }}"}"#;
+    let collect = r#"
+- {command: cat /tmp/job, register: id}
+- command: touch /tmp/go
+- {async_status: {jid: "{{ id.stdout }}"}, register: job, until: job.finished, retries: 300, delay: 0.2}
+- {command: rm /tmp/go, failed_when: job.path != '/tmp/go'}"#;
+    tasks(lab, start, &[]).exits(0).never_says(STAYS);
+    assert_ne!(lab.shell(HOST, "pgrep -f '[r]unner.py' || true"), "");
+    tasks(lab, collect, &[]).exits(0);
+    tasks(lab, start, &["-e", "ansible_python_interpreter=/absent"]).exits(0).says(STAYS);
+    tasks(lab, collect, &[]).exits(0);
 }
 
 fn controller(lab: &Lab, playbook: &str) -> Command {

@@ -12,6 +12,7 @@ pub static MODULE: Module = Module::new(
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (group, parents) = (call.args.required_text("key")?.to_owned(), call.args.texts("parents"));
-    let report = Report::default().with("add_group", &group).with("parent_groups", parents.clone());
+    let parents: Vec<_> = parents.iter().map(|parent| parent.replace(' ', "-")).collect();
+    let report = Report::default().with("add_group", group.replace(' ', "-")).with("parent_groups", parents.clone());
     Ok(report.causing(Effect::GroupBy { group, parents }))
 }

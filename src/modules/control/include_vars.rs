@@ -29,18 +29,28 @@ pub static MODULE: Module = Module::new(
 const MAX_DEPTH: i64 = 64;
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
+    read(call).map_err(|failure| {
+        let message = failure.message.clone();
+        let nothing = failure.with("ansible_included_var_files", Vec::<Value>::new()).with("ansible_facts", Map::new());
+        nothing.with("message", message)
+    })
+}
+
+fn read(call: &Call<'_>) -> Result<Report, Failure> {
     let args = &call.args;
     args.at_most_one_of(&["file", "dir"])?;
     let paths = match args.text("dir") {
-        Some(folder) => {
-            files_in(call, &find(call, folder)?, args.int("depth").filter(|depth| *depth > 0).unwrap_or(MAX_DEPTH))?
-        }
+        Some(folder) => files_in(
+            call,
+            &find_folder(call, folder)?,
+            args.int("depth").filter(|depth| *depth > 0).unwrap_or(MAX_DEPTH),
+        )?,
         None => vec![find(call, args.required_text("file")?.trim_end_matches('\n'))?],
     };
     let merges = args.text("hash_behaviour") == Some("merge");
     let mut variables = Map::new();
     for path in &paths {
-        variables.combine(&vars::read_mapping(path, call.templar().keyring())?, merges);
+        variables.update(&vars::read_mapping(path, call.templar().keyring())?);
     }
     if let Some(name) = args.text("name") {
         variables = map! { name => variables };
@@ -55,6 +65,13 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let is_secret = paths.iter().any(|path| files::read(path).is_ok_and(|bytes| crate::vault::is_encrypted(&bytes)));
     let report = Report { secret: is_secret, ..Report::default() }.with("ansible_included_var_files", paths);
     Ok(report.with("ansible_facts", variables.clone()).causing(Effect::IncludeVars(variables)))
+}
+
+/// Outside a role, one beside the task's file wins over one under `vars`.
+fn find_folder(call: &Call<'_>, name: &str) -> Result<PathBuf, Failure> {
+    let variables = call.templar().variables();
+    let beside = variables.search_path().first().map(|folder| folder.join(name));
+    beside.filter(|path| variables.get("role_path").is_none() && path.is_dir()).map_or_else(|| find(call, name), Ok)
 }
 
 fn find(call: &Call<'_>, name: &str) -> Result<PathBuf, Failure> {

@@ -31,6 +31,13 @@ impl Task<'_> {
         Ok([&words[..], arguments].concat())
     }
 
+    /// Whether the host has a Python on which the modules of every supported ansible-core run.
+    pub async fn has_recent_python(&self) -> Result<bool, Failure> {
+        let mut check = Process::new(self.interpreter(&["python".into()]).await?);
+        check.argv.extend(["-c", "import sys; print(sys.version_info >= (3, 9))"].map(String::from));
+        Ok(self.pool.host(&self.target).await?.observer().probe(check).await?.stdout_text().trim() == "True")
+    }
+
     fn known_python(&self) -> Result<Option<String>, Failure> {
         Ok(self.variables.variable("ansible_facts")?.and_then(|facts| Some(facts.get(DISCOVERED)?.to_string())))
     }
