@@ -3,7 +3,7 @@
 //! They are kept for the whole process, since warnings and errors are printed by code that knows of no run.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -132,8 +132,9 @@ fn is_word(text: &str) -> bool {
 #[derive(Default)]
 pub struct Secrets {
     whole: HashSet<Box<str>>,
-    /// By their first bytes. Unlike an automaton, this takes a new secret at no cost.
-    forms: HashMap<[u8; SHORTEST], Vec<Box<str>>>,
+    forms: BTreeSet<Box<str>>,
+    /// Those of the forms, by their first bytes. Unlike an automaton, this takes a new secret at no cost.
+    lengths: HashMap<[u8; SHORTEST], BTreeSet<usize>>,
     /// Whether any form starts with these two bytes, which spares most places the search.
     starts: Vec<bool>,
 }
@@ -191,10 +192,8 @@ impl Secrets {
         let Some(head) = form.as_bytes().first_chunk() else { return false };
         self.starts.resize(1 << 16, false);
         self.starts[start_of(head)] = true;
-        let forms = self.forms.entry(*head).or_default();
-        let is_new = !forms.iter().any(|known| **known == *form);
-        forms.extend(is_new.then(|| form.into()));
-        is_new
+        self.lengths.entry(*head).or_default().insert(form.len());
+        self.forms.insert(form.into())
     }
 
     /// Secrets that overlap go under one mask, so that nothing of either shows.
@@ -215,9 +214,10 @@ impl Secrets {
         bytes.array_windows().enumerate().filter_map(move |(start, head)| {
             self.starts.get(start_of(head)).filter(|is_one| **is_one)?;
             let stands_alone = |end| !joins(bytes[..start].last()) && !joins(bytes.get(end));
-            let forms = self.forms.get(head)?.iter().filter(|form| bytes[start..].starts_with(form.as_bytes()));
-            let ends = forms.filter(|form| !is_word(form) || stands_alone(start + form.len()));
-            Some(start..start + ends.map(|form| form.len()).max()?)
+            let mut pieces = self.lengths.get(head)?.iter().rev().filter_map(|length| text.get(start..start + length));
+            let is_secret =
+                |piece: &&str| self.forms.contains(*piece) && (!is_word(piece) || stands_alone(start + piece.len()));
+            Some(start..start + pieces.find(is_secret)?.len())
         })
     }
 }
