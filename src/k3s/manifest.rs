@@ -28,35 +28,45 @@ pub fn objects(text: &str) -> Result<Vec<Yaml>, String> {
     }
 }
 
-/// Those of `retired` that are not among `kept`, last first, with nothing but what names them.
+/// Those of `retired` that are not among `kept`, last first.
 /// An object that has moved to another manifest must not be deleted.
-pub fn to_delete(retired: &[Yaml], kept: &[Yaml]) -> Vec<serde_json::Value> {
-    let is_kept = |object: &Yaml| kept.iter().any(|other| identity(other) == identity(object));
-    let reference = |object: &Yaml| {
-        let metadata = &object["metadata"];
-        serde_json::json!({
-            "apiVersion": object["apiVersion"],
-            "kind": object["kind"],
-            "metadata": {"name": metadata["name"], "namespace": metadata["namespace"]},
-        })
-    };
+pub fn to_delete<'a>(retired: &'a [Yaml], kept: &[Yaml]) -> Vec<&'a Yaml> {
     // Deleting a namespace would take along whatever others keep in it.
     let is_inhabited = |object: &Yaml| {
         object["kind"] == "Namespace"
             && kept.iter().any(|other| other["metadata"]["namespace"] == object["metadata"]["name"])
     };
-    retired.iter().rev().filter(|object| !is_kept(object) && !is_inhabited(object)).map(reference).collect()
+    dropped(retired, kept).into_iter().rev().filter(|object| !is_inhabited(object)).collect()
 }
 
-/// Whether deleting it takes along what no manifest could bring back.
-pub fn holds_data(object: &serde_json::Value) -> bool {
-    let kinds = ["Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition"];
-    kinds.iter().any(|kind| object["kind"] == *kind)
+/// What k3s itself deletes when one file goes from `before` to `after`, whatever other files declare.
+pub fn dropped<'a>(before: &'a [Yaml], after: &[Yaml]) -> Vec<&'a Yaml> {
+    before.iter().filter(|object| after.iter().all(|other| identity(other) != identity(object))).collect()
 }
 
-/// A manifest for which [`to_delete`] gives these objects again.
-pub fn of_references(references: &[serde_json::Value]) -> String {
-    join(&references.iter().rev().map(ToString::to_string).collect::<Vec<_>>())
+/// Nothing but what names it.
+pub fn reference(object: &Yaml) -> serde_json::Value {
+    let metadata = &object["metadata"];
+    serde_json::json!({
+        "apiVersion": object["apiVersion"],
+        "kind": object["kind"],
+        "metadata": {"name": metadata["name"], "namespace": metadata["namespace"]},
+    })
+}
+
+/// Its kind and name, if deleting it may take along what no manifest could bring back.
+pub fn holder_of_data(object: &Yaml) -> Option<String> {
+    let [group, kind, _, name] = identity(object)?;
+    let is_built_in = !group.contains('.') || group.ends_with(".k8s.io") && !group.ends_with("snapshot.storage.k8s.io");
+    let holds_data = match kind {
+        "Namespace" | "PersistentVolumeClaim" | "PersistentVolume" | "CustomResourceDefinition" => true,
+        "StatefulSet" if is_built_in => {
+            object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+        }
+        // There is no telling what a controller, such as Helm's, deletes with its object.
+        _ => !is_built_in,
+    };
+    holds_data.then(|| format!("{kind} {name}"))
 }
 
 /// Group, kind, namespace and name.
@@ -89,18 +99,29 @@ mod tests {
         ];
         let kept =
             [object("Secret", "name: moved, namespace: default"), object("Secret", "name: b, namespace: shared")];
-        let deleted = to_delete(&objects(&join(&retired)).unwrap(), &objects(&join(&kept)).unwrap());
+        let [retired, kept] = [&retired[..], &kept].map(|texts| objects(&join(texts)).unwrap());
+        let deleted: Vec<_> = to_delete(&retired, &kept).into_iter().map(reference).collect();
         assert_eq!(deleted.iter().map(|object| &object["metadata"]["name"]).collect::<Vec<_>>(), ["gone", "own"]);
         assert!(!serde_json::to_string(&deleted).unwrap().contains("hunter2"));
+        assert_eq!(dropped(&retired, &kept).len(), 3, "k3s spares no namespace");
     }
 
     #[test]
-    fn what_holds_data_can_be_kept_for_a_later_run() {
-        let retired = ["Namespace", "Secret", "PersistentVolumeClaim"].map(|kind| object(kind, "name: a"));
-        let mut held = to_delete(&objects(&join(&retired)).unwrap(), &[]);
-        held.retain(holds_data);
-        assert_eq!(held.iter().map(|it| &it["kind"]).collect::<Vec<_>>(), ["PersistentVolumeClaim", "Namespace"]);
-        assert_eq!(to_delete(&objects(&of_references(&held)).unwrap(), &[]), held);
+    fn only_what_its_manifest_makes_whole_again_holds_no_data() {
+        for (version, kind, spec, holds_data) in [
+            ("v1", "Secret", "", false),
+            ("rbac.authorization.k8s.io/v1", "Role", "", false),
+            ("apps/v1", "StatefulSet", "", false),
+            ("apps/v1", "StatefulSet", "persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}", true),
+            ("v1", "PersistentVolumeClaim", "", true),
+            ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", true),
+            ("helm.cattle.io/v1", "HelmChart", "", true),
+            ("cluster.x-k8s.io/v1beta1", "Cluster", "", true),
+            ("snapshot.storage.k8s.io/v1", "VolumeSnapshot", "", true),
+        ] {
+            let text = format!("{{apiVersion: {version}, kind: {kind}, metadata: {{name: a}}, spec: {{{spec}}}}}");
+            assert_eq!(holder_of_data(&objects(&text).unwrap()[0]), holds_data.then(|| format!("{kind} a")), "{text}");
+        }
     }
 
     #[test]

@@ -81,23 +81,19 @@ impl<'a> Cluster<'a> {
 
     /// Lets the user stop an act that cannot be undone.
     pub async fn confirm(&self, act: &str) -> Result<(), Failure> {
-        self.consent(act).await?.map_err(|reason| refused([reason]))
-    }
-
-    /// The inner error says why there is none.
-    pub async fn consent(&self, act: &str) -> Result<Result<(), String>, Failure> {
         let call = self.call;
         let is_confirmed =
             Variables(call.templar()).optional("k3s_confirm", Type::Bool)?.is_some_and(|it| it.is_truthy());
         if call.check_mode() || is_confirmed {
             call.announce(&format!("this {} {act}", if call.check_mode() { "would" } else { "will" }));
-            return Ok(Ok(()));
+            return Ok(());
         }
-        Ok(match call.ask(&format!("This will {act}.\nType yes to go on: "), true).await {
-            Some(answer) if answer.trim().eq_ignore_ascii_case("yes") => Ok(()),
-            Some(_) => Err("the answer was not yes".to_owned()),
-            None => Err(format!("this would {act}. There is no terminal to ask on, so add -e k3s_confirm=true")),
-        })
+        let reason = match call.ask(&format!("This will {act}.\nType yes to go on: "), true).await {
+            Some(answer) if answer.trim().eq_ignore_ascii_case("yes") => return Ok(()),
+            Some(_) => "the answer was not yes".to_owned(),
+            None => format!("this would {act}. There is no terminal to ask on, so add -e k3s_confirm=true"),
+        };
+        Err(refused([reason]))
     }
 
     fn wait(&self) -> Wait<'a> {

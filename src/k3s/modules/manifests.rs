@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -38,7 +39,7 @@ const RETIRED: &str = "retired";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The one file that holds all of an add-on's objects, if it has any.
-pub fn text_of(call: &Call<'_>, addon: &Addon) -> Result<Option<String>, Failure> {
+fn text_of(call: &Call<'_>, addon: &Addon) -> Result<Option<String>, Failure> {
     let read = |(index, source): (usize, &Source)| {
         let (label, text) = match source {
             Source::Text(text) => ((index + 1).to_string(), text.clone()),
@@ -55,10 +56,37 @@ pub fn text_of(call: &Call<'_>, addon: &Addon) -> Result<Option<String>, Failure
     Ok((!texts.is_empty()).then(|| manifest::join(&texts)))
 }
 
+/// By add-on, the objects with data that this server's present manifests would lose.
+pub async fn losses(
+    call: &Call<'_>,
+    node: &Installation,
+    addons: &[Addon],
+) -> Result<Vec<(String, Vec<String>)>, Failure> {
+    let mut wanted = HashMap::new();
+    for addon in addons {
+        if let Some(text) = text_of(call, addon)? {
+            wanted.insert(addon.name.as_str(), manifest::objects(&text).unwrap_or_default());
+        }
+    }
+    let all: Vec<Yaml> = wanted.values().flatten().cloned().collect();
+    let mut losses = Vec::new();
+    for (path, text) in placed(&node.host, &node.data_dir).await? {
+        let (stem, before) = (path.file_stem().unwrap_or_default().to_string_lossy(), objects_of(&path, &text)?);
+        let name = stem.strip_prefix(PREFIX).unwrap_or_default();
+        let doomed = match wanted.get(name) {
+            Some(after) if !is_retired(&path) => manifest::dropped(&before, after),
+            _ => manifest::to_delete(&before, &all),
+        };
+        losses.push((name.to_owned(), doomed.into_iter().filter_map(manifest::holder_of_data).collect::<Vec<_>>()));
+    }
+    losses.retain(|(_, objects)| !objects.is_empty());
+    Ok(losses)
+}
+
 async fn place(call: &Call<'_>) -> Result<Report, Failure> {
     let (assignment, host): (Assignment, _) = (typed(call, "assignment")?, call.host().await?);
     let folder = assignment.data_dir.join(FOLDER);
-    let mut found = read(&host, &folder, |name| name.to_string_lossy().starts_with(PREFIX)).await?;
+    let mut found = placed(&host, &assignment.data_dir).await?;
     for addon in addons::read(&Variables(call.templar()))? {
         let (Some(text), path) = (text_of(call, &addon)?, folder.join(format!("{PREFIX}{}.yaml", addon.name))) else {
             continue;
@@ -70,7 +98,6 @@ async fn place(call: &Call<'_>) -> Result<Report, Failure> {
             call.apply(Change::file(path, text, Attributes::mode(0o600)).showing(note)).await?;
         }
     }
-    found.retain(|(_, text)| text.starts_with(HEADER));
     for (path, _) in found.iter().filter(|(path, _)| !is_retired(path)) {
         let verb = if call.check_mode() { "would" } else { "will" };
         call.announce(&format!("the objects of {} {verb} be deleted once no server declares them", path.display()));
@@ -98,45 +125,19 @@ async fn prune(call: &Call<'_>) -> Result<Report, Failure> {
             }
         }
     }
-    let retired = read(&node.host, &node.data_dir.join(FOLDER), is_retired).await?;
-    for (path, text) in retired.into_iter().filter(|(_, text)| text.starts_with(HEADER)) {
-        let objects =
-            manifest::objects(&text).map_err(|problem| Failure::new(format!("{} {problem}", path.display())))?;
-        let mut doomed = manifest::to_delete(&objects, &kept);
-        let is_spared = spares_data(&cluster, &doomed).await?;
-        let spared: Vec<_> = doomed.extract_if(.., |object| is_spared && manifest::holds_data(object)).collect();
-        let rest = manifest::of_references(&spared);
-        if rest == text {
-            continue;
-        }
-        delete(call, &node, &doomed).await?;
+    for (path, text) in placed(&node.host, &node.data_dir).await?.into_iter().filter(|(path, _)| is_retired(path)) {
+        delete(call, &node, &manifest::to_delete(&objects_of(&path, &text)?, &kept)).await?;
         // k3s's own note of the file. With it left, the same manifest would not be applied again.
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let note = format!("/apis/k3s.cattle.io/v1/namespaces/kube-system/addons/{name}");
         cluster.api(&[]).await?.change("DELETE", &note, &serde_json::json!({})).await?;
-        if is_spared {
-            call.apply(Change::file(path, rest, Attributes::mode(0o600))).await?;
-        } else {
-            call.apply(Write::Remove { path }).await?;
-        }
+        call.apply(Write::Remove { path }).await?;
     }
     Ok(Report::default())
 }
 
-/// Asks the user, if any of the objects holds data. A no must not strand the roll halfway.
-async fn spares_data(cluster: &Cluster<'_>, objects: &[serde_json::Value]) -> Result<bool, Failure> {
-    let label = |object: &serde_json::Value| {
-        [&object["kind"], &object["metadata"]["name"]].map(|word| word.as_str().unwrap_or_default()).join(" ")
-    };
-    let names = objects.iter().filter(|object| manifest::holds_data(object)).map(label).collect::<Vec<_>>().join(", ");
-    if names.is_empty() {
-        return Ok(false);
-    }
-    let consent = cluster.consent(&format!("delete {names} of a former add-on, with all their data")).await?;
-    if let Err(reason) = &consent {
-        cluster.call.warn(format!("not deleting {names}: {reason}"));
-    }
-    Ok(consent.is_err())
+fn objects_of(path: &Path, text: &str) -> Result<Vec<Yaml>, Failure> {
+    manifest::objects(text).map_err(|problem| Failure::new(format!("{} {problem}", path.display())))
 }
 
 async fn declared_on(server: &Installation) -> Result<Vec<Yaml>, Failure> {
@@ -147,19 +148,25 @@ async fn declared_on(server: &Installation) -> Result<Vec<Yaml>, Failure> {
 
 /// Whether the node holds the manifest of an add-on that is in use.
 pub async fn are_placed(node: &Installation) -> Result<bool, Failure> {
-    let is_in_use = |name: &Path| name.to_string_lossy().starts_with(PREFIX) && !is_retired(name);
-    let files = read(&node.host, &node.data_dir.join(FOLDER), is_in_use).await?;
-    Ok(files.iter().any(|(_, text)| text.starts_with(HEADER)))
+    Ok(placed(&node.host, &node.data_dir).await?.iter().any(|(path, _)| !is_retired(path)))
+}
+
+/// The manifests that Quorate wrote, in use or set aside.
+async fn placed(host: &Observer, data_dir: &Path) -> Result<Vec<(PathBuf, String)>, Failure> {
+    let mut files = read(host, &data_dir.join(FOLDER), |name| name.to_string_lossy().starts_with(PREFIX)).await?;
+    files.retain(|(_, text)| text.starts_with(HEADER));
+    Ok(files)
 }
 
 /// Through kubectl, which knows where each kind of object lives.
-async fn delete(call: &Call<'_>, node: &Installation, objects: &[serde_json::Value]) -> Result<(), Failure> {
+async fn delete(call: &Call<'_>, node: &Installation, objects: &[&Yaml]) -> Result<(), Failure> {
     let Some(binary) = node.binary.as_ref().filter(|_| !objects.is_empty()) else { return Ok(()) };
     let login = format!("--kubeconfig={}", node.admin_kubeconfig().display());
     let words =
         [&binary.to_string_lossy(), "kubectl", &login, "delete", "--ignore-not-found", "--wait=false", "-f", "-"];
     let mut process = Process::new(words).within(PATIENCE);
-    process.stdin = objects.iter().map(|object| format!("{object}\n")).collect::<String>().into();
+    process.stdin =
+        objects.iter().map(|object| format!("{}\n", manifest::reference(object))).collect::<String>().into();
     let output = call.run(process).await?.unwrap_or_default();
     let said = output.stderr_text();
     // The objects of a kind that the cluster no longer has went with it.

@@ -1,5 +1,6 @@
 //! One file per module, in the order in which a run meets them.
 
+mod addon_checks;
 mod before_reboot;
 mod decide;
 mod download;

@@ -1,16 +1,14 @@
-use super::manifests;
-use super::service::addons::payload_of;
+use super::addon_checks;
 use crate::k3s::airgap::Airgap;
 use crate::k3s::cluster::Cluster;
 use crate::k3s::cluster_settings::ClusterSettings;
 use crate::k3s::kubeconfig::ADMIN_FILE;
-use crate::k3s::layout::{ADDONS_FILE, Layout};
-use crate::k3s::node::{Installation, Record, checksum_of, installed_version};
+use crate::k3s::layout::Layout;
+use crate::k3s::node::{Record, checksum_of, installed_version};
 use crate::k3s::release::Cpu;
-use crate::k3s::role::Role;
 use crate::k3s::survey::{Found, Survey, Wish};
 use crate::k3s::token::Token;
-use crate::k3s::wanted::{Variables, Wanted, addons};
+use crate::k3s::wanted::Variables;
 use crate::modules::{Call, Failure, FailureKind, Module, Parameter, Report, Type};
 use crate::value::to_value;
 
@@ -29,7 +27,11 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         Cluster::of(call)?.lock().await?;
     }
     let (layout, record) = tokio::try_join!(Layout::read(call), Record::read(&host))?;
-    let objections = layout.objections(record.is_none()).await?;
+    let (of_node, of_addons) = tokio::try_join!(
+        layout.objections(record.is_none()),
+        addon_checks::objections(call, &layout, record.as_ref())
+    )?;
+    let objections = [of_node, of_addons].concat();
     if !objections.is_empty() {
         return Err(Failure::invalid(format!("{} is refused: {}", call.host_name(), objections.join(". Also, "))));
     }
@@ -37,15 +39,6 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     for name in &wanted.installer.unused {
         call.warn(format!("{name} in extra_install_envs has no effect, since Quorate runs no install script"));
     }
-    let variables = Variables(call.templar());
-    if !addons::are_defined(&variables)? && has_addons(&layout.found, record.as_ref()).await? {
-        return Err(Failure::invalid(format!(
-            "{} is refused: it has add-ons, but k3s_addons is not set. Give the list, or `k3s_addons: []` to remove \
-             them all",
-            call.host_name()
-        )));
-    }
-    check_addons(call, wanted).await?;
 
     let (found, checksum) =
         tokio::join!(Found::of(&layout.found, record.as_ref(), flags), needed_checksum(call, &layout, record.as_ref()));
@@ -72,33 +65,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         serial: wanted.serial.clone(),
         replaced: wanted.replaced.clone(),
         restoring: wanted.restoring,
-        has_snapshot: variables.optional_text("k3s_snapshot")?.is_some(),
+        has_snapshot: Variables(call.templar()).optional_text("k3s_snapshot")?.is_some(),
         kubeconfig: flags.text("write-kubeconfig").unwrap_or(ADMIN_FILE).into(),
     };
     Ok(Report::default().with("survey", to_value(&Survey { host: call.host_name().into(), found, wish })?))
-}
-
-async fn has_addons(node: &Installation, record: Option<&Record>) -> Result<bool, Failure> {
-    Ok(record.is_some_and(|record| !record.addons.is_empty() || !record.addon_files.is_empty())
-        || node.config_files.iter().any(|file| file.path == std::path::Path::new(ADDONS_FILE))
-        || manifests::are_placed(node).await?)
-}
-
-/// A missing file must not come to light in the middle of a roll.
-async fn check_addons(call: &Call<'_>, wanted: &Wanted) -> Result<(), Failure> {
-    for addon in &wanted.addons {
-        if addon.is_for_nobody {
-            call.warn(format!("the hosts of the add-on {} match no host", addon.name));
-        }
-        if wanted.role == Role::Server {
-            manifests::text_of(call, addon)?;
-        }
-    }
-    let files: Vec<_> = addons::files_of(&wanted.addons).collect();
-    for file in files {
-        payload_of(call, file).await?;
-    }
-    Ok(())
 }
 
 /// A node that already runs the release needs no network.

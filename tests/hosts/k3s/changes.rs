@@ -11,6 +11,7 @@ pub const SUITE: Suite = Suite {
         commands_run_around_each_start_and_a_failure_stops_the_roll,
         a_file_that_a_setting_names_is_watched_and_format_1_restarts_nothing,
         an_addon_reaches_its_nodes_those_that_join_later_too_and_is_removed,
+        a_slip_in_the_list_of_addons_loses_no_data,
         a_drain_honours_a_budget_and_undoes_its_own_cordon,
         a_rebuilt_agent_replaces_only_a_dead_one_and_a_removed_one_is_drained,
     ],
@@ -60,12 +61,14 @@ fn a_file_that_a_setting_names_is_watched_and_format_1_restarts_nothing(lab: &La
     assert_eq!(lab.watch(&["k3s.site"]).exits(0).shows("starts", starts(0, 0)).total("changed"), 0);
     lab.shell("agent1", "echo two >/etc/kubelet.yaml");
     lab.watch(&["k3s.site"]).exits(0).says("will restart: /etc/kubelet.yaml changed").shows("starts", starts(0, 1));
+    set(lab, "group_vars/agent", json!({"registries_config_yaml": "mirrors: {}"}));
+    lab.watch(&["k3s.site"]).exits(0).says("/etc/rancher/k3s/registries.yaml changed").shows("starts", starts(0, 1));
 }
 
 fn an_addon_reaches_its_nodes_those_that_join_later_too_and_is_removed(lab: &Lab) {
     settle(lab, json!({}));
     let config_map = |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
-    let unknown = "{apiVersion: helm.cattle.io/v1, kind: HelmChart, metadata: {name: unknown-here}}";
+    let unknown = "{apiVersion: gone.k8s.io/v1, kind: Unknown, metadata: {name: here}}";
     lab.write(
         "files/cloud.yaml",
         &format!("\u{feff}{}---\n{}---\n{unknown}", config_map("cloud"), config_map("shared")),
@@ -103,7 +106,7 @@ fn an_addon_reaches_its_nodes_those_that_join_later_too_and_is_removed(lab: &Lab
     let uid = || lab.shell("server1", "kubectl get configmap shared -o jsonpath={.metadata.uid}");
     let shared = uid();
     set(lab, "group_vars/all", json!({}));
-    assert_eq!(lab.run(&["k3s.site"]).exits(2).says("k3s_addons is not set").total("changed"), 0);
+    refused(lab, &["k3s.site"], "k3s_addons is not set");
     set(lab, "group_vars/all", json!({"k3s_addons": [other]}));
     site(&[])
         .shows("starts", json!({"server1": 1, "agent1": 0, "agent2": 1}))
@@ -115,6 +118,48 @@ fn an_addon_reaches_its_nodes_those_that_join_later_too_and_is_removed(lab: &Lab
     assert_eq!(lab.shell("server1", "cat /etc/cloud.conf /root/left"), "the operators\n1\n");
     lab.shell("agent2", "test ! -e /etc/cloud.conf; ! grep -r cloud /etc/rancher/k3s");
     assert_eq!(site(&[]).total("changed"), 0);
+}
+
+fn a_slip_in_the_list_of_addons_loses_no_data(lab: &Lab) {
+    let chart = json!({"apiVersion": "helm.cattle.io/v1", "kind": "HelmChart", "metadata": {"name": "store"}});
+    let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "store"}});
+    let list = |name: &str, hosts: &str, manifests: &[&Json]| {
+        let addon = json!({"name": name, "hosts": hosts, "manifests": manifests, "on_remove": ["rm /root/volume"]});
+        set(lab, "group_vars/all", json!({"k3s_addons": [addon]}));
+    };
+    set(lab, "group_vars/all", json!({"k3s_addons": []}));
+    install(lab);
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": "helmcharts.helm.cattle.io"},
+        "spec": {"group": "helm.cattle.io", "scope": "Namespaced", "names": {"kind": "HelmChart", "plural": "helmcharts"},
+                 "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}]},
+    });
+    lab.shell("server1", &format!("echo '{definition}' | kubectl create -f -"));
+    lab.shell("agent1", "touch /root/volume");
+    list("store", "agent1", &[&chart, &settings]);
+    install(lab);
+    lab.shell("server1", "kubectl wait --for=create helmchart/store --timeout=90s");
+    let state = || {
+        let uid = lab.shell("server1", "kubectl get helmchart store --ignore-not-found -o jsonpath={.metadata.uid}");
+        (uid, lab.shell("agent1", "ls /root/volume 2>/dev/null || :"))
+    };
+    let before = state();
+
+    set(lab, "group_vars/all", json!({"k3s_addons": []}));
+    refused(lab, &["k3s.site", "-e", "k3s_confirm=true k3s_delete_addon_data=other"], "would lose HelmChart store");
+    list("store", "agent1", &[&settings]);
+    refused(lab, &["k3s.site"], "-e k3s_delete_addon_data=store");
+    list("store", "agnet1", &[&chart, &settings]);
+    refused(lab, &["k3s.site"], "would run its on_remove");
+    list("stoer", "agent1", &[&chart, &settings]);
+    lab.watch(&["k3s.site"]).exits(0).shows("canary_survived", true);
+    assert_eq!(state(), before);
+
+    set(lab, "group_vars/all", json!({"k3s_addons": []}));
+    lab.watch(&["k3s.site", "-e", "k3s_delete_addon_data=stoer"]).exits(0).shows("canary_survived", true);
+    assert_eq!(state(), Default::default());
+    assert_eq!(lab.run(&["k3s.site"]).exits(0).total("changed"), 0);
 }
 
 /// A Deployment whose one pod is on agent1, but may go anywhere.

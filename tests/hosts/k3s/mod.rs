@@ -1,6 +1,7 @@
 //! The k3s playbooks on the lab, judged by what `lab watch` saw and not by Quorate's own words.
 //! Each case first brings the lab to the state that it starts from, so it can also run alone.
 
+mod adoption;
 mod changes;
 pub mod cluster;
 mod failures;
@@ -26,6 +27,7 @@ pub const LONG_SUITES: &[Suite] = &[
     shapes::SINGLE,
     shapes::DATASTORE,
     shapes::TAKEOVER,
+    adoption::SUITE,
     kills::SUITE,
 ];
 
@@ -35,6 +37,25 @@ const HOSTS: [&str; 5] = ["server1", "server2", "server3", "agent1", "agent2"];
 
 fn install(lab: &Lab) {
     lab.run(&["k3s.site"]).exits(0);
+}
+
+#[track_caller]
+fn refused(lab: &Lab, arguments: &[&str], words: &str) -> Run {
+    let run = lab.watch(arguments).exits(2).says(words).started_nothing();
+    assert_eq!(run.total("changed"), 0, "{}", run.output);
+    run
+}
+
+/// Every host gets a new boot id, and its k3s starts by itself with the cluster's data.
+#[track_caller]
+fn reboot_all(lab: &Lab, voters: usize) -> Run {
+    let before = lab.status();
+    let run = lab.watch(&["k3s.reboot"]).exits(0).shows("distinct_cluster_ids", 1).shows("canary_survived", true);
+    for (host, after) in lab.status().as_object().unwrap() {
+        assert_ne!(before[host]["boot_id"], after["boot_id"], "{host}");
+    }
+    assert_is_one_ready_cluster(lab, voters);
+    run
 }
 
 /// Sets variables of a group or host, beside the inventory.
@@ -113,6 +134,14 @@ fn assert_is_kept_secret(lab: &Lab, host: &str, secret: &str) {
 }
 
 impl Run {
+    #[track_caller]
+    fn started_nothing(self) -> Self {
+        let starts = self.report["starts"].as_object().unwrap();
+        assert!(starts.values().all(|count| *count == 0), "{}\n{:#}", self.output, self.report);
+        assert_ne!(self.report["canary_survived"], false, "{:#}", self.report);
+        self
+    }
+
     #[track_caller]
     fn kept_quorum(self) -> Self {
         assert!(self.report["max_servers_down"].as_u64().unwrap() <= 1, "{}\n{:#}", self.output, self.report);

@@ -71,7 +71,11 @@ impl AddonDrift {
     pub async fn give_up(&self, call: &Call<'_>, layout: &Layout, record: &mut Record) -> Result<(), Failure> {
         for name in &self.leaving {
             let on_remove = record.addons.remove(name).unwrap_or_default();
-            run_lines(call, call.host_name(), &format!("the on_remove of {name}"), &on_remove).await?;
+            // Under another name, which may be a slip, it is still the same add-on.
+            let carries_on = |addon: &Addon| self.joining.contains(&addon.name) && addon.on_remove == on_remove;
+            if !layout.wanted.addons.iter().any(carries_on) {
+                run_lines(call, call.host_name(), &format!("the on_remove of {name}"), &on_remove).await?;
+            }
             call.apply(record.saving()?).await?;
         }
         for path in &self.former_files {
