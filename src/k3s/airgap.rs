@@ -13,8 +13,8 @@ use crate::modules::files::find_file;
 use crate::modules::{Call, Failure};
 
 pub const IMAGES_PREFIX: &str = "k3s-airgap-images-";
-/// Best first.
-const ARCHIVES: [&str; 3] = [".tar.zst", ".tar.gz", ".tar"];
+/// All that k3s imports, best first.
+const ARCHIVES: [&str; 8] = [".tar.zst", ".tzst", ".tar.gz", ".tgz", ".tar.lz4", ".tar.bz2", ".tbz", ".tar"];
 
 pub struct Airgap {
     folder: PathBuf,
@@ -77,7 +77,7 @@ mod tests {
     #[test]
     fn each_cpu_gets_its_own_files() {
         let names = "._own.tar k3s k3s-airgap-images-amd64.tar k3s-airgap-images-amd64.tar.zst \
-                     k3s-airgap-images-arm.tar.gz k3s-airgap-images-arm64.tar k3s-arm64 k3s-armhf own.tar.gz";
+                     k3s-airgap-images-arm.tar.gz k3s-airgap-images-arm64.tar k3s-arm64 k3s-armhf own.tgz";
         for (machine, binary, images) in [
             ("x86_64", "k3s", "k3s-airgap-images-amd64.tar.zst"),
             ("aarch64", "k3s-arm64", "k3s-airgap-images-arm64.tar"),
@@ -86,7 +86,7 @@ mod tests {
             let (names, cpu) = (names.split_whitespace().map(Into::into).collect(), Cpu::of(machine).unwrap());
             let airgap = Airgap { folder: PathBuf::new(), names, cpu };
             assert_eq!(airgap.binary().unwrap(), Path::new(binary));
-            assert_eq!(airgap.images().map(|(name, _)| name).collect::<Vec<_>>(), [images, "own.tar.gz"]);
+            assert_eq!(airgap.images().map(|(name, _)| name).collect::<Vec<_>>(), [images, "own.tgz"]);
         }
     }
 }

@@ -52,6 +52,12 @@ impl Version {
         }
     }
 
+    /// The release to go through first, where etcd has no safe way from 3.5 to 3.6 without it.
+    pub fn etcd_stop_before(&self, next: &Self) -> Option<Self> {
+        let stop: Self = "v1.33.7+k3s3".parse().ok()?;
+        (*self < stop && next.minors_ahead_of(&stop) > 0).then_some(stop)
+    }
+
     pub fn next_minor(&self) -> String {
         format!("v{}.{}", self.major, u64::from(self.minor) + 1)
     }

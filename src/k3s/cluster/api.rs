@@ -60,7 +60,10 @@ impl<'a> Cluster<'a> {
 impl Api<'_> {
     /// `None` if there is no such object.
     pub async fn get(&self, path: &str) -> Result<Option<Json>, Failure> {
-        let attempt = || async { self.server.ask(at(&self.root, path)).await };
+        // An API server that has just started turns lists away until its cache is filled.
+        let unless_busy =
+            |response: HttpResponse| if response.status == 429 { Err(message_of(&response)) } else { Ok(response) };
+        let attempt = || async { Ok(self.server.ask(at(&self.root, path)).await?.and_then(unless_busy)) };
         let response = persistently(attempt).await?;
         self.check("GET", path, &response)?;
         Ok((response.status != 404).then(|| serde_json::from_slice(&response.body)).transpose()?)

@@ -38,6 +38,13 @@ fn fate(pod: &Json, occasion: Occasion) -> Fate {
     }
 }
 
+/// A namespace that is being deleted forbids evictions, and ends its pods by itself.
+fn may_pass(status: u16, body: &[u8]) -> bool {
+    let refusal: Json = serde_json::from_slice(body).unwrap_or_default();
+    let mut causes = refusal["details"]["causes"].as_array().into_iter().flatten();
+    matches!(status, 409 | 429) || causes.any(|cause| cause["reason"] == "NamespaceTerminating")
+}
+
 pub(super) fn is_ready(node: &Json) -> bool {
     let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
     conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
@@ -114,13 +121,13 @@ impl Api<'_> {
         self.change("PATCH", &node_path(name), &uncordon).await
     }
 
-    /// The inner error is a budget's objection.
+    /// The inner error is an objection that may pass, such as a budget's.
     async fn evict(&self, namespace: &str, name: &str, only_asks: bool) -> Result<Result<(), String>, Failure> {
         let query = if only_asks { "?dryRun=All" } else { "" };
         let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction{query}");
         let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
         match self.send("POST", &path, &eviction).await? {
-            Some(response) if matches!(response.status, 409 | 429) => Ok(Err(message_of(&response))),
+            Some(response) if may_pass(response.status, &response.body) => Ok(Err(message_of(&response))),
             Some(response) => self.check("POST", &path, &response).map(Ok),
             None => Ok(Ok(())),
         }
@@ -130,6 +137,12 @@ impl Api<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_drain_waits_for_a_namespace_that_is_ending_but_not_for_a_permission() {
+        assert!(may_pass(403, br#"{"details": {"causes": [{"reason": "NamespaceTerminating"}]}}"#));
+        assert!(!may_pass(403, br#"{"reason": "Forbidden"}"#));
+    }
 
     #[test]
     fn a_pod_that_nothing_would_replace_is_evicted_only_from_a_node_that_goes() {

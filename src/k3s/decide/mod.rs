@@ -116,6 +116,7 @@ pub fn decide(situation: &Situation) -> Result<Plan, Vec<String>> {
     let (Ok(sponsor), true) = (sponsor, refusals.is_empty()) else { return Err(refusals) };
 
     let mut notes = vacancy::notes(situation);
+    notes.extend(situation.note_on_etcd());
     let start = |survey: &Survey| founding::start_of(survey, sponsor);
     let servers = order::servers(situation, start, &mut notes).map_err(|error| vec![error])?;
     let agents = order::agents(situation).map_err(|error| vec![error])?;
@@ -216,6 +217,16 @@ impl Situation {
 
     fn is_restoring_a_snapshot(&self) -> bool {
         self.surveys.iter().any(|survey| survey.wish.restoring && survey.wish.has_snapshot)
+    }
+
+    /// No refusal, since a cluster that has never lost a member is not affected, and nothing shows whether it has.
+    fn note_on_etcd(&self) -> Option<String> {
+        let mut members = self.in_run(Role::Server).filter(|survey| survey.found.datastore == Some(Datastore::Etcd));
+        let stop = members.find_map(|survey| survey.found.last_ran.as_ref()?.etcd_stop_before(&survey.wish.version))?;
+        Some(format!(
+            "this upgrade brings etcd 3.6, where removed members can come back and cost the quorum. \
+             If a server was ever removed or replaced, go through {stop} or a later patch first"
+        ))
     }
 
     /// Only before the first server moves: going back needs data that the new version has never written.

@@ -264,6 +264,10 @@ fn versions_are_judged_per_node() {
     let cluster = || situation(&[Healthy; 3], &[Healthy]);
     assert_eq!(decide(&cluster().version("", NEW)).unwrap().snapshot_on.as_deref(), Some("s1"));
     assert_eq!(decide(&cluster()).unwrap().snapshot_on, None);
+    for (from, is_warned) in [(OLD, true), ("v1.33.7+k3s3", false), (NEW, false)] {
+        let upgrade = cluster().edit("", |survey| survey.found.last_ran = from.parse().ok()).version("", NEW);
+        assert_eq!(decide(&upgrade).unwrap().notes.concat().contains("go through v1.33.7+k3s3"), is_warned, "{from}");
+    }
     cluster().version("", "v1.35.0+k3s1").is_refused("go to v1.34 first");
     cluster().version("", NEW).leave_out("s3", true).is_refused("upgrade the servers first");
 

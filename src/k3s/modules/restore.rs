@@ -146,7 +146,10 @@ async fn choose(
 /// With the unit's flags and environment, and in the version that the cluster is to run afterwards.
 async fn reset(call: &Call<'_>, server: &Server, snapshot: Option<&Path>) -> Result<(), Failure> {
     let (Server { host, node }, variables) = (server, Variables(call.templar()));
-    let mut process = Process::new(node.command());
+    // k3s refuses one flag in two spellings, and `--server` is added below.
+    let spell_out =
+        |word: String| if word == "-s" || word.starts_with("-s=") { word.replacen("-s", "--server", 1) } else { word };
+    let mut process = Process::new(node.command().into_iter().map(spell_out));
     if let Some(staged) = node.binary.as_ref().map(|binary| binary.with_file_name(STAGED_BINARY))
         && installed_version(&node.host, &staged).await? == variables.text("k3s_version")?.parse().ok()
     {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::host::Process;
+use crate::host::{Entry, Process};
 use crate::k3s::cluster::{installation_of, run_on};
 use crate::k3s::node::{Datastore, Installation};
 use crate::k3s::quorum::Standing;
@@ -35,21 +35,28 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     };
     node.conceal_secrets(call);
     let binary = node.binary.as_ref().ok_or_else(|| Failure::new("k3s is not installed"))?;
-    // The command reads the config files, but not the flags in the server's unit.
+    // The command reads the config files, but not the flags in the server's unit. It refuses a flag in two
+    // spellings, so each is spelled as in those files.
     let program = Program(Process::new([&binary.to_string_lossy(), "etcd-snapshot", "save"]).within(PATIENCE))
         .option("--name", Some(name))
         .option("--data-dir", Some(node.data_dir.display()))
-        .option("--dir", node.flags.text("etcd-snapshot-dir"))
+        .option("--etcd-snapshot-dir", node.flags.text("etcd-snapshot-dir"))
         .option("--etcd-server", Some(node.supervisor_url()).filter(|url| url != "https://127.0.0.1:6443"));
+    let earlier = node.host.list(node.snapshot_dir()).await?;
     program.checked(run_on(call, &host, program.0.clone()).await?)?;
     if call.check_mode() {
         return Ok(Report::default().with("host", host));
     }
 
-    let saved = node.host.list(node.snapshot_dir()).await?.into_iter();
-    let saved =
-        saved.filter(|entry| entry.path.to_string_lossy().starts_with(name)).max_by_key(|entry| entry.stat.modified);
-    let path = node.snapshot_dir().join(saved.map(|entry| entry.path).unwrap_or_default());
+    // k3s exits with 0 even where etcd could not write the file.
+    let is_new =
+        |entry: &Entry| earlier.iter().all(|old| old.path != entry.path || old.stat.modified != entry.stat.modified);
+    let mut saved = node.host.list(node.snapshot_dir()).await?.into_iter().filter(is_new);
+    let saved = saved.find(|entry| entry.path.to_string_lossy().starts_with(name)).ok_or_else(|| {
+        let folder = node.snapshot_dir();
+        Failure::new(format!("k3s on {host} has saved no snapshot in {}; its log says why", folder.display()))
+    })?;
+    let path = node.snapshot_dir().join(saved.path);
     call.announce(&format!("saved {} on {host}", path.display()));
     Ok(Report::default().with("host", host).with("path", path))
 }

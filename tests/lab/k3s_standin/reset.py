@@ -4,6 +4,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from . import process
 from .config import Settings
 from .credentials import Credentials
 from .embedded_etcd import EmbeddedEtcd
@@ -14,6 +15,28 @@ from .release import ETCDCTL
 def flag(settings: Settings) -> Path:
     """Blocks a second reset without a snapshot until the server has started normally."""
     return settings.server_dir / "db/reset-flag"
+
+
+def _restore(member: EmbeddedEtcd, snapshot: str) -> None:
+    """The old data is moved aside before the snapshot is read."""
+    old = Path(f"{member.folder}-old-{int(time.time())}")
+    if member.folder.exists():
+        member.folder.rename(old)
+    alone = [f"--initial-cluster=default={member.peer_url}", f"--initial-advertise-peer-urls={member.peer_url}"]
+    fresh = [f"--data-dir={member.folder}", f"--initial-cluster-token={old.name}"]
+    done = subprocess.run([ETCDCTL, "snapshot", "restore", snapshot, *alone, *fresh], capture_output=True, check=False)
+    if done.returncode:
+        raise Fatal(f"failed to restore the snapshot: {done.stderr.decode().strip().splitlines()[-1]}")
+
+
+def _reset_in_place(member: EmbeddedEtcd) -> None:
+    """No copy is kept, and the member gets a new name."""
+    (member.folder / "name").unlink(missing_ok=True)
+    try:
+        member.start(None, "--force-new-cluster")
+        member.wait_until_voting()
+    finally:
+        process.stop_children()
 
 
 def main(settings: Settings) -> None:
@@ -28,14 +51,9 @@ def main(settings: Settings) -> None:
     if not snapshot and not member.has_data():
         raise Fatal("there is no etcd data to reset")
 
-    old = Path(f"{member.folder}-old-{int(time.time())}")
-    if member.folder.exists():
-        member.folder.rename(old)
-    source = [snapshot] if snapshot else [str(old / "member/snap/db"), "--skip-hash-check"]
-    alone = [f"--initial-cluster=default={member.peer_url}", f"--initial-advertise-peer-urls={member.peer_url}"]
-    fresh = [f"--data-dir={member.folder}", f"--initial-cluster-token={old.name}"]
-    done = subprocess.run([ETCDCTL, "snapshot", "restore", *source, *alone, *fresh], capture_output=True, check=False)
-    if done.returncode:
-        raise Fatal(f"failed to restore the snapshot: {done.stderr.decode().strip().splitlines()[-1]}")
+    if snapshot:
+        _restore(member, snapshot)
     flag(settings).touch()
+    if not snapshot:
+        _reset_in_place(member)
     log("Managed etcd cluster membership has been reset, restart without --cluster-reset flag now")
