@@ -33,7 +33,7 @@ fn check_mode_on_blank_hosts_writes_nothing(lab: &Lab) {
 fn duplicate_names_are_refused_before_any_change(lab: &Lab) {
     let before = files_of(lab, "server1");
     lab.write("names.yml", "agent: {hosts: {agent2: {k3s_node_name: CP-1}}}");
-    lab.run(&["k3s.site", "-i", "names.yml"]).exits(2).says("server2, agent2 would all be the node cp-1");
+    refused(lab, &["k3s.site", "-i", "names.yml"], "server2, agent2 would all be the node cp-1");
     assert_unchanged(lab, "server1", &before);
 }
 
@@ -41,7 +41,8 @@ fn no_cluster_is_founded_while_a_server_does_not_answer(lab: &Lab) {
     let before = files_of(lab, "server1");
     lab.write("closed.yml", "server: {hosts: {server3: {ansible_port: 1}}}");
     lab.run(&["k3s.site", "-i", "closed.yml"]).exits(4);
-    lab.run(&["k3s.site", "-i", "closed.yml", "--limit", "server1"]).exits(2).says("does not answer: server3");
+    refused(lab, &["k3s.site", "-i", "closed.yml", "--limit", "server1"], "does not answer: server3")
+        .shows("distinct_cluster_ids", 0);
     assert_unchanged(lab, "server1", &before);
 }
 
@@ -79,9 +80,9 @@ fn the_same_again_changes_nothing(lab: &Lab) {
 
 fn another_name_token_or_far_version_is_refused(lab: &Lab) {
     install(lab);
+    refused(lab, &["k3s.site", "-e", "token=not-the-clusters"], "is not the cluster's").kept_quorum();
     for (arguments, words) in [
         (&["k3s.site", "-l", "agent1", "-e", "k3s_node_name=other"][..], "it runs as the node worker-10"),
-        (&["k3s.site", "-e", "token=not-the-clusters"], "is not the cluster's"),
         (&["k3s.upgrade", "-e", "k3s_version=v1.35.0+k3s1"], "would skip a minor release"),
         (&["k3s.upgrade", "-e", "k3s_version=v1.34.99+k3s1"], "no release v1.34.99+k3s1"),
         (&["k3s.upgrade", "-l", "agent", "-e", "k3s_version=v1.34.3+k3s1"], "upgrade the servers first"),
@@ -131,7 +132,7 @@ fn a_rebuilt_first_server_is_refused_until_it_is_named_and_then_joins(lab: &Lab)
     // Stopped first, so that it hands over if it leads: an election after a crash is not the run's doing.
     lab.shell("server1", "systemctl stop k3s");
     lab.control(&["wipe", "server1"]);
-    assert_eq!(lab.run(&["k3s.site"]).exits(2).says("-e k3s_replace_nodes=cp-10").total("changed"), 0);
+    refused(lab, &["k3s.site"], "-e k3s_replace_nodes=cp-10").kept_quorum();
     let run = lab.watch(&["k3s.site", "-e", r#"{"k3s_replace_nodes": ["cp-10"]}"#]).exits(0);
     run.kept_quorum().shows("starts", per_host([1, 0, 0, 0, 0]));
     assert_is_one_ready_cluster(lab, 3);
@@ -140,7 +141,9 @@ fn a_rebuilt_first_server_is_refused_until_it_is_named_and_then_joins(lab: &Lab)
 
 fn upgrade_keeps_quorum(lab: &Lab) {
     install(lab);
+    set(lab, "group_vars/agent", json!({"extra_agent_args": "--node-label tier=two"}));
     let run = lab.watch(&["k3s.upgrade", "-e", &format!("k3s_version={NEW}")]).exits(0).kept_quorum();
+    assert_eq!(lab.shell("server1", "kubectl get nodes -l tier=two -o name").lines().count(), 2);
     run.shows("restarts", per_host([1; 5])).shows("max_agents_down", 1);
     assert_eq!(column(lab, "version"), json!([NEW; 5].to_vec()));
     assert_is_one_ready_cluster(lab, 3);

@@ -62,9 +62,12 @@ fn no_server_stops_while_another_is_down(lab: &Lab) {
 
 fn stopped_servers_start_together(lab: &Lab) {
     install(lab);
+    lab.shell("server1", "kubectl create configmap before-the-stop");
     HOSTS[..3].iter().for_each(|host| drop(lab.shell(host, "systemctl stop k3s")));
     // One fork, so that a start which waited for its own server would deadlock.
-    lab.watch(&["k3s.site", "--forks", "1"]).exits(0).shows("starts", per_host([1, 1, 1, 0, 0]));
+    let run = lab.watch(&["k3s.site", "--forks", "1"]).exits(0).shows("starts", per_host([1, 1, 1, 0, 0]));
+    run.shows("distinct_cluster_ids", 1);
+    lab.shell("server1", "kubectl get configmap before-the-stop");
     assert_is_one_ready_cluster(lab, 3);
 }
 

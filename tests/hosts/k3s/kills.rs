@@ -1,8 +1,5 @@
 //! The controller is killed at random points of an install, a change of settings and an upgrade.
 
-use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
-
 use super::*;
 use crate::{Suite, cases};
 
@@ -10,23 +7,37 @@ pub const SUITE: Suite =
     Suite { name: "kills", lab: &["--agents", "1"], cases: cases![quorum_holds_and_the_next_run_converges] };
 
 const KILLS: usize = 50;
-const MOST_IN_A_ROW: usize = 9;
 
-/// Each run gets further than the last, until one ends by itself. No moment between them goes unwatched.
-const KILLER: &str = r#"for seconds in $0; do
-    timeout --foreground --signal=KILL "$seconds" "$@"; status=$?
-    [ $status = 137 ] || exit $status
-    echo "KILLED after $seconds s"
-done; exec "$@""#;
+/// Kills run after run, until one ends by itself. No moment between them goes unwatched.
+/// A point is counted from the run's own changes, so that it falls among them however slow the machine is.
+const KILLER: &str = r#"
+import itertools, random, subprocess, sys, time
+random.seed(sys.argv[1])
+def shown(lines):
+    for line in lines:
+        print(line, end="")
+        yield line
+while True:
+    run = subprocess.Popen(sys.argv[2:], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    changes = (line for line in shown(run.stdout) if "changed: [" in line or "k3s will" in line)
+    # Milliseconds later files are being written, and seconds later k3s is starting.
+    count, seconds = random.randint(1, 3), 2 ** random.uniform(-8, 2)
+    if last := next(itertools.islice(changes, count - 1, None), None):
+        time.sleep(seconds)
+        run.kill()
+    if run.wait() != -9:
+        sys.exit(run.returncode)
+    print(f"KILLED {seconds:.3f} s after {last}", end="")
+"#;
 
 fn quorum_holds_and_the_next_run_converges(lab: &Lab) {
-    let (mut random, mut kills) = (StdRng::seed_from_u64(1), 0);
+    let (mut seed, mut kills) = (0, 0);
     let mut disturb = |playbook: &str| {
-        // As many points fall in the first second, when files are written, as in the waits that follow.
-        let points = (0..MOST_IN_A_ROW).map(|_| format!("{:.2} ", 2_f64.powf(random.random_range(-2.0..4.0))));
-        let run = lab.watch_through(&["sh", "-c", KILLER, &points.collect::<String>()], &[playbook]).exits(0);
-        let count = run.output.matches("KILLED after").count();
+        seed += 1;
+        let run = lab.watch_through(&["python3", "-uc", KILLER, &seed.to_string()], &[playbook]).exits(0);
+        let count = run.output.matches("KILLED ").count();
         eprintln!("{playbook}: {count} kills");
+        assert_ne!(count, 0, "{}", run.output);
         assert_is_one_ready_cluster(lab, 3);
         assert_eq!(lab.run(&["k3s.site"]).exits(0).total("changed"), 0, "{}", run.output);
         (run, count)
@@ -34,7 +45,7 @@ fn quorum_holds_and_the_next_run_converges(lab: &Lab) {
     loop {
         set(lab, "group_vars/all", json!({}));
         let (run, installing) = disturb("k3s.site");
-        run.shows("distinct_cluster_ids", 1);
+        run.shows("distinct_cluster_ids", 1).shows("seconds_without_quorum", 0.0);
 
         set(lab, "group_vars/all", json!({"extra_server_args": "--node-label tier=one"}));
         let (run, changing) = disturb("k3s.site");

@@ -1,6 +1,7 @@
 //! Three servers and an agent, after the install: the other playbooks.
 
 use super::*;
+use crate::lab::eventually;
 use crate::{Suite, cases};
 
 pub const SUITE: Suite = Suite {
@@ -8,6 +9,9 @@ pub const SUITE: Suite = Suite {
     lab: &["--agents", "1"],
     cases: cases![
         a_snapshot_is_restored_and_a_damaged_one_loses_nothing,
+        an_interrupted_restore_is_finished_by_the_next_run,
+        a_snapshot_that_was_not_written_stops_the_upgrade,
+        check_mode_of_the_other_playbooks_changes_nothing,
         status_shows_what_is_down_and_what_is_pending,
         every_node_comes_back_from_a_rolling_reboot,
         servers_leave_with_their_members_and_quorum_holds,
@@ -17,6 +21,7 @@ pub const SUITE: Suite = Suite {
 };
 
 const CONFIRM: [&str; 2] = ["-e", "k3s_confirm=true"];
+const DB: &str = "/var/lib/rancher/k3s/server/db";
 const SERVERS: [&str; 3] = ["server1", "server2", "server3"];
 
 fn markers(lab: &Lab, host: &str) -> String {
@@ -28,7 +33,7 @@ fn a_snapshot_is_restored_and_a_damaged_one_loses_nothing(lab: &Lab) {
     let cluster = lab.status()["server1"]["cluster_id"].clone();
     lab.shell("server1", "kubectl create configmap before");
     lab.run(&["k3s.snapshot", "--limit", "server2", "-e", "k3s_snapshot_name=good"]).exits(0).says("on server2");
-    let name = lab.shell("server2", "ls /var/lib/rancher/k3s/server/db/snapshots").trim().to_owned();
+    let name = lab.shell("server2", &format!("ls {DB}/snapshots")).trim().to_owned();
     lab.shell("server1", "kubectl create configmap after; echo damaged >/root/damaged");
 
     let snapshot = format!("k3s_snapshot={name}");
@@ -50,11 +55,81 @@ fn a_snapshot_is_restored_and_a_damaged_one_loses_nothing(lab: &Lab) {
     assert_eq!(lab.run(&["k3s.site"]).exits(0).total("changed"), 0);
 }
 
+fn an_interrupted_restore_is_finished_by_the_next_run(lab: &Lab) {
+    install(lab);
+    let cluster = lab.status()["server1"]["cluster_id"].clone();
+    lab.shell("server1", "kubectl delete configmap before after --ignore-not-found; kubectl create configmap before");
+    lab.run(&["k3s.snapshot", "-e", "k3s_snapshot_name=second"]).exits(0).says("on server1");
+    let snapshot = format!("k3s_snapshot={}", lab.shell("server1", &format!("ls {DB}/snapshots/second*")).trim());
+    let restore = [&["k3s.restore", "-e", &snapshot][..], &CONFIRM].concat();
+    lab.shell("server1", "kubectl create configmap after");
+
+    // A mount point cannot be renamed, so the run ends with one server restored, one blank and one as it was.
+    lab.shell("server3", &format!("mount --bind {DB}/etcd {DB}/etcd"));
+    lab.run(&restore).exits(2);
+    lab.shell("server3", &format!("umount {DB}/etcd; test -d {DB}/etcd/member; ! systemctl is-enabled k3s"));
+    lab.shell("server2", &format!("test ! -e {DB}/etcd"));
+    refused(lab, &["k3s.site"], "run k3s.restore again");
+
+    // Once the data is of one age, any run finishes it.
+    let mut second = lab.start(&restore);
+    eventually("server1 started", || lab.shell("server1", "systemctl is-active k3s || :") != "inactive\n");
+    second.kill().unwrap();
+    second.wait().unwrap();
+    let run = lab.watch(&["k3s.site"]).exits(0).shows("distinct_cluster_ids", 1);
+    assert_eq!(run.report["starts"]["agent1"], 1, "{:#}", run.report);
+    SERVERS.iter().for_each(|host| assert_eq!(markers(lab, host), "configmap/before\n"));
+    assert_is_one_ready_cluster(lab, 3);
+    assert_eq!(lab.status()["server1"]["cluster_id"], cluster);
+}
+
+fn a_snapshot_that_was_not_written_stops_the_upgrade(lab: &Lab) {
+    install(lab);
+    let full = "/srv/snapshots";
+    let setting = "/etc/rancher/k3s/config.yaml.d/snapshots.yaml";
+    lab.shell(
+        "server1",
+        &format!("mkdir {full}; mount -t tmpfs -o size=4k none {full}; echo 'etcd-snapshot-dir: {full}' >{setting}"),
+    );
+    let run = lab.watch(&["k3s.upgrade", "-e", &format!("k3s_version={NEW}")]);
+    lab.shell("server1", &format!("umount {full}"));
+    let with_room = lab.run(&["k3s.snapshot"]);
+    lab.shell("server1", &format!("rm {setting}"));
+    run.exits(2).says("has saved no snapshot in /srv/snapshots").started_nothing().kept_quorum();
+    with_room.exits(0).says("saved /srv/snapshots/on-demand-cp-10-");
+}
+
+fn check_mode_of_the_other_playbooks_changes_nothing(lab: &Lab) {
+    install(lab);
+    lab.run(&["k3s.snapshot", "-e", "k3s_snapshot_name=unused"]).exits(0);
+    let snapshot = format!("k3s_snapshot={}", lab.shell("server1", &format!("ls {DB}/snapshots/unused*")).trim());
+    let nodes = "kubectl get nodes -o custom-columns=:metadata.uid,:metadata.annotations,:spec.unschedulable";
+    let state = || {
+        let data = SERVERS.map(|host| lab.shell(host, &format!("ls {DB} {DB}/snapshots 2>&1 || :")));
+        (data, lab.shell("server1", nodes), member_count(lab, "server1"), column(lab, "boot_id"))
+    };
+    let (files, before) = (HOSTS[..4].iter().map(|host| (host, files_of(lab, host))).collect::<Vec<_>>(), state());
+    for (arguments, words) in [
+        (&["k3s.remove", "-e", "k3s_remove_nodes=server3,agent1"][..], "this would remove worker-10"),
+        (&["k3s.restore", "-e", &snapshot], "this would stop every server"),
+        (&["k3s.restore", "-e", "k3s_restore_on=server2"], "the present data of server2"),
+        (&["k3s.reset"], "this would delete k3s"),
+        (&["k3s.reboot"], "would drain cp-10"),
+        (&["k3s.snapshot"], "changed: ["),
+    ] {
+        let run = lab.watch(&[arguments, &["--check"], &CONFIRM].concat()).exits(0).says(words);
+        run.started_nothing().kept_quorum().shows("max_servers_down", 0).shows("max_agents_down", 0);
+    }
+    assert_eq!(state(), before);
+    files.iter().for_each(|(host, before)| assert_unchanged(lab, host, before));
+}
+
 fn status_shows_what_is_down_and_what_is_pending(lab: &Lab) {
     install(lab);
     lab.write("closed.yml", "server: {hosts: {server1: {ansible_port: 1}}}");
     let before = files_of(lab, "agent1");
-    let run = lab.run(&["k3s.status", "-i", "closed.yml", "-e", "extra_agent_args=--debug"]).exits(0);
+    let run =
+        lab.watch(&["k3s.status", "-i", "closed.yml", "-e", "extra_agent_args=--debug"]).exits(0).started_nothing();
     let rows: Vec<String> =
         run.output.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     for row in [
@@ -72,11 +147,7 @@ fn status_shows_what_is_down_and_what_is_pending(lab: &Lab) {
 fn every_node_comes_back_from_a_rolling_reboot(lab: &Lab) {
     install(lab);
     lab.shell("server1", "kubectl cordon cp-1");
-    let before = column(lab, "boot_id");
-    lab.watch(&["k3s.reboot"]).exits(0).kept_quorum().shows("max_servers_down", 1);
-    let after = column(lab, "boot_id");
-    assert!((0..4).all(|index| before[index] != after[index]), "{before} {after}");
-    assert_is_one_ready_cluster(lab, 3);
+    reboot_all(lab, 3).kept_quorum().shows("max_servers_down", 1);
     assert_eq!(cordoned(lab), "node/cp-1\n", "only the operator's cordon stays");
     lab.shell("server1", "kubectl uncordon cp-1");
 }
@@ -120,6 +191,7 @@ fn one_server_whose_fellow_is_lost_goes_on_with_its_data(lab: &Lab) {
     run.exits(0).shows("distinct_cluster_ids", 1);
     assert_is_one_ready_cluster(lab, 3);
     lab.shell("server1", "kubectl get configmap kept");
+    lab.shell("server2", &format!("test -d {DB}/etcd-before-reset-*/member"));
 }
 
 fn reset_leaves_blank_hosts(lab: &Lab) {

@@ -12,7 +12,7 @@ pub const SINGLE: Suite = Suite {
         a_change_that_was_written_but_not_started_is_still_pending,
         a_setting_that_agents_fetch_restarts_them_too,
         a_changed_api_port_reaches_the_agents,
-        a_second_server_moves_the_cluster_to_etcd,
+        two_more_servers_move_the_cluster_to_etcd,
     ],
 };
 
@@ -108,14 +108,13 @@ fn a_changed_api_port_reaches_the_agents(lab: &Lab) {
     lab.shell("agent1", "grep -q ':7443' /etc/rancher/k3s/config.yaml.d/*; ss -tn state all | grep -q ':7443'");
 }
 
-fn a_second_server_moves_the_cluster_to_etcd(lab: &Lab) {
+fn two_more_servers_move_the_cluster_to_etcd(lab: &Lab) {
     customize(lab);
     install(lab);
-    lab.control(&["add", "server2"]);
-    lab.watch(&["k3s.site"]).exits(0).says("it moves from SQLite to etcd").shows("canary_survived", true);
-    assert_is_one_ready_cluster(lab, 2);
-    let run = lab.watch(&["k3s.site", "--limit", "server2", "-e", "extra_server_args=--debug"]).exits(0);
-    run.says("etcd has only 2 of the 3 voters").shows("starts", json!({"server1": 0, "agent1": 0, "server2": 1}));
+    ["server2", "server3"].iter().for_each(|host| drop(lab.control(&["add", host])));
+    let run = lab.watch(&["k3s.site"]).exits(0).says("it moves from SQLite to etcd").shows("canary_survived", true);
+    run.shows("distinct_cluster_ids", 1);
+    assert_is_one_ready_cluster(lab, 3);
 }
 
 fn an_external_datastore_installs_with_its_first_server_alone(lab: &Lab) {
