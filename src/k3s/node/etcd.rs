@@ -24,13 +24,14 @@ impl Installation {
     pub async fn standing(&self) -> Result<Option<Standing>, Failure> {
         let (name, health, metrics) = tokio::join!(
             self.host.read_text(self.data_dir.join("server/db/etcd/name")),
-            self.ask_locally(HttpRequest::get(format!("{}/health", self.metrics_url()), PATIENCE)),
+            // A member whose database is full still votes, and the remedy is a restart with a larger quota.
+            self.ask_locally(HttpRequest::get(format!("{}/health?exclude=NOSPACE", self.metrics_url()), PATIENCE)),
             self.ask_locally(HttpRequest::get(format!("{}/metrics", self.metrics_url()), PATIENCE)),
         );
         let Some(name) = name? else { return Ok(None) };
         let trouble = match health? {
             Ok(response) if response.status == 200 => None,
-            Ok(response) => Some(format!("its etcd has no quorum (status {})", response.status)),
+            Ok(response) => Some(format!("its etcd has no quorum, or an alarm (status {})", response.status)),
             Err(cause) => Some(format!("its etcd does not answer ({cause})")),
         };
         // A learner passes the health check, and may not be allowed to list the members.

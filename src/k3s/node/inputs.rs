@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use futures_util::future::try_join_all;
+
 use super::{DATA_DIR, Installation, REGISTRIES_FILE};
 use crate::host::HostError;
 use crate::k3s::flags::Flags;
@@ -11,6 +13,7 @@ const VOLATILE: &[&str] = &["/dev", "/proc", "/run", "/sys", "/var/run"];
 /// Below the data folder, what k3s writes itself.
 const GENERATED: &[&str] = &["agent", "data", "server/cred", "server/db", "server/tls", "server/token"];
 const CONTAINERD_TEMPLATES: [&str; 2] = ["config.toml.tmpl", "config-v3.toml.tmpl"];
+const CONTAINERD_DROP_INS: [&str; 2] = ["config.toml.d", "config-v3.toml.d"];
 const KUBELETS_OWN: [&str; 3] = ["00-k3s-defaults.conf", "10-cli-config.conf", "20-cli-config-dir"];
 
 impl Installation {
@@ -25,11 +28,14 @@ impl Installation {
     pub async fn indirect_inputs(&self) -> Result<Vec<PathBuf>, HostError> {
         let (containerd, kubelet) =
             (self.data_dir.join("agent/etc/containerd"), self.data_dir.join("agent/etc/kubelet.conf.d"));
-        let drop_ins = self.host.list(&kubelet).await?.into_iter().map(|entry| entry.path);
-        let drop_ins = drop_ins.filter(|name| !KUBELETS_OWN.iter().any(|own| name == Path::new(own)));
+        let folders = [&CONTAINERD_DROP_INS.map(|name| containerd.join(name))[..], &[kubelet]].concat();
+        let listings = try_join_all(folders.iter().map(|folder| self.host.list(folder))).await?;
         let mut paths = named_by(&self.flags, &self.data_dir);
         paths.extend(CONTAINERD_TEMPLATES.map(|name| containerd.join(name)));
-        paths.extend(drop_ins.map(|name| kubelet.join(name)));
+        for (folder, entries) in folders.iter().zip(listings) {
+            let drop_ins = entries.iter().filter(|entry| !KUBELETS_OWN.iter().any(|own| entry.path == Path::new(own)));
+            paths.extend(drop_ins.map(|entry| folder.join(&entry.path)));
+        }
         Ok(paths)
     }
 }

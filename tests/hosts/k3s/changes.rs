@@ -62,7 +62,10 @@ fn a_file_that_a_setting_names_is_watched_and_format_1_restarts_nothing(lab: &La
     lab.shell("agent1", "echo two >/etc/kubelet.yaml");
     lab.watch(&["k3s.site"]).exits(0).says("will restart: /etc/kubelet.yaml changed").shows("starts", starts(0, 1));
     set(lab, "group_vars/agent", json!({"registries_config_yaml": "mirrors: {}"}));
-    lab.watch(&["k3s.site"]).exits(0).says("/etc/rancher/k3s/registries.yaml changed").shows("starts", starts(0, 1));
+    let drop_ins = "/var/lib/rancher/k3s/agent/etc/containerd/config-v3.toml.d";
+    lab.shell("agent1", &format!("mkdir -p {drop_ins}; touch {drop_ins}/own.toml"));
+    let run = lab.watch(&["k3s.site"]).exits(0).says("/etc/rancher/k3s/registries.yaml changed");
+    run.says("config-v3.toml.d/own.toml changed").shows("starts", starts(0, 1));
 }
 
 fn an_addon_reaches_its_nodes_those_that_join_later_too_and_is_removed(lab: &Lab) {
