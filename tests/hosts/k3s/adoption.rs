@@ -42,7 +42,7 @@ fn a_cluster_of_k3s_ansible_keeps_its_token_data_and_names(lab: &Lab) {
     let identities = || lab.shell("server1", "kubectl get nodes -o custom-columns=:metadata.name,:metadata.uid");
     let before = identities();
     set(lab, "group_vars/k3s_cluster", json!({"token": token}));
-    refused(lab, &["k3s.site"], "server_config_yaml: node-label: \"made=before\"").never_says(token);
+    refused(lab, &["k3s.site"], "server_config_yaml: node-label:").says("made=before").never_says(token);
 
     set(lab, "group_vars/server", json!({"server_config_yaml": "node-label: [made=before]"}));
     let run = lab.watch(&["k3s.site", "--diff"]).exits(0).says("takes over").never_says(token).kept_quorum();

@@ -9,25 +9,25 @@ pub const SUITE: Suite =
 const KILLS: usize = 50;
 
 /// Kills run after run, until one ends by itself. No moment between them goes unwatched.
-/// A point is counted from the run's own changes, so that it falls among them however slow the machine is.
+/// Points are counted in the run's own output, so that they fall among its changes however slow the machine is.
 const KILLER: &str = r#"
 import itertools, random, subprocess, sys, time
 random.seed(sys.argv[1])
-def shown(lines):
-    for line in lines:
-        print(line, end="")
-        yield line
-while True:
+reached = 0
+for attempt in itertools.count():
     run = subprocess.Popen(sys.argv[2:], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    changes = (line for line in shown(run.stdout) if "changed: [" in line or "k3s will" in line)
-    # Milliseconds later files are being written, and seconds later k3s is starting.
-    count, seconds = random.randint(1, 3), 2 ** random.uniform(-8, 2)
-    if last := next(itertools.islice(changes, count - 1, None), None):
-        time.sleep(seconds)
-        run.kill()
+    # Every other run dies on its way back to where the last one did.
+    point = random.randint(0, reached) if attempt % 2 else None
+    for reached, line in enumerate(run.stdout):
+        print(line, end="")
+        if reached == point or "changed: [" in line or "k3s will" in line:
+            # Milliseconds later files are being written, and seconds later k3s is starting.
+            time.sleep(2 ** random.uniform(-8, 1))
+            run.kill()
+            break
     if run.wait() != -9:
         sys.exit(run.returncode)
-    print(f"KILLED {seconds:.3f} s after {last}", end="")
+    print("KILLED after that line")
 "#;
 
 fn quorum_holds_and_the_next_run_converges(lab: &Lab) {

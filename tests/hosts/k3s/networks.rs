@@ -149,7 +149,9 @@ fn two_clusters_are_refused(lab: &Lab) {
     for host in ["server1", "server2"] {
         lab.shell(host, &format!("curl -sfL https://get.k3s.io | INSTALL_K3S_VERSION={OLD} sh -"));
     }
-    refused(lab, &["k3s.site", "--limit", "server1"], "the certificates of different clusters").says("server2");
+    let run = lab.watch(&["k3s.site", "--limit", "server1"]).exits(2).says("the certificates of different clusters");
+    let run = run.shows("starts", json!({"server1": 0, "server2": 0, "agent1": 0})).shows("distinct_cluster_ids", 2);
+    assert_eq!(run.says("server2").total("changed"), 0);
     lab.run(&["k3s.reset", "-e", "k3s_confirm=true"]).exits(0);
     ["server1", "server2"].iter().for_each(|host| assert_has_no_k3s(lab, host));
 }
