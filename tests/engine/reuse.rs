@@ -70,3 +70,18 @@ fn an_included_file_is_read_each_time() {
 "#;
     assert_eq!(written(tasks), ["123-second"; 3]);
 }
+
+#[test]
+fn what_a_rehearsal_could_not_read_is_read_in_its_turn() {
+    let playbook = r#"
+- hosts: a
+  tasks:
+    - stat: {path: .}
+    - copy: {content: "{{ hostvars.a.slot }}{{ hostvars.b.slot }}{{ hostvars.c.rack | default('') }}", dest: out}
+"#;
+    let project = Project::new(HOSTS, playbook).with("host_vars/c.yml", "rack: 7");
+    assert!(
+        project.command(&["run", "site.yml"]).env("QUORATE_LOOK_AHEAD", "always").output().unwrap().status.success()
+    );
+    assert_eq!(project.lines("out"), ["127"]);
+}

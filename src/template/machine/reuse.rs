@@ -51,6 +51,8 @@ pub struct Results(Mutex<VecDeque<Arc<Kept>>>);
 
 struct Kept {
     edition: u64,
+    /// A rehearsal does not see all that a task does in its turn.
+    is_rehearsed: bool,
     read: Reads,
     outcome: Outcome,
 }
@@ -66,8 +68,10 @@ enum Outcome {
 impl Results {
     pub fn reuse_or(&self, scope: &Scope, render: impl FnOnce(&Scope) -> Result<Value>) -> Result<Value> {
         let Some(edition) = scope.variables().edition() else { return render(scope) };
-        let candidates = self.0.lock().clone();
-        if let Some(kept) = candidates.iter().find(|kept| kept.edition == edition && kept.fits(scope.variables())) {
+        let (candidates, is_rehearsed) = (self.0.lock().clone(), crate::foresight::is_rehearsal());
+        let mut current =
+            candidates.iter().filter(|kept| kept.edition == edition && (is_rehearsed || !kept.is_rehearsed));
+        if let Some(kept) = current.find(|kept| kept.fits(scope.variables())) {
             return Ok(kept.outcome.value());
         }
         let base = scope.templar.variables().clone();
@@ -84,7 +88,7 @@ impl Results {
         {
             let mut results = self.0.lock();
             results.retain(|kept| kept.edition == edition);
-            results.push_front(Arc::new(Kept { edition, read: watched.read.lock().clone(), outcome }));
+            results.push_front(Arc::new(Kept { edition, is_rehearsed, read: watched.read.lock().clone(), outcome }));
             results.truncate(KEPT_RESULTS);
         }
         Ok(value)
