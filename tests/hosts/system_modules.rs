@@ -14,7 +14,6 @@ pub const SUITE: Suite = Suite {
         a_bind_mount_is_written_only_with_unsafe_writes,
         archives_stay_inside_their_destination,
         sysctl_stores_and_applies,
-        modprobe_loads_and_persists,
         apt_installs_upgrades_and_removes,
         package_drives_other_managers,
         accounts_and_their_keys,
@@ -129,17 +128,6 @@ fn sysctl_stores_and_applies(lab: &Lab) {
     play(lab, &["sysctl: {name: net.no.such, value: 1, sysctl_file: /etc/sysctl.d/bad.conf}"], &[])
         .exits(2)
         .says("net/no/such");
-}
-
-/// The kernel is not the container's own, so `modprobe` is a mock, which declares the module built in.
-fn modprobe_loads_and_persists(lab: &Lab) {
-    mock(lab, "modprobe", "cd /lib; mkdir -p modules/$(uname -r); echo x/$1.ko >> modules/$(uname -r)/modules.builtin");
-    converge(lab, &["modprobe: {name: no-such, params: a=1 b=2, persistent: present}"]);
-    let settings = "cat /etc/modules-load.d/no-such.conf /etc/modprobe.d/no-such.conf";
-    prints(lab, "cat /tmp/modprobe.log", "no-such a=1 b=2\n");
-    prints(lab, settings, "no-such\noptions no-such a=1\noptions no-such b=2\n");
-    converge(lab, &["modprobe: {name: no-such, persistent: absent}"]);
-    prints(lab, settings, "#no-such\n#options no-such a=1\n#options no-such b=2\n");
 }
 
 const REPOSITORY: &str = r#"

@@ -85,6 +85,7 @@ q_family() {
 }
 
 # Freezes first, so that nothing escapes by forking. Programs die with their groups; our own scripts get to tidy up.
+# Their tools do not: once it has been told to stop, only SIGKILL ends one that waits for a dead mount.
 q_stop() {
   q_frozen=
   for q_each in 1 2 3 4 5 6 7 8; do
@@ -93,7 +94,11 @@ q_stop() {
     kill -STOP $q_found
     q_frozen=$q_found
   done
-  for q_each in $q_frozen; do kill -9 "-$q_each"; done
+  read -r q_shell </proc/$$/comm
+  for q_each in $q_frozen; do
+    kill -9 "-$q_each"
+    read -r q_name <"/proc/$q_each/comm" && [ "$q_name" != "$q_shell" ] && kill -9 "$q_each"
+  done
   [ -z "$q_frozen" ] || { kill -TERM $q_frozen; kill -CONT $q_frozen; }
 } 2>/dev/null
 

@@ -49,8 +49,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if !disk.is_directory(dest).await? {
         return Err(Failure::new(format!("dest '{}' must be an existing dir", dest.display())));
     }
+    let source = &Source::find(disk).await?;
     let report = disk
-        .with_scratch(roomy_place(disk).await?, |scratch| async move { unpack(disk, &scratch, dest).await })
+        .with_scratch(roomy_place(disk).await?, |scratch| async move { unpack(disk, source, &scratch, dest).await })
         .await?;
     Ok(report.unwrap_or_else(|| Report::skipped("unarchive does not support check mode")))
 }
@@ -63,10 +64,10 @@ async fn roomy_place(disk: &Disk<'_>) -> Result<Scratch<'static>, Failure> {
     Ok(if is_usable { Scratch::FolderIn(usual) } else { Scratch::Folder })
 }
 
-async fn unpack(disk: &Disk<'_>, scratch: &Path, dest: &Path) -> Result<Report, Failure> {
+async fn unpack(disk: &Disk<'_>, source: &Source, scratch: &Path, dest: &Path) -> Result<Report, Failure> {
     let (call, args) = (disk.call, &disk.call.args);
     let permissions = &disk.permissions().await?;
-    let path = obtain(disk, scratch).await?;
+    let path = source.obtain(disk, scratch).await?;
     let handler = match disk.host.read_part(&path, 0, 4).await?.as_slice() {
         b"PK\x03\x04" | b"PK\x05\x06" => "ZipArchive",
         [0x1f, 0x8b, ..] => "TgzArchive",
@@ -119,18 +120,37 @@ async fn unpack(disk: &Disk<'_>, scratch: &Path, dest: &Path) -> Result<Report, 
     Ok(report.with("handler", handler))
 }
 
-/// The archive's path on the host.
-async fn obtain(disk: &Disk<'_>, scratch: &Path) -> Result<PathBuf, Failure> {
-    let (args, staged) = (&disk.call.args, scratch.join("archive"));
-    let src = args.required_text("src")?;
-    if !args.optional_flag("copy").map_or(args.flag("remote_src"), |copy| !copy) {
-        Payload::from_controller(disk.call, &find_source(disk.call, "files")?).await?.stage(disk, &staged).await?;
-    } else if src.contains("://") {
-        disk.download(src, &staged).await?;
-    } else {
-        return Ok(disk.host.resolve(disk.path("src").await?).await?);
+enum Source {
+    Controller(PathBuf),
+    Web(String),
+    Host(PathBuf),
+}
+
+impl Source {
+    async fn find(disk: &Disk<'_>) -> Result<Self, Failure> {
+        let args = &disk.call.args;
+        let src = args.required_text("src")?;
+        if !args.optional_flag("copy").map_or(args.flag("remote_src"), |copy| !copy) {
+            return Ok(Self::Controller(find_source(disk.call, "files")?));
+        }
+        if src.contains("://") {
+            return Ok(Self::Web(src.into()));
+        }
+        let path = disk.host.resolve(disk.path("src").await?).await?;
+        let found = disk.host.stat(&path).await?;
+        found.map(|_| Self::Host(path)).ok_or_else(|| Failure::new(format!("Source '{src}' does not exist")))
     }
-    Ok(staged)
+
+    /// The archive's path on the host.
+    async fn obtain(&self, disk: &Disk<'_>, scratch: &Path) -> Result<PathBuf, Failure> {
+        let staged = scratch.join("archive");
+        match self {
+            Self::Controller(path) => Payload::from_controller(disk.call, path).await?.stage(disk, &staged).await?,
+            Self::Web(url) => disk.download(url, &staged).await?,
+            Self::Host(path) => return Ok(path.clone()),
+        }
+        Ok(staged)
+    }
 }
 
 /// Whether `dest` has this entry already. Fails if a link there would carry it elsewhere.
@@ -238,6 +258,6 @@ impl Archive<'_> {
             return Ok(output);
         }
         let src = self.args.required_text("src")?;
-        Err(Failure::new(format!("failed to unpack {src}: {}", output.stderr_text().trim())).with("rc", output.status))
+        Err(Failure::new(format!("failed to unpack {src}: {}", output.stderr_text().trim())))
     }
 }

@@ -1,5 +1,5 @@
 use super::program::Program;
-use crate::host::Observer;
+use crate::host::Output;
 use crate::modules::{Arguments, Call, Failure, Module, Parameter, Report, Type};
 
 #[rustfmt::skip]
@@ -45,7 +45,7 @@ const SETTINGS: &[&str] = &[
     "forward",
     "target",
 ];
-/// The exit status of `firewall-cmd --state`.
+/// The exit status of `firewall-cmd`, whatever it was asked.
 const NOT_RUNNING: i32 = 252;
 /// The exit status of a query for a service that is not defined, and so is in no zone.
 const UNKNOWN_SERVICE: i32 = 101;
@@ -58,31 +58,28 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if matches!(state, "present" | "absent") && setting.is_some_and(|name| name != "target") {
         return Err(Failure::invalid("present and absent are for zones; use enabled or disabled"));
     }
-    let is_wanted = matches!(state, "enabled" | "present");
+    let subject = Subject::of(args, setting, matches!(state, "enabled" | "present"))?;
     let is_permanent = args.flag("permanent");
-    let is_running = host.probe(Program::new(&["firewall-cmd", "--state"]).0).await?.status != NOT_RUNNING;
+    let ask = async |tool| host.probe(subject.question(tool).0).await;
+    // The tools are slow to start, so the first question also finds out whether firewalld is running.
+    let first = ask(if is_permanent { Tool::Stored } else { Tool::Running }).await?;
+    let is_running = first.status != NOT_RUNNING;
     let is_immediate = !is_permanent || args.flag("immediate") && (is_running || !args.flag("offline"));
     if is_immediate && !is_running {
         return Err(Failure::new("firewalld is not running; start it, or set `permanent` and `offline`"));
     }
-    let stored = Program::new(if is_running { &["firewall-cmd", "--permanent"] } else { &["firewall-offline-cmd"] });
-    match setting {
-        None | Some("target") if is_immediate => {
-            return Err(Failure::invalid(
-                "a zone or its target changes only with `permanent`, and without `immediate`",
-            ));
-        }
-        None => zone(call, &host, stored, is_wanted).await?,
-        Some("target") => target(call, &host, stored, is_wanted).await?,
-        Some(name) => {
-            let setting = Setting::of(args, name, is_wanted)?;
-            if is_permanent {
-                setting.converge(call, &host, stored, None).await?;
-            }
-            if is_immediate {
-                let timeout = args.int("timeout").filter(|seconds| *seconds > 0);
-                setting.converge(call, &host, Program::new(&["firewall-cmd"]), timeout).await?;
-            }
+    if is_immediate && !matches!(subject.kind, Kind::Setting { .. }) {
+        return Err(Failure::invalid("a zone or its target changes only with `permanent`, and without `immediate`"));
+    }
+    let answers = match (is_permanent, is_immediate) {
+        (false, _) => vec![(Tool::Running, first)],
+        (true, true) => vec![(Tool::Stored, first), (Tool::Running, ask(Tool::Running).await?)],
+        (true, false) if is_running => vec![(Tool::Stored, first)],
+        (true, false) => vec![(Tool::Offline, ask(Tool::Offline).await?)],
+    };
+    for (tool, answer) in answers {
+        if let Some(change) = subject.change(tool, answer)? {
+            change.apply(call).await?;
         }
     }
     Ok(Report::message(if call.has_changed() {
@@ -97,30 +94,6 @@ fn last_line(output: &str) -> &str {
     output.trim().lines().last().unwrap_or_default()
 }
 
-fn in_zone(tool: Program, args: &Arguments) -> Program {
-    tool.words(args.text("zone").map(|zone| format!("--zone={zone}")))
-}
-
-async fn zone(call: &Call<'_>, host: &Observer, tool: Program, is_wanted: bool) -> Result<(), Failure> {
-    let zone = call.args.required_text("zone")?;
-    let zones = tool.clone().words(["--get-zones"]).read(host).await?;
-    if zones.split_whitespace().any(|other| other == zone) == is_wanted {
-        return Ok(());
-    }
-    tool.words([format!("--{}-zone={zone}", if is_wanted { "new" } else { "delete" })]).apply(call).await
-}
-
-async fn target(call: &Call<'_>, host: &Observer, tool: Program, is_wanted: bool) -> Result<(), Failure> {
-    let (tool, target) = (in_zone(tool, &call.args), call.args.required_text("target")?.trim_matches('%'));
-    let current = tool.clone().words(["--get-target"]).read(host).await?;
-    let next = if is_wanted { target } else { "default" };
-    let current = last_line(&current).trim_matches('%');
-    if (current == target) == is_wanted || current == next {
-        return Ok(());
-    }
-    tool.words([format!("--set-target={next}")]).apply(call).await
-}
-
 fn forwarding(args: &Arguments) -> Result<String, Failure> {
     let [entry] = args.list("port_forward") else {
         return Err(Failure::invalid("port_forward takes exactly one port"));
@@ -132,53 +105,103 @@ fn forwarding(args: &Arguments) -> Result<String, Failure> {
     Ok(format!("={}", parts.join(":")))
 }
 
-struct Setting {
-    /// As the options spell it.
-    name: String,
-    /// `=VALUE`, or nothing for a switch.
-    value: String,
-    is_wanted: bool,
+/// Which configuration is read or changed, and how.
+#[derive(Clone, Copy, PartialEq)]
+enum Tool {
+    Running,
+    Stored,
+    Offline,
 }
 
-impl Setting {
-    fn of(args: &Arguments, name: &str, is_wanted: bool) -> Result<Self, Failure> {
-        if name == "port_forward" {
-            return Ok(Self { name: "forward-port".into(), value: forwarding(args)?, is_wanted });
-        }
-        let (value, is_wanted) = match args.text(name) {
-            Some(value) => (format!("={}", value.trim()), is_wanted),
-            None => (String::new(), args.flag(name) == is_wanted),
+enum Kind<'a> {
+    Zone(&'a str),
+    Target(&'a str),
+    /// The name is as the options spell it. The value is `=VALUE`, or nothing for a switch.
+    Setting {
+        name: String,
+        value: String,
+    },
+}
+
+struct Subject<'a> {
+    kind: Kind<'a>,
+    is_wanted: bool,
+    args: &'a Arguments,
+}
+
+impl<'a> Subject<'a> {
+    fn of(args: &'a Arguments, setting: Option<&str>, mut is_wanted: bool) -> Result<Self, Failure> {
+        let kind = match setting {
+            None => Kind::Zone(args.required_text("zone")?),
+            Some("target") => Kind::Target(args.required_text("target")?.trim_matches('%')),
+            Some("port_forward") => Kind::Setting { name: "forward-port".into(), value: forwarding(args)? },
+            Some(name) => {
+                let value = args.text(name).map(|value| format!("={}", value.trim()));
+                if value.is_none() {
+                    is_wanted = args.flag(name) == is_wanted;
+                }
+                Kind::Setting { name: name.replace('_', "-"), value: value.unwrap_or_default() }
+            }
         };
-        Ok(Self { name: name.replace('_', "-"), value, is_wanted })
+        Ok(Self { kind, is_wanted, args })
     }
 
-    async fn converge(
-        &self,
-        call: &Call<'_>,
-        host: &Observer,
-        tool: Program,
-        timeout: Option<i64>,
-    ) -> Result<(), Failure> {
-        let is_offline = tool.0.argv[0] != "firewall-cmd";
-        let with = |verb: &str, suffix: &str| {
-            in_zone(tool.clone(), &call.args).words([format!("--{verb}-{}{suffix}{}", self.name, self.value)])
+    fn command(&self, tool: Tool, option: String) -> Program {
+        let program = Program::new(match tool {
+            Tool::Running => &["firewall-cmd"],
+            Tool::Stored => &["firewall-cmd", "--permanent"],
+            Tool::Offline => &["firewall-offline-cmd"],
+        });
+        let zone = self.args.text("zone").filter(|_| !matches!(self.kind, Kind::Zone(_)));
+        program.words(zone.map(|zone| format!("--zone={zone}"))).words([option])
+    }
+
+    fn question(&self, tool: Tool) -> Program {
+        let option = match &self.kind {
+            Kind::Zone(_) => "--get-zones".into(),
+            Kind::Target(_) => "--get-target".into(),
+            Kind::Setting { name, value } => format!("--query-{name}{value}"),
         };
-        let query = with("query", "");
-        let answer = host.probe(query.0.clone()).await?;
-        let is_there = match last_line(&answer.stdout_text()) {
-            "yes" => true,
-            "no" => false,
-            _ if answer.status == UNKNOWN_SERVICE => false,
-            _ => return Err(query.failure(&answer)),
+        self.command(tool, option)
+    }
+
+    /// What is still to do, after this answer to the question.
+    fn change(&self, tool: Tool, answer: Output) -> Result<Option<Program>, Failure> {
+        let (question, is_wanted) = (self.question(tool), self.is_wanted);
+        let (is_there, option) = match &self.kind {
+            Kind::Zone(zone) => (
+                question.checked(answer)?.stdout_text().split_whitespace().any(|other| other == *zone),
+                format!("--{}-zone={zone}", if is_wanted { "new" } else { "delete" }),
+            ),
+            Kind::Target(target) => {
+                let printed = question.checked(answer)?.stdout_text();
+                let (current, next) =
+                    (last_line(&printed).trim_matches('%'), if is_wanted { target } else { "default" });
+                if current == next {
+                    return Ok(None);
+                }
+                (current == *target, format!("--set-target={next}"))
+            }
+            Kind::Setting { name, value } => {
+                let is_there = match last_line(&answer.stdout_text()) {
+                    "yes" => true,
+                    "no" => false,
+                    _ if answer.status == UNKNOWN_SERVICE => false,
+                    _ => return Err(question.failure(&answer)),
+                };
+                let option = match (is_wanted, name.as_str()) {
+                    // It leaves the zone that it was in.
+                    (true, "interface") => format!("--change-interface{value}"),
+                    (true, _) => format!("--add-{name}{value}"),
+                    (false, "service") if tool == Tool::Offline => format!("--remove-service-from-zone{value}"),
+                    (false, _) => format!("--remove-{name}{value}"),
+                };
+                (is_there, option)
+            }
         };
-        let change = match (self.is_wanted, self.name.as_str()) {
-            _ if is_there == self.is_wanted => return Ok(()),
-            // It leaves the zone that it was in.
-            (true, "interface") => with("change", ""),
-            (true, _) => with("add", "").words(timeout.map(|seconds| format!("--timeout={seconds}"))),
-            (false, "service") if is_offline => with("remove", "-from-zone"),
-            (false, _) => with("remove", ""),
-        };
-        change.apply(call).await
+        let may_expire = tool == Tool::Running && option.starts_with("--add-");
+        let timeout = self.args.int("timeout").filter(|seconds| may_expire && *seconds > 0);
+        let change = self.command(tool, option).words(timeout.map(|seconds| format!("--timeout={seconds}")));
+        Ok((is_there != is_wanted).then_some(change))
     }
 }

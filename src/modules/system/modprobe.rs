@@ -45,6 +45,10 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         _ => None,
     };
     if let Some(program) = program {
+        if call.check_mode() {
+            // A dry run fails for a module that is unknown or built in.
+            program.clone().words(["-n"]).read(&disk.host).await?;
+        }
         program.apply(call).await?;
     }
     if args.text("persistent") != Some("disabled") {
