@@ -1,33 +1,25 @@
 //! HTTP and HTTPS, with the machine's own names, certificate authorities and proxies.
 
-use std::fs;
+mod tls;
+mod trust;
+
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ureq::config::{Config, ConfigBuilder};
 use ureq::http::{self, Uri};
-use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
 use ureq::typestate::AgentScope;
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
-use ureq::{Agent, Proxy, ResponseExt};
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, NextTimeout, TcpConnector};
+use ureq::{Agent, Proxy, ProxyProtocol, ResponseExt};
 
 use crate::machine::variable;
-use crate::protocol::{HttpRequest, HttpResponse, Refusal, Trust};
+use crate::protocol::{HttpRequest, HttpResponse, Refusal};
 use crate::refusal::Context;
 use crate::{Cancel, Machine, network, wire};
 
 const MAX_REDIRECTS: u32 = 10;
 const MAX_ADDRESSES: usize = 16;
-/// Where Debian, Red Hat, SUSE and Alpine keep their authorities.
-const BUNDLES: &[&str] = &[
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
 
 pub fn exchange(machine: &Machine, request: &HttpRequest, cancel: &Cancel) -> Result<HttpResponse, Refusal> {
     let config =
@@ -78,9 +70,10 @@ fn send(
         .allow_non_standard_methods(true)
         .max_redirects(if request.follow_redirects { MAX_REDIRECTS } else { 0 })
         .user_agent("quorate")
-        .proxy(proxy(request).map_err(failed)?)
-        .tls_config(tls(machine, request)?);
-    let agent = Agent::with_parts(config.build(), DefaultConnector::new(), MachineResolver);
+        .proxy(proxy(request).map_err(failed)?);
+    let tls = tls::Tls(Arc::new(trust::client_config(machine, request)?));
+    let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(tls);
+    let agent = Agent::with_parts(config.build(), connector, MachineResolver);
     let response = run(&agent, request).map_err(failed)?;
     let headers = response.headers().iter();
     let head = HttpResponse {
@@ -122,43 +115,16 @@ fn proxy(request: &HttpRequest) -> Result<Option<Proxy>, ureq::Error> {
         let domain = exception.trim_start_matches('.');
         builder = builder.no_proxy(domain).no_proxy(&format!(".{domain}"));
     }
-    builder.build().map(Some)
+    let proxy = builder.build()?;
+    match proxy.protocol() {
+        ProxyProtocol::Http | ProxyProtocol::Https => Ok(Some(proxy)),
+        _ if request.url.parse().is_ok_and(|target| proxy.is_no_proxy(&target)) => Ok(None),
+        _ => Err(io::Error::other("the proxy must be one for HTTP or HTTPS, not SOCKS").into()),
+    }
 }
 
 fn is_secure(request: &HttpRequest) -> bool {
     request.url.get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https:"))
-}
-
-fn tls(machine: &Machine, request: &HttpRequest) -> Result<TlsConfig, Refusal> {
-    let bundle = match &request.trust {
-        Trust::File(path) => Some(machine.locate(path)),
-        Trust::System if is_secure(request) || request.follow_redirects => {
-            let named = variable(&request.environment, "SSL_CERT_FILE").map(PathBuf::from);
-            named.into_iter().chain(BUNDLES.iter().map(PathBuf::from)).find(|path| path.is_file())
-        }
-        Trust::System | Trust::Anyone => None,
-    };
-    let authorities = bundle.map(|path| certificates(&path)).transpose()?.unwrap_or_default();
-    let client = request.client_certificate.as_ref().map(|(chain, key)| {
-        let key = machine.locate(key);
-        let parsed = fs::read(&key).and_then(|pem| PrivateKey::from_pem(&pem).map_err(io::Error::other));
-        Ok(ClientCert::new_with_certs(&certificates(&machine.locate(chain))?, parsed.at("read the key", &key)?))
-    });
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but keeps the agent small and quick to build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    Ok(TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(provider)
-        .root_certs(RootCerts::Specific(Arc::new(authorities)))
-        .client_cert(client.transpose()?)
-        .disable_verification(matches!(request.trust, Trust::Anyone))
-        .build())
-}
-
-fn certificates(path: &Path) -> Result<Vec<Certificate<'static>>, Refusal> {
-    let pem = fs::read(path).at("read the certificates in", path)?;
-    let items = parse_pem(&pem).collect::<Result<Vec<_>, _>>().map_err(io::Error::other);
-    let items = items.at("read the certificates in", path)?.into_iter();
-    Ok(items.filter_map(|item| if let PemItem::Certificate(found) = item { Some(found) } else { None }).collect())
 }
 
 #[derive(Debug)]

@@ -71,15 +71,20 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     if is_immediate && !matches!(subject.kind, Kind::Setting { .. }) {
         return Err(Failure::invalid("a zone or its target changes only with `permanent`, and without `immediate`"));
     }
-    let answers = match (is_permanent, is_immediate) {
-        (false, _) => vec![(Tool::Running, first)],
-        (true, true) => vec![(Tool::Stored, first), (Tool::Running, ask(Tool::Running).await?)],
-        (true, false) if is_running => vec![(Tool::Stored, first)],
-        (true, false) => vec![(Tool::Offline, ask(Tool::Offline).await?)],
+    let (tool, answer) = match (is_permanent, is_running) {
+        (false, _) => (Tool::Running, first),
+        (true, true) => (Tool::Stored, first),
+        (true, false) => (Tool::Offline, ask(Tool::Offline).await?),
     };
-    for (tool, answer) in answers {
-        if let Some(change) = subject.change(tool, answer)? {
-            change.apply(call).await?;
+    let is_right = subject.is_right(tool, answer)?;
+    if !is_right {
+        subject.change(tool).apply(call).await?;
+    }
+    if is_permanent && is_immediate {
+        // Adding what is there only gets a warning, so a task that has changed something need not ask.
+        let may_skip_question = !is_right && subject.is_wanted && setting != Some("interface");
+        if may_skip_question || !subject.is_right(Tool::Running, ask(Tool::Running).await?)? {
+            subject.change(Tool::Running).apply(call).await?;
         }
     }
     Ok(Report::message(if call.has_changed() {
@@ -165,43 +170,37 @@ impl<'a> Subject<'a> {
         self.command(tool, option)
     }
 
-    /// What is still to do, after this answer to the question.
-    fn change(&self, tool: Tool, answer: Output) -> Result<Option<Program>, Failure> {
-        let (question, is_wanted) = (self.question(tool), self.is_wanted);
-        let (is_there, option) = match &self.kind {
-            Kind::Zone(zone) => (
-                question.checked(answer)?.stdout_text().split_whitespace().any(|other| other == *zone),
-                format!("--{}-zone={zone}", if is_wanted { "new" } else { "delete" }),
-            ),
-            Kind::Target(target) => {
-                let printed = question.checked(answer)?.stdout_text();
-                let (current, next) =
-                    (last_line(&printed).trim_matches('%'), if is_wanted { target } else { "default" });
-                if current == next {
-                    return Ok(None);
-                }
-                (current == *target, format!("--set-target={next}"))
+    /// By the answer to the question.
+    fn is_right(&self, tool: Tool, answer: Output) -> Result<bool, Failure> {
+        let (question, printed) = (self.question(tool), answer.stdout_text());
+        let is_there = match (&self.kind, last_line(&printed).trim_matches('%')) {
+            (Kind::Setting { .. }, "yes") => true,
+            (Kind::Setting { .. }, "no") => false,
+            (Kind::Setting { .. }, _) if answer.status == UNKNOWN_SERVICE => false,
+            (Kind::Zone(zone), _) if answer.succeeded() => printed.split_whitespace().any(|other| other == *zone),
+            (Kind::Target(_), "default") if answer.succeeded() && !self.is_wanted => false,
+            (Kind::Target(target), current) if answer.succeeded() => current == *target,
+            _ => return Err(question.failure(&answer)),
+        };
+        Ok(is_there == self.is_wanted)
+    }
+
+    fn change(&self, tool: Tool) -> Program {
+        let option = match (&self.kind, self.is_wanted) {
+            (Kind::Zone(zone), true) => format!("--new-zone={zone}"),
+            (Kind::Zone(zone), false) => format!("--delete-zone={zone}"),
+            (Kind::Target(target), true) => format!("--set-target={target}"),
+            (Kind::Target(_), false) => "--set-target=default".into(),
+            // It leaves the zone that it was in.
+            (Kind::Setting { name, value }, true) if name == "interface" => format!("--change-interface{value}"),
+            (Kind::Setting { name, value }, true) => format!("--add-{name}{value}"),
+            (Kind::Setting { name, value }, false) if name == "service" && tool == Tool::Offline => {
+                format!("--remove-service-from-zone{value}")
             }
-            Kind::Setting { name, value } => {
-                let is_there = match last_line(&answer.stdout_text()) {
-                    "yes" => true,
-                    "no" => false,
-                    _ if answer.status == UNKNOWN_SERVICE => false,
-                    _ => return Err(question.failure(&answer)),
-                };
-                let option = match (is_wanted, name.as_str()) {
-                    // It leaves the zone that it was in.
-                    (true, "interface") => format!("--change-interface{value}"),
-                    (true, _) => format!("--add-{name}{value}"),
-                    (false, "service") if tool == Tool::Offline => format!("--remove-service-from-zone{value}"),
-                    (false, _) => format!("--remove-{name}{value}"),
-                };
-                (is_there, option)
-            }
+            (Kind::Setting { name, value }, false) => format!("--remove-{name}{value}"),
         };
         let may_expire = tool == Tool::Running && option.starts_with("--add-");
         let timeout = self.args.int("timeout").filter(|seconds| may_expire && *seconds > 0);
-        let change = self.command(tool, option).words(timeout.map(|seconds| format!("--timeout={seconds}")));
-        Ok((is_there != is_wanted).then_some(change))
+        self.command(tool, option).words(timeout.map(|seconds| format!("--timeout={seconds}")))
     }
 }

@@ -1,6 +1,6 @@
 use std::io::{BufRead, BufReader, Read as _, Write as _};
 use std::net::TcpListener;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -16,6 +16,8 @@ pub const CASES: Cases = crate::cases![
     a_body_arrives_whole,
     ports_are_open_or_closed_and_may_greet,
     tls_takes_an_authority_and_a_client_certificate,
+    a_server_may_be_its_own_authority_if_that_is_trusted,
+    a_proxy_that_cannot_be_used_is_an_error,
 ];
 
 const MD5_OF_ABC: &str = "900150983cd24fb0d6963f7d28e17f72";
@@ -107,17 +109,24 @@ fn ports_are_open_or_closed_and_may_greet(place: &Place) {
     assert!(place.read(Read::Connect { host: host(), port, timeout }).unwrap_err().message.contains("refused"));
 }
 
+/// Runs a script that ends by serving TLS, and returns that server with its port.
+fn tls_server(place: &Place, script: &str) -> (Child, String) {
+    let script = format!("new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'\n{script}");
+    let mut command = Command::new("sh");
+    command.args(["-ec", &script]).current_dir(place.path("")).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut server = command.spawn().unwrap();
+    let mut lines = BufReader::new(server.stdout.as_mut().unwrap()).lines();
+    let port = lines.find_map(|line| Some(line.unwrap().strip_prefix("ACCEPT 127.0.0.1:")?.to_owned())).unwrap();
+    (server, port)
+}
+
 fn tls_takes_an_authority_and_a_client_certificate(place: &Place) {
-    const SERVE: &str = r#"new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
-        for name in ca other; do $new -subj /CN=$name -keyout $name.key -out $name.crt; done
+    const SERVE: &str = r#"for name in ca other; do $new -subj /CN=$name -keyout $name.key -out $name.crt; done
         $new -subj /CN=leaf -keyout leaf.key -out leaf.crt -CA ca.crt -CAkey ca.key \
             -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1
         exec timeout 60 openssl s_server -accept 127.0.0.1:0 -naccept 4 -cert leaf.crt -key leaf.key -CAfile ca.crt -Verify 1 -www"#;
-    let mut command = Command::new("sh");
-    command.args(["-ec", SERVE]).current_dir(place.path("")).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut server = command.spawn().unwrap();
-    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
-    let url = lines.find_map(|line| Some(format!("https://{}/", line.unwrap().strip_prefix("ACCEPT ")?))).unwrap();
+    let (mut server, port) = tls_server(place, SERVE);
+    let url = format!("https://127.0.0.1:{port}/");
     let file = |name: &str| Trust::File(name.into());
     for (trust, has_certificate, works) in [
         (file("other.crt"), true, false),
@@ -130,4 +139,32 @@ fn tls_takes_an_authority_and_a_client_certificate(place: &Place) {
         assert_eq!(reply.is_ok(), works, "{:?}", reply.err());
     }
     server.wait().unwrap();
+}
+
+fn a_server_may_be_its_own_authority_if_that_is_trusted(place: &Place) {
+    const EXPIRE: &str = "openssl x509 -in own.crt -key own.key -days -1 -out own.crt";
+    for (options, afterwards, trusted, host, works) in [
+        ("-subj /CN=x -addext subjectAltName=IP:127.0.0.1", "", "own.crt", "127.0.0.1", true),
+        ("-subj /O=x/CN=LocalHost", "", "own.crt", "localhost", true),
+        ("-subj /CN=localhost", "", "twin.crt", "localhost", false),
+        ("-subj /CN=localhost", EXPIRE, "own.crt", "localhost", false),
+        ("-subj /O=localhost/CN=localhost.test", "", "own.crt", "localhost", false),
+        ("-subj /CN=localhost -addext subjectAltName=DNS:other.test", "", "own.crt", "localhost", false),
+    ] {
+        let script = format!(
+            "for name in own twin; do $new {options} -keyout $name.key -out $name.crt; done; {afterwards}
+            exec timeout 60 openssl s_server -accept 127.0.0.1:0 -naccept 1 -cert own.crt -key own.key -www"
+        );
+        let (mut server, port) = tls_server(place, &script);
+        let request = HttpRequest { trust: Trust::File(trusted.into()), ..direct(&format!("https://{host}:{port}/")) };
+        let reply = place.read(Read::Http(request));
+        assert_eq!(reply.is_ok(), works, "{options} {afterwards} {trusted}: {:?}", reply.err());
+        assert!(server.wait().unwrap().success());
+    }
+}
+
+fn a_proxy_that_cannot_be_used_is_an_error(place: &Place) {
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let environment = vec![("http_proxy".into(), format!("socks5://{closed}")), ("no_proxy".into(), String::new())];
+    place.read(Read::Http(HttpRequest { use_proxy: true, environment, ..direct(&server(200, 0, "").0) })).unwrap_err();
 }
