@@ -3,7 +3,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use globset::GlobMatcher;
+use tokio::sync::Semaphore;
 
 use super::disk::is_closed;
 use super::mode::Mode;
@@ -51,8 +53,9 @@ pub static MODULE: Module =
 
 const AGE_UNITS: &[(char, i64)] = &[('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
 const SIZE_UNITS: &[(char, i64)] = &[('b', 1), ('k', 1 << 10), ('m', 1 << 20), ('g', 1 << 30), ('t', 1 << 40)];
-/// Files that are searched for `contains` are in memory, so only a few at a time.
-const READS_IN_FLIGHT: usize = 8;
+/// Files that are searched for `contains` are in memory, so only a few large ones at a time.
+const LARGE_READS_IN_FLIGHT: usize = 8;
+const LARGE: u64 = 256 << 10;
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let disk = &Disk::of(call).await?;
@@ -78,8 +81,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         }
         examined += entries.len();
         let jobs = entries.iter().map(|(path, stat)| describe_if_wanted(disk, filter, path, stat).boxed());
-        let width = if filter.contains.is_some() { READS_IN_FLIGHT } else { IN_FLIGHT };
-        files.extend(together(jobs.collect(), width).await?.into_iter().flatten());
+        files.extend(together(jobs.collect(), IN_FLIGHT).await?.into_iter().flatten());
     }
     let message = match files.len() {
         found if found >= limit => "Limit of matches reached",
@@ -125,10 +127,11 @@ async fn describe_if_wanted(
         return Ok(None);
     }
     if let Some(pattern) = &filter.contains {
+        let _turn = OptionFuture::from((stat.size > LARGE).then(|| filter.large_reads.acquire())).await;
         let bytes = if stat.readable { disk.host.read(path).await? } else { None };
         let text = encoding::chosen(filter.args, "encoding").decode(&bytes.unwrap_or_default());
         let text = text.map_err(|error| Failure::new(format!("cannot read {}: {error}", path.display())))?;
-        let text = text.replace("\r\n", "\n");
+        let text = if text.contains('\r') { text.replace("\r\n", "\n") } else { text };
         let is_found = if filter.args.flag("read_whole_file") {
             pattern.is_found(&text)?
         } else {
@@ -150,6 +153,7 @@ struct Filter<'a> {
     patterns: Vec<NamePattern>,
     excludes: Vec<NamePattern>,
     contains: Option<Arc<PythonRegex>>,
+    large_reads: Semaphore,
     /// The bound, and the host's time.
     age: Option<(i64, f64)>,
     size: Option<i64>,
@@ -191,6 +195,7 @@ impl<'a> Filter<'a> {
                 .filter(|_| args.text("file_type") == Some("file"))
                 .map(regex)
                 .transpose()?,
+            large_reads: Semaphore::new(LARGE_READS_IN_FLIGHT),
             age,
             size: quantity("size", SIZE_UNITS)?,
             mode: args.get("mode").map(Mode::parse).transpose()?.map(|mode| mode.apply(0, false, 0)),
