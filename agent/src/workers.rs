@@ -7,7 +7,7 @@ use std::{io, thread};
 
 use parking_lot::{Condvar, Mutex};
 
-use crate::protocol::{Read, Request};
+use crate::protocol::{Read, Request, Write};
 
 /// How long a quick job waits behind others before one more thread helps out.
 const PATIENCE: Duration = Duration::from_millis(5);
@@ -35,6 +35,7 @@ pub fn dispatch(request: Request, serve: impl FnOnce(Request) + Send + 'static) 
     let is_quick = match &request {
         Request::Read(Read::Identity | Read::Stat { .. } | Read::File { .. } | Read::Resolve { .. }) => true,
         Request::Read(Read::Walk { depth, .. }) => *depth == Some(1),
+        Request::Write(Write::Attributes { .. }) => true,
         _ => false,
     };
     if is_quick { queue(Box::new(|| serve(request))) } else { start(|| serve(request)) }

@@ -78,18 +78,24 @@ async fn unpack(disk: &Disk<'_>, source: &Source, scratch: &Path, dest: &Path) -
     call.prepare(Write::Directory { path: trial.clone(), attributes: Default::default() }).await?;
     let members = archive.try_out(disk, &trial).await?;
     let named: HashSet<PathBuf> = members.iter().map(|name| files::normalize(name.as_ref())).collect();
-    let entries = disk.host.walk(&trial, None, false, Some(Algorithm::Sha1)).await?;
+    let root = &disk.host.resolve(dest).await?;
+    // If it must be unpacked anyway, no file needs to be read. Folders are still looked at, for links.
+    let is_new = match disk.host.list(&trial).await?.first() {
+        Some(top) => disk.host.inspect(root.join(&top.path), false, None).await?.is_none(),
+        None => false,
+    };
+    let entries = disk.host.walk(&trial, None, false, (!is_new).then_some(Algorithm::Sha1)).await?;
     if entries.iter().any(|entry| entry.stat.kind == FileKind::Directory && !entry.stat.writable) {
         // Or the trial could not be removed.
         call.run_unrecorded(command_on(&["chmod", "-R", "u+rwX"], &trial)).await?;
     }
-    let root = &disk.host.resolve(dest).await?;
     // Otherwise new files belong to whoever unpacks them, or to their folder's group.
     let has_owners = !archive.is_zip && disk.identity().await?.uid == 0;
+    let compared = entries.iter().filter(|entry| !is_new || entry.stat.kind == FileKind::Directory);
     let comparisons =
-        entries.iter().map(|entry| is_in_place(disk, root, entry, named.contains(&entry.path), has_owners).boxed());
+        compared.map(|entry| is_in_place(disk, root, entry, named.contains(&entry.path), has_owners).boxed());
     let mut results = None;
-    if together(comparisons.collect(), IN_FLIGHT).await?.contains(&false) {
+    if together(comparisons.collect(), IN_FLIGHT).await?.contains(&false) || is_new {
         let process = archive.extraction(root);
         let command = process.argv.clone();
         results = call.run(process).await?.map(|output| archive.checked(output)).transpose()?.map(|output| {
