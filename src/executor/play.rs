@@ -89,7 +89,7 @@ pub fn templar(context: &Context, play: &Play, stage: &Stage) -> Result<Templar,
 /// Who is in a play, as things stand now.
 pub struct Cast {
     pub title: String,
-    pub patterns: Vec<String>,
+    pub patterns: Option<Vec<String>>,
     /// In the order of the pattern.
     listed: Vec<HostName>,
     /// In the play's `order`.
@@ -104,7 +104,8 @@ impl Cast {
         let rendered = templar.render_optional(&play.hosts);
         let rendered = rendered.map_err(|error| Fatal::syntax(error.diagnostic.at(&play.origin)))?;
         // As in Ansible, `omit` and `none` give a pattern that matches nothing.
-        let rendered = rendered.filter(|hosts| !hosts.is_null()).unwrap_or("None".into());
+        let given = rendered.filter(|hosts| !hosts.is_null());
+        let rendered = given.clone().unwrap_or("None".into());
         let pattern = |term: &Value| match term {
             Value::Null | Value::Map(_) => {
                 Err(Fatal::syntax(play.origin.error("'hosts' must be a pattern or a list of them")))
@@ -127,7 +128,7 @@ impl Cast {
             templar.render_optional(&play.name.clone().into()).map_err(|error| Fatal::syntax(error.diagnostic))?;
         let unnamed = || if play.hosts.as_list().is_some() { patterns.join(",") } else { rendered.to_string() };
         let title = name.filter(Value::is_truthy).map_or_else(unnamed, |name| name.to_string());
-        Ok(Self { title, patterns, listed, hosts, unmatched })
+        Ok(Self { title, patterns: given.and(Some(patterns)), listed, hosts, unmatched })
     }
 }
 

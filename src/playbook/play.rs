@@ -153,8 +153,9 @@ impl Loader {
         reader.stage.put_handlers_last(0, |role| role.include_depth() > 0);
         let mut before: Vec<Step> = reader.play_validation(node, &scope)?.into_iter().collect();
         before.extend(reader.steps(node.get("pre_tasks"), &scope)?);
-        main.extend(reader.steps(node.get("tasks"), &scope)?);
+        // Ansible reads them in this order, which ranks the variables and handlers of the roles that they import.
         let after = reader.steps(node.get("post_tasks"), &scope)?;
+        main.extend(reader.steps(node.get("tasks"), &scope)?);
         Ok(Play {
             name: given(node, "name").map(Node::to_value),
             origin: node.origin.clone(),

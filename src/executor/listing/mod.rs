@@ -62,8 +62,8 @@ struct Entry<'a> {
 impl Entry<'_> {
     fn lines(&self, number: usize, cast: &Cast) -> Vec<String> {
         let tags = joined(&self.tags(&self.play.scope, &self.play.origin), ",");
-        let mut lines =
-            vec![format!("\n  play #{number} ({}): {}\tTAGS: [{tags}]", cast.patterns.join(","), cast.title)];
+        let patterns = cast.patterns.as_deref().unwrap_or_default().join(",");
+        let mut lines = vec![format!("\n  play #{number} ({patterns}): {}\tTAGS: [{tags}]", cast.title)];
         let mut hosts = 0..0;
         if self.listing.hosts {
             lines.push(format!("    pattern: {}", Value::from(cast.patterns.clone())));
