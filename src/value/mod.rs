@@ -52,7 +52,7 @@ pub struct Authored {
 }
 
 pub fn has_jinja(text: &str) -> bool {
-    ["{{", "{%", "{#"].iter().any(|marker| text.contains(marker)) || text.starts_with("#jinja2:")
+    text.match_indices('{').any(|(at, _)| text[at + 1..].starts_with(['{', '%', '#'])) || text.starts_with("#jinja2:")
 }
 
 impl Value {
