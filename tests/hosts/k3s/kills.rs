@@ -11,16 +11,19 @@ const KILLS: usize = 50;
 /// Kills run after run, until one ends by itself. No moment between them goes unwatched.
 /// Points are counted in the run's own output, so that they fall among its changes however slow the machine is.
 const KILLER: &str = r#"
-import itertools, random, subprocess, sys, time
+import random, subprocess, sys, time
 random.seed(sys.argv[1])
-reached = 0
-for attempt in itertools.count():
+reached, used = 0, set()
+while True:
     run = subprocess.Popen(sys.argv[2:], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    # Every other run dies on its way back to where the last one did.
-    point = random.randint(0, reached) if attempt % 2 else None
+    # Some runs die on their way back to where the last one did.
+    point, task = random.randint(0, reached) if random.random() < 0.25 else None, ""
     for reached, line in enumerate(run.stdout):
         print(line, end="")
-        if reached == point or "changed: [" in line or "k3s will" in line:
+        task = line if line.startswith(("TASK", "GATE")) else task
+        # Each change serves once, or a slow machine would never get past it.
+        if reached == point or ("changed: [" in line or "k3s will" in line) and (task, line) not in used:
+            used.add((task, line))
             # Milliseconds later files are being written, and seconds later k3s is starting.
             time.sleep(2 ** random.uniform(-8, 1))
             run.kill()
