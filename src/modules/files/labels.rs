@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Disk;
 use super::disk::command_on;
+use crate::map;
 use crate::modules::Failure;
 
 const LABEL_PARTS: [&str; 4] = ["seuser", "serole", "setype", "selevel"];
@@ -16,10 +17,9 @@ pub async fn enforce(disk: &Disk<'_>, path: &Path) -> Result<(), Failure> {
     let Some(wanted) = disk.call.args.text("attributes") else { return Ok(()) };
     let listing = disk.ask(&["lsattr", "-d"], path).await?.unwrap_or_default();
     let current = listing.split_whitespace().next().unwrap_or_default().replace('-', "");
-    match flag_change(&current, wanted) {
-        Some(change) => disk.call.run_checked(command_on(&["chattr", &change], path)).await,
-        None => Ok(()),
-    }
+    let Some(change) = flag_change(&current, wanted) else { return Ok(()) };
+    disk.call.run_checked(command_on(&["chattr", &change], path)).await?;
+    disk.change_properties(Vec::new(), path, [current, change].map(|flags| map! { "attributes" => flags })).await
 }
 
 /// Gives a new file the label that the policy has for its path, which need not be its folder's.

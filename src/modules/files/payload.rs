@@ -10,7 +10,7 @@ use sha1::{Digest, Sha1};
 use tokio::sync::OnceCell;
 
 use super::Disk;
-use crate::host::{Algorithm, Content, FileTime, Observer, Stat, Write};
+use crate::host::{Algorithm, Content, FileKind, FileTime, Observer, Stat, Write};
 use crate::modules::{Call, Failure};
 use crate::{files, vault};
 
@@ -65,6 +65,12 @@ impl Payload {
     /// A file of the host, whose `stat` has its SHA-1.
     pub fn from_host(path: &Path, stat: &Stat) -> Result<Self, Failure> {
         Ok(Self { source: Source::Host(path.into()), size: stat.size, checksum: checksum_of(path, Some(stat))? })
+    }
+
+    /// As [`Self::from_host`], for [`Disk::replace`] alone, which needs no checksum.
+    pub(super) fn unread_on_host(path: &Path, stat: &Stat) -> Result<Self, Failure> {
+        let checksum = (stat.kind == FileKind::File && stat.readable).then(String::new);
+        Self::from_host(path, &Stat { checksum, ..stat.clone() })
     }
 
     /// As one write can carry it; `None` if it must be staged.

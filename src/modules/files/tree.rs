@@ -69,8 +69,10 @@ async fn upload_entry(disk: &Disk<'_>, src: &Path, root: &Path, entry: &Entry) -
 /// From one folder of the host to another. What is copied keeps its mode; the task's goes to `dest` itself.
 pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<Report, Failure> {
     let (args, dest) = (&disk.call.args, disk.path("dest").await?);
-    let entries = whole_tree(&disk.host, src, args.flag("local_follow"), Some(Algorithm::Sha1)).await?;
     let root = &root_of(src, ends_with_slash(src), &dest);
+    // Then there is nothing to compare with.
+    let is_new = disk.host.inspect(root, false, None).await?.is_none();
+    let entries = whole_tree(&disk.host, src, args.flag("local_follow"), (!is_new).then_some(Algorithm::Sha1)).await?;
     let owners = &disk.permissions_with(None).await?;
     let shown = match (disk.is_directory(&dest).await?, ends_with_slash(src)) {
         (true, true) => dest.join(""),
@@ -78,10 +80,10 @@ pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<R
         (false, _) => dest.clone(),
     };
     ensure_folder(disk, &dest, owners, false).await?;
-    duplicate_entry(disk, src, root.clone(), src_stat, owners).await?;
+    duplicate_entry(disk, src, root.clone(), src_stat, owners, false).await?;
     let job = |index: usize| {
         let Entry { path, stat } = &entries[index];
-        async move { duplicate_entry(disk, &src.join(path), root.join(path), stat, owners).await }.boxed()
+        async move { duplicate_entry(disk, &src.join(path), root.join(path), stat, owners, is_new).await }.boxed()
     };
     let files = (0..entries.len()).filter(|index| entries[*index].stat.kind != FileKind::Directory).collect();
     for level in folders_by_depth(&entries).into_iter().chain([files]) {
@@ -101,11 +103,12 @@ async fn duplicate_entry(
     to: PathBuf,
     stat: &Stat,
     owners: &Permissions,
+    is_new: bool,
 ) -> Result<(), Failure> {
     if let Some(target) = &stat.link_target {
         return links::mirror(disk, &to, target).await;
     }
-    let (path, old) = disk.follow(&to, Some(Algorithm::Sha1)).await?;
+    let (path, old) = if is_new { (to, None) } else { disk.follow(&to, Some(Algorithm::Sha1)).await? };
     match old {
         Some(old) if old.kind == stat.kind && (old.checksum == stat.checksum || !disk.call.args.flag("force")) => {
             disk.enforce(&path, &old, owners).await
@@ -115,7 +118,7 @@ async fn duplicate_entry(
             disk.create_directory(&path, &owners.with_mode(stat.mode | 0o700)).await
         }
         old => disk
-            .replace(&path, old.as_ref(), &Payload::from_host(from, stat)?, &owners.with_mode(stat.mode))
+            .replace(&path, old.as_ref(), &Payload::unread_on_host(from, stat)?, &owners.with_mode(stat.mode))
             .await
             .map(drop),
     }
