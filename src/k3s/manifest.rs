@@ -5,6 +5,24 @@ use serde_yaml::Value as Yaml;
 
 use super::unit_file::HEADER;
 
+/// Kubernetes' own groups. Others under `k8s.io`, such as those of snapshots and buckets, are custom resources.
+const BUILT_IN: &[&str] = &[
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
+];
+
 /// The texts as they are, one after the other.
 pub fn join(texts: &[String]) -> String {
     texts.iter().fold(HEADER.to_owned(), |all, text| format!("{all}---\n{}\n", text.trim_end().replace("\r\n", "\n")))
@@ -57,7 +75,7 @@ pub fn reference(object: &Yaml) -> serde_json::Value {
 /// Its kind and name, if deleting it may take along what no manifest could bring back.
 pub fn holder_of_data(object: &Yaml) -> Option<String> {
     let [group, kind, _, name] = identity(object)?;
-    let is_built_in = !group.contains('.') || group.ends_with(".k8s.io") && !group.ends_with("snapshot.storage.k8s.io");
+    let is_built_in = !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|own| BUILT_IN.contains(&own));
     let holds_data = match kind {
         "Namespace" | "PersistentVolumeClaim" | "PersistentVolume" | "CustomResourceDefinition" => true,
         "StatefulSet" if is_built_in => {
@@ -118,6 +136,7 @@ mod tests {
             ("helm.cattle.io/v1", "HelmChart", "", true),
             ("cluster.x-k8s.io/v1beta1", "Cluster", "", true),
             ("snapshot.storage.k8s.io/v1", "VolumeSnapshot", "", true),
+            ("objectstorage.k8s.io/v1alpha1", "BucketClaim", "", true),
         ] {
             let text = format!("{{apiVersion: {version}, kind: {kind}, metadata: {{name: a}}, spec: {{{spec}}}}}");
             assert_eq!(holder_of_data(&objects(&text).unwrap()[0]), holds_data.then(|| format!("{kind} a")), "{text}");

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use serde_yaml::Value as Yaml;
 
 use super::{ASSIGNMENT, typed};
@@ -56,7 +56,7 @@ fn text_of(call: &Call<'_>, addon: &Addon) -> Result<Option<String>, Failure> {
     Ok((!texts.is_empty()).then(|| manifest::join(&texts)))
 }
 
-/// By add-on, the objects with data that this server's present manifests would lose.
+/// By add-on, the objects with data that the cluster would lose by this server's manifests.
 pub async fn losses(
     call: &Call<'_>,
     node: &Installation,
@@ -69,10 +69,17 @@ pub async fn losses(
         }
     }
     let all: Vec<Yaml> = wanted.values().flatten().cloned().collect();
+    let mut present = placed(&node.host, &node.data_dir).await?;
+    // k3s compares a file that is new to this server with what any server last applied under that name.
+    let names = addons.iter().map(|addon| addon.name.as_str()).filter(|name| wanted.contains_key(name));
+    let new: Vec<_> = names.filter(|name| !present.iter().any(|(path, _)| is_in_use_for(path, name))).collect();
+    if !new.is_empty() {
+        let elsewhere = placed_elsewhere(call).await?.into_iter();
+        present.extend(elsewhere.filter(|(path, _)| new.iter().any(|name| is_in_use_for(path, name))));
+    }
     let mut losses = Vec::new();
-    for (path, text) in placed(&node.host, &node.data_dir).await? {
-        let (stem, before) = (path.file_stem().unwrap_or_default().to_string_lossy(), objects_of(&path, &text)?);
-        let name = stem.strip_prefix(PREFIX).unwrap_or_default();
+    for (path, text) in present {
+        let (name, before) = (addon_of(&path), objects_of(&path, &text)?);
         let doomed = match wanted.get(name) {
             Some(after) if !is_retired(&path) => manifest::dropped(&before, after),
             _ => manifest::to_delete(&before, &all),
@@ -80,7 +87,26 @@ pub async fn losses(
         losses.push((name.to_owned(), doomed.into_iter().filter_map(manifest::holder_of_data).collect::<Vec<_>>()));
     }
     losses.retain(|(_, objects)| !objects.is_empty());
+    losses.sort();
+    losses.dedup();
     Ok(losses)
+}
+
+/// Those of the other servers that answer.
+async fn placed_elsewhere(call: &Call<'_>) -> Result<Vec<(PathBuf, String)>, Failure> {
+    let servers = Cluster::of(call)?.servers;
+    let others = servers.iter().filter(|host| ***host != *call.host_name());
+    let questions: Vec<_> =
+        others.map(|host| ask(call, host, |node| async move { placed(&node.host, &node.data_dir).await })).collect();
+    Ok(join_all(questions).await.into_iter().flatten().flatten().collect())
+}
+
+fn addon_of(path: &Path) -> &str {
+    path.file_stem().and_then(|stem| stem.to_str()?.strip_prefix(PREFIX)).unwrap_or_default()
+}
+
+fn is_in_use_for(path: &Path, addon: &str) -> bool {
+    addon_of(path) == addon && !is_retired(path)
 }
 
 async fn place(call: &Call<'_>) -> Result<Report, Failure> {

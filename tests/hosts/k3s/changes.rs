@@ -14,6 +14,7 @@ pub const SUITE: Suite = Suite {
         a_slip_in_the_list_of_addons_loses_no_data,
         a_drain_honours_a_budget_and_undoes_its_own_cordon,
         a_rebuilt_agent_replaces_only_a_dead_one_and_a_removed_one_is_drained,
+        a_server_that_joins_alone_drops_no_object_with_data,
     ],
 };
 
@@ -71,7 +72,7 @@ fn a_file_that_a_setting_names_is_watched_and_format_1_restarts_nothing(lab: &La
 fn an_addon_reaches_its_nodes_those_that_join_later_too_and_is_removed(lab: &Lab) {
     settle(lab, json!({}));
     let config_map = |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
-    let unknown = "{apiVersion: gone.k8s.io/v1, kind: Unknown, metadata: {name: here}}";
+    let unknown = "{apiVersion: networking.k8s.io/v0, kind: Unknown, metadata: {name: here}}";
     lab.write(
         "files/cloud.yaml",
         &format!("\u{feff}{}---\n{}---\n{unknown}", config_map("cloud"), config_map("shared")),
@@ -219,4 +220,16 @@ fn a_rebuilt_agent_replaces_only_a_dead_one_and_a_removed_one_is_drained(lab: &L
     assert!(!place_of(lab, "db").contains("worker-10"));
     lab.shell("server1", "! kubectl get nodes,secrets -A -o name | grep worker-10");
     assert_has_no_k3s(lab, "agent1");
+}
+
+fn a_server_that_joins_alone_drops_no_object_with_data(lab: &Lab) {
+    let listing = |kinds: &[&str]| {
+        let object = |kind| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "shop"}});
+        json!({"k3s_addons": [{"name": "shop", "manifests": Json::from_iter(kinds.iter().map(object))}]})
+    };
+    set(lab, "group_vars/all", listing(&["Namespace", "ConfigMap"]));
+    lab.run(&["k3s.site", "--limit", "server1"]).exits(0);
+    lab.control(&["add", "server2"]);
+    set(lab, "group_vars/all", listing(&["ConfigMap"]));
+    refused(lab, &["k3s.site", "--limit", "server2"], "would lose Namespace shop");
 }
