@@ -76,7 +76,7 @@ pub fn before_written_secret(line: &str) -> Option<&str> {
     line.match_indices([':', '=']).find_map(|(at, _)| {
         let (name, value) = (line[..at].trim_end_matches([' ', '"', '\'']), line[at + 1..].trim_start());
         let is_written_out = !value.is_empty() && !value.trim_start_matches(['"', '\'']).starts_with("{{");
-        (is_written_out && ENDINGS.iter().any(|ending| name.ends_with(ending)))
+        (is_written_out && ENDINGS.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending)))
             .then(|| &line[..line.len() - value.len()])
     })
 }

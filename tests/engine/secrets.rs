@@ -172,7 +172,7 @@ fn a_python_module_shows_no_secret_however_it_ends() {
     - {careless: {secret: MARKjob, ending: "{{ item }}"}, loop: [succeed, crash], async: 100, poll: 1}
 "#;
     let module = r#"
-import sys
+import json, sys
 from ansible.module_utils.basic import AnsibleModule
 module = AnsibleModule({"secret": {"no_log": True}, "plain": {}, "ending": {"choices": ["succeed", "fail", "crash", "babble"]}})
 word, ending = module.params["secret"] or module.params["plain"], module.params["ending"]
@@ -185,11 +185,13 @@ if ending == "fail":
 if ending == "crash":
     raise ValueError(f"crashed on {word}.")
 print(f"printed {word}.")
+sys.stderr.write(json.dumps({"debug": f"logged {word}."}))
 sys.exit(f"left with {word}.")
 "#;
     let outcome = loudly(&with_python(with_token("a", playbook).with("library/careless.py", module)));
     outcome.exits(0).never_says("MARK").says("ignored=6");
-    for verb in ["warned of", "dropped", "said", "wrote", "failed with", "crashed on", "printed", "left with"] {
+    for verb in ["warned of", "dropped", "said", "wrote", "failed with", "crashed on", "printed", "logged", "left with"]
+    {
         outcome.says(&format!("{verb} ********."));
     }
 }
@@ -273,6 +275,7 @@ fn a_line_with_a_mistake_is_shown_without_its_password() {
     for (file, line, shown) in [
         ("hosts", r#"a ansible_password=MARK note="unclosed"#, "a ansible_password=********"),
         ("group_vars/all.yml", "ansible_become_pass: MARK: x", "ansible_become_pass: ********"),
+        ("group_vars/all.yml", "K3S_TOKEN: MARK: x", "K3S_TOKEN: ********"),
         ("group_vars/all.yml", r#"{"token": "MARK\q"}"#, r#"{"token": ********"#),
         ("group_vars/all.yml", "token: {{ vault_token }}", "token: {{ vault_token }}"),
     ] {

@@ -35,7 +35,6 @@ LISTING = "listing.json"
 UNUSED_SECONDS = 7 * 24 * 3600
 MAX_OUTPUT = 64 << 20
 SHORTEST_SECRET = 4
-REMARKS = ("warnings", "deprecations", "exception")
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 STREAMS = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
@@ -137,9 +136,8 @@ class Secrets:
     def mask_output(self, text: str) -> Any:
         if not any(secret in text or json.dumps(secret)[1:-1] in text for secret in self.known()):
             return text
-        with contextlib.suppress(ValueError, AttributeError):
-            result = json.loads(text).items()
-            return "\n" + json.dumps({name: self.mask(value) if name in REMARKS else value for name, value in result})
+        with contextlib.suppress(ValueError):
+            return "\n" + json.dumps(self.mask(json.loads(text)))
         return self.mask(text)
 
 
