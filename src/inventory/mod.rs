@@ -235,7 +235,7 @@ impl Inventory {
         }
         self.graph.set_host_variables(host, variables);
         if let Some(port) = port {
-            self.graph.set_host_variables(host, &crate::map! { "ansible_port" => port, "ansible_ssh_port" => port });
+            self.graph.set_host_variables(host, &crate::map! { "ansible_ssh_port" => port });
         }
         let mut changed = before.as_ref() != Some(&self.graph.host(host).variables);
         for group in groups {

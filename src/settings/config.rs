@@ -91,8 +91,10 @@ impl Config {
     }
 
     pub fn number<T: FromStr>(&self, names: &'static str) -> Result<Option<T>, Diagnostic> {
-        let parse =
-            |found: Found| found.text.trim().parse().map_err(|_| found.error("is not a number that it can take"));
+        let parse = |found: Found| {
+            let text = found.text.trim();
+            text.strip_suffix(".0").unwrap_or(text).parse().map_err(|_| found.error("is not a number that it can take"))
+        };
         self.filled(names).map(parse).transpose()
     }
 

@@ -167,6 +167,13 @@ impl Dict {
         Ok(change(&mut self.state.lock().entries))
     }
 
+    /// Another dictionary over the same variable, if this one stands for a variable.
+    pub(super) fn lazy_twin(&self) -> Option<Value> {
+        let state = self.state.lock();
+        let backing = state.backing.clone().filter(|(backing, _)| matches!(backing, Backing::Stored(_)));
+        backing.is_some().then(|| Self::of(State { backing, entries: state.entries.clone() }, false))
+    }
+
     /// The variable's own mapping, if nothing has been taken from it that could have been changed.
     pub fn untouched(&self) -> Option<(Data, Scope)> {
         match self.backing()? {

@@ -108,6 +108,13 @@ impl List {
         Ok(change(&mut self.state.lock().items))
     }
 
+    /// Another list over the same variable, if this one stands for a variable.
+    pub(super) fn lazy_twin(&self) -> Option<Value> {
+        let state = self.state.lock();
+        let twin = State { stored: Some(state.stored.clone()?), read: state.read.clone(), items: Vec::new() };
+        Some(Value::from_object(Self { flavor: Flavor::List, is_literal: false, state: Mutex::new(twin) }))
+    }
+
     /// The variable's own list, if nothing has been taken from it that could have been changed.
     pub fn untouched(&self) -> Option<(Data, Scope)> {
         let state = self.state.lock();

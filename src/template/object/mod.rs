@@ -1,6 +1,7 @@
 //! Values while a template runs. They are minijinja's, with Python's types and behaviour.
 //! [`Data`] is what comes in and goes out.
 
+mod copy;
 mod dict;
 mod export;
 mod for_yaml;

@@ -33,6 +33,10 @@ pub fn own_attribute(value: &Value, name: &str) -> Result<Option<Value>> {
     Ok(match value.view() {
         View::List(pair) if pair.flavor == Flavor::Group && name == "grouper" => pair.get(0)?,
         View::List(pair) if pair.flavor == Flavor::Group && name == "list" => pair.get(1)?,
+        View::Int(_) | View::Float(_) if name == "real" => Some(value.clone()),
+        View::Int(_) if name == "numerator" => Some(value.clone()),
+        View::Int(_) if ["imag", "denominator"].contains(&name) => Some(i64::from(name != "imag").into()),
+        View::Float(_) if name == "imag" => Some(0.0.into()),
         View::Date(date) if let Some(found) = date_attribute(date, name) => Some(found),
         View::Interval(interval) if let Some(found) = interval.attribute(name) => Some(found),
         View::Other => match value.get_attr(name)? {

@@ -8,6 +8,17 @@ use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, bounded, fail};
 use crate::template::object::{Python, Value, View, instant, int, strftime};
 
+/// Python's `ascii()`.
+fn ascii(value: &Value) -> Result<String> {
+    let escape = |letter: char| match u32::from(letter) {
+        ..0x80 => letter.to_string(),
+        code @ 0x80..0x100 => format!("\\x{code:02x}"),
+        code @ 0x100..0x1_0000 => format!("\\u{code:04x}"),
+        code => format!("\\U{code:08x}"),
+    };
+    Ok(value.quoted()?.chars().map(escape).collect())
+}
+
 pub fn percent(template: &str, operand: &Value) -> Result<String> {
     let is_tuple = operand.as_list().is_some_and(|list| list.is_tuple());
     let mut values = if is_tuple { operand.items()? } else { vec![operand.clone()] }.into_iter();
@@ -42,7 +53,8 @@ fn conversion(input: &mut Cursor, operand: &Value, values: &mut impl Iterator<It
     };
     let (kind, value) = match (input.next(), value.view()) {
         (Some('s'), _) => ('s', value.text()?.into()),
-        (Some('r' | 'a'), _) => ('s', value.quoted()?.into()),
+        (Some('r'), _) => ('s', value.quoted()?.into()),
+        (Some('a'), _) => ('s', ascii(&value)?.into()),
         (Some('c'), _) => ('c', value),
         (Some('d' | 'i' | 'u'), View::Float(number)) => ('d', int(number as i128)),
         (Some('d' | 'i' | 'u'), _) => ('d', int(value.integer()?)),
@@ -110,7 +122,9 @@ impl Fields<'_> {
                 break;
             }
         }
-        if input.eat("!r") || input.eat("!a") {
+        if input.eat("!a") {
+            value = ascii(&value)?.into();
+        } else if input.eat("!r") {
             value = value.quoted()?.into();
         } else if input.eat("!s") {
             value = value.text()?.into();

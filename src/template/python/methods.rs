@@ -177,7 +177,7 @@ fn list_method(name: &str) -> Option<Method<List>> {
         },
         "reverse" => |this, args| args.none(this.change(|items| items.reverse())?),
         "clear" => |this, args| args.none(this.change(Vec::clear)?),
-        "copy" => |this, args| args.none(list(this.lazy_items()?)),
+        "copy" => |this, args| args.none(this.copy()?),
         _ => return None,
     })
 }
@@ -224,7 +224,7 @@ fn dict_method(name: &str) -> Option<Method<Dict>> {
             Ok(dict(keys.iter().map(|key| Ok((Dict::key(key)?, &value))).collect::<Result<Vec<_>>>()?))
         },
         "clear" => |this, args| args.none(this.change(Entries::clear)?),
-        "copy" => |this, args| args.none(dict(this.lazy_entries()?)),
+        "copy" => |this, args| args.none(this.copy()?),
         _ => return None,
     })
 }
