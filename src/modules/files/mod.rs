@@ -1,5 +1,6 @@
 //! Modules that manage files, and the steps that they share with other modules.
 
+mod archive;
 pub mod assemble;
 pub mod blockinfile;
 pub mod copy;
@@ -13,6 +14,7 @@ mod labels;
 pub mod lineinfile;
 mod links;
 mod mode;
+mod new_tree;
 mod paths;
 mod payload;
 mod permissions;

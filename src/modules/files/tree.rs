@@ -13,7 +13,7 @@ use super::disk::whole_tree;
 use super::paths::ends_with_slash;
 use super::payload::PIECE;
 use super::together::{IN_FLIGHT, together};
-use super::{Disk, Payload, Permissions, links};
+use super::{Disk, Payload, Permissions, links, new_tree};
 use crate::host::{Algorithm, Entry, FileKind, Stat};
 use crate::modules::{Failure, Report};
 use crate::value::Value;
@@ -85,9 +85,13 @@ pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<R
         let Entry { path, stat } = &entries[index];
         async move { duplicate_entry(disk, &src.join(path), root.join(path), stat, owners, is_new).await }.boxed()
     };
-    let files = (0..entries.len()).filter(|index| entries[*index].stat.kind != FileKind::Directory).collect();
-    for level in folders_by_depth(&entries).into_iter().chain([files]) {
-        together(level.into_iter().map(job).collect(), IN_FLIGHT).await?;
+    if is_new && new_tree::suits(disk, src, root, &entries).await? {
+        new_tree::fill(disk, src, root, &entries, owners).await?;
+    } else {
+        let files = (0..entries.len()).filter(|index| entries[*index].stat.kind != FileKind::Directory).collect();
+        for level in folders_by_depth(&entries).into_iter().chain([files]) {
+            together(level.into_iter().map(job).collect(), IN_FLIGHT).await?;
+        }
     }
     let permissions = match args.get("directory_mode") {
         Some(_) => folder_permissions(disk).await?,

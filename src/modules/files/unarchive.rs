@@ -1,18 +1,22 @@
 //! An archive is first unpacked into a private folder. That shows what it holds under every option,
-//! whatever its format, and a broken or hostile one fails there, before `dest` is touched.
+//! whatever its format, and a broken or hostile one fails there, before anything in `dest` is touched.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use futures_util::FutureExt;
 
+use super::archive::Archive;
 use super::disk::{Scratch, command_on};
 use super::payload::find_source;
 use super::together::{IN_FLIGHT, together};
 use super::{Disk, PERMISSIONS, Payload};
-use crate::host::{Algorithm, Entry, FileKind, Output, Process, Stat, Write};
+use crate::host::{Algorithm, Attributes, Entry, FileKind, Output, Stat, Write};
 use crate::modules::{Arguments, Call, Failure, Module, Parameter, Report, Type};
 use crate::{files, map};
+
+/// With more entries at its top, an archive is quicker unpacked again than moved.
+const MOST_MOVES: usize = 256;
 
 const PARAMETERS: &[Parameter] = &[
     Parameter::new("src", Type::Text, "The archive. With `remote_src`, a path on the host or a URL.").required(),
@@ -46,14 +50,25 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Ok(Report::skipped(format!("skipped, since {} exists", path.display())).harmless());
     }
     let dest = &disk.path("dest").await?;
-    if !disk.is_directory(dest).await? {
+    let Some(folder) = disk.host.stat(dest).await?.filter(|stat| stat.kind == FileKind::Directory) else {
         return Err(Failure::new(format!("dest '{}' must be an existing dir", dest.display())));
-    }
+    };
     let source = &Source::find(disk).await?;
-    let report = disk
-        .with_scratch(roomy_place(disk).await?, |scratch| async move { unpack(disk, source, &scratch, dest).await })
-        .await?;
-    Ok(report.unwrap_or_else(|| Report::skipped("unarchive does not support check mode")))
+    // Where the archive is surely wanted, the trial is made inside `dest`, from where it can be moved into place.
+    let is_inside = folder.readable
+        && folder.writable
+        && (call.args.get("creates").is_some() || disk.host.list(dest).await?.is_empty());
+    let place = if is_inside { Scratch::FolderIn(dest) } else { roomy_place(disk).await? };
+    let work = |scratch: PathBuf| async move { unpack(disk, source, &scratch, is_inside, dest).await };
+    let Some((report, itself)) = disk.with_scratch(place, work).await? else {
+        return Ok(Report::skipped("unarchive does not support check mode"));
+    };
+    // Removing the trial has given `dest` a new time.
+    if let Some(itself) = itself.filter(|_| is_inside) {
+        let attributes = Attributes { modified: Some(itself.modified), ..Attributes::default() };
+        call.prepare(Write::Attributes { path: dest.clone(), follow: true, attributes }).await?;
+    }
+    Ok(report)
 }
 
 /// `/tmp` is often small, and held in memory.
@@ -64,7 +79,14 @@ async fn roomy_place(disk: &Disk<'_>) -> Result<Scratch<'static>, Failure> {
     Ok(if is_usable { Scratch::FolderIn(usual) } else { Scratch::Folder })
 }
 
-async fn unpack(disk: &Disk<'_>, source: &Source, scratch: &Path, dest: &Path) -> Result<Report, Failure> {
+/// Also returns what the archive says of the folder itself, as one made by `tar -C FOLDER .` does.
+async fn unpack(
+    disk: &Disk<'_>,
+    source: &Source,
+    scratch: &Path,
+    is_inside: bool,
+    dest: &Path,
+) -> Result<(Report, Option<Stat>), Failure> {
     let (call, args) = (disk.call, &disk.call.args);
     let permissions = &disk.permissions().await?;
     let path = source.obtain(disk, scratch).await?;
@@ -80,28 +102,40 @@ async fn unpack(disk: &Disk<'_>, source: &Source, scratch: &Path, dest: &Path) -
     let named: HashSet<PathBuf> = members.iter().map(|name| files::normalize(name.as_ref())).collect();
     let root = &disk.host.resolve(dest).await?;
     // If it must be unpacked anyway, no file needs to be read. Folders are still looked at, for links.
-    let is_new = match disk.host.list(&trial).await?.first() {
-        Some(top) => disk.host.inspect(root.join(&top.path), false, None).await?.is_none(),
-        None => false,
-    };
+    let itself = disk.host.stat(&trial).await?.filter(|_| named.contains(Path::new("")));
+    let tops = disk.host.list(&trial).await?;
+    let is_missing = async |top: &Entry| Ok(disk.host.inspect(root.join(&top.path), false, None).await?.is_none());
+    let missing =
+        together(tops.iter().take(MOST_MOVES).map(|top| is_missing(top).boxed()).collect(), IN_FLIGHT).await?;
+    let is_new = missing.contains(&true);
     let entries = disk.host.walk(&trial, None, false, (!is_new).then_some(Algorithm::Sha1)).await?;
-    if entries.iter().any(|entry| entry.stat.kind == FileKind::Directory && !entry.stat.writable) {
+    let is_locked = entries.iter().any(|entry| entry.stat.kind == FileKind::Directory && !entry.stat.writable);
+    if is_locked {
         // Or the trial could not be removed.
         call.run_unrecorded(command_on(&["chmod", "-R", "u+rwX"], &trial)).await?;
     }
     // Otherwise new files belong to whoever unpacks them, or to their folder's group.
     let has_owners = !archive.is_zip && disk.identity().await?.uid == 0;
-    let compared = entries.iter().filter(|entry| !is_new || entry.stat.kind == FileKind::Directory);
+    let is_moved = is_inside && is_new && !is_locked && missing == vec![true; tops.len()];
+    let compared = entries.iter().filter(|entry| !is_moved && (!is_new || entry.stat.kind == FileKind::Directory));
     let comparisons =
         compared.map(|entry| is_in_place(disk, root, entry, named.contains(&entry.path), has_owners).boxed());
-    let mut results = None;
-    if together(comparisons.collect(), IN_FLIGHT).await?.contains(&false) || is_new {
-        let process = archive.extraction(root);
-        let command = process.argv.clone();
-        results = call.run(process).await?.map(|output| archive.checked(output)).transpose()?.map(|output| {
-            map! { "cmd" => command, "rc" => output.status, "out" => output.stdout_text(), "err" => output.stderr_text() }
-        });
+    let process = archive.extraction(root);
+    let (command, mut output) = (process.argv.clone(), None);
+    if is_moved {
+        move_into_place(disk, &trial, &tops, root).await?;
+        if let Some(Stat { mode, uid, gid, .. }) = itself {
+            let (uid, gid) = (has_owners.then_some(uid), has_owners.then_some(gid));
+            let attributes = Attributes { mode: Some(mode), uid, gid, ..Attributes::default() };
+            call.apply(Write::Attributes { path: root.clone(), follow: false, attributes }).await?;
+        }
+        output = Some(Output::default());
+    } else if together(comparisons.collect(), IN_FLIGHT).await?.contains(&false) || is_new {
+        output = call.run(process).await?.map(|output| archive.checked(output)).transpose()?;
     }
+    let results = output.map(|output| {
+        map! { "cmd" => command, "rc" => output.status, "out" => output.stdout_text(), "err" => output.stderr_text() }
+    });
     if PERMISSIONS.iter().any(|parameter| parameter.default.is_none() && args.get(parameter.name).is_some()) {
         // Folders that the archive only implies are left alone, except at the top.
         let paths = entries.iter().filter(|entry| {
@@ -109,10 +143,13 @@ async fn unpack(disk: &Disk<'_>, source: &Source, scratch: &Path, dest: &Path) -
                 || named.contains(&entry.path)
                 || entry.path.components().count() == 1
         });
-        let paths = paths.map(|entry| &entry.path).chain(named.get(Path::new("")));
-        let jobs = paths.map(|path| {
+        let paths = paths.map(|entry| (&entry.path, is_moved.then_some(&entry.stat)));
+        let jobs = paths.chain(named.get(Path::new("")).map(|top| (top, None))).map(|(path, known)| {
             let path = root.join(path);
             async move {
+                if let Some(stat) = known {
+                    return disk.enforce(&path, stat, permissions).await;
+                }
                 let Some(stat) = disk.host.inspect(&path, false, None).await? else { return Ok(()) };
                 disk.enforce(&path, &stat, permissions).await
             }
@@ -123,7 +160,12 @@ async fn unpack(disk: &Disk<'_>, source: &Source, scratch: &Path, dest: &Path) -
     let mut report = disk.report(root, None).await?.with("dest", dest).with("src", args.required_text("src")?);
     report.values.entries_mut().extend(results.map(|results| ("extract_results".into(), results.into())));
     report.values.entries_mut().extend(args.flag("list_files").then(|| ("files".into(), members.into())));
-    Ok(report.with("handler", handler))
+    Ok((report.with("handler", handler), itself.filter(|_| call.has_changed())))
+}
+
+async fn move_into_place(disk: &Disk<'_>, trial: &Path, tops: &[Entry], dest: &Path) -> Result<(), Failure> {
+    let moves = tops.iter().map(|top| Write::Rename { from: trial.join(&top.path), to: dest.join(&top.path) });
+    together(moves.map(|write| disk.call.apply(write).boxed()).collect(), IN_FLIGHT).await.map(drop)
 }
 
 enum Source {
@@ -197,73 +239,4 @@ fn is_alike(packed: &Stat, found: &Stat, args: &Arguments, has_owners: bool) -> 
         && (args.get("mode").is_some() || (packed.mode ^ found.mode) & compared_bits == 0)
         && (!has_owners || args.get("owner").is_some() || packed.uid == found.uid)
         && (!has_owners || args.get("group").is_some() || packed.gid == found.gid)
-}
-
-struct Archive<'a> {
-    path: PathBuf,
-    is_zip: bool,
-    args: &'a Arguments,
-}
-
-impl Archive<'_> {
-    fn extraction(&self, folder: &Path) -> Process {
-        let (path, folder) = (self.path.to_string_lossy(), folder.to_string_lossy());
-        let (options, keep_newer) = (self.args.texts("extra_opts"), self.args.flag("keep_newer"));
-        let words = |words: &[&str]| words.iter().copied().map(String::from).collect::<Vec<_>>();
-        Process::new(if self.is_zip {
-            [
-                words(&["unzip", if keep_newer { "-uo" } else { "-o" }]),
-                options,
-                words(&[&path]),
-                self.zip_selection(),
-                words(&["-d", &folder]),
-            ]
-            .concat()
-        } else {
-            let excludes = self.args.texts("exclude").iter().map(|name| format!("--exclude={name}")).collect();
-            let keep = words(if keep_newer { &["--keep-newer-files"] } else { &[] });
-            let start = words(&["tar", "--extract", "--force-local", "-C", &folder, "-f", &path]);
-            [start, options, keep, excludes, words(&["--"]), self.args.texts("include")].concat()
-        })
-    }
-
-    fn zip_selection(&self) -> Vec<String> {
-        let excludes = self.args.texts("exclude");
-        self.args
-            .texts("include")
-            .into_iter()
-            .chain((!excludes.is_empty()).then(|| "-x".into()))
-            .chain(excludes)
-            .collect()
-    }
-
-    /// Unpacks into `folder`, and returns the members' names.
-    async fn try_out(&self, disk: &Disk<'_>, folder: &Path) -> Result<Vec<String>, Failure> {
-        let mut extraction = self.extraction(folder);
-        if !self.is_zip {
-            extraction
-                .argv
-                .splice(1..1, ["--verbose", "--show-transformed-names", "--quoting-style=literal"].map(String::from));
-        }
-        let mut output = self.checked(disk.call.run_unrecorded(extraction.clone()).await?.unwrap_or_default())?;
-        if self.is_zip {
-            let mut listing = Process::new(["unzip", "-Z1", &self.path.to_string_lossy()]);
-            listing.argv.extend(self.zip_selection());
-            output = self.checked(disk.host.probe(listing).await?)?;
-        } else if !self.args.list("extra_opts").is_empty() {
-            // Only a listing names a folder that `--strip-components` turns into `dest` itself.
-            extraction.argv.retain(|word| !matches!(word.as_str(), "--extract" | "--verbose" | "-v"));
-            extraction.argv.insert(1, "--list".into());
-            output = self.checked(disk.host.probe(extraction).await?)?;
-        }
-        Ok(output.stdout_text().lines().map(|name| name.trim_start_matches('/').into()).collect())
-    }
-
-    fn checked(&self, output: Output) -> Result<Output, Failure> {
-        if output.succeeded() {
-            return Ok(output);
-        }
-        let src = self.args.required_text("src")?;
-        Err(Failure::new(format!("failed to unpack {src}: {}", output.stderr_text().trim())))
-    }
 }
