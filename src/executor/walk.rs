@@ -1,6 +1,8 @@
 //! The walk along the plan's edges. With all hosts of a batch it is Ansible's lock-step; with one
 //! host at a time it is the `free` strategy.
 
+use std::future::poll_fn;
+
 use futures_util::future::LocalBoxFuture;
 
 use super::Fatal;
@@ -9,6 +11,9 @@ use super::state::{Course, Progress, Seat};
 use crate::plan::{Edge, Node, NodeId};
 use crate::playbook::{Role, Section, Task};
 use crate::settings::Gathering;
+
+/// What the innermost task has at least.
+const STACK_LEFT: usize = 16 << 20;
 
 /// What the enclosing blocks still have in store for a host that fails here.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -32,7 +37,7 @@ impl Batch<'_> {
         seats: &'a [Seat],
         cover: Cover,
     ) -> LocalBoxFuture<'a, Result<(), Fatal>> {
-        Box::pin(async move {
+        let mut walk = Box::pin(async move {
             let (mut next, mut present) = (first, seats.to_vec());
             while let Some(id) = next.filter(|_| !self.is_halted()) {
                 self.leave_behind(&mut present, Leg::Tasks(id), cover);
@@ -61,7 +66,11 @@ impl Batch<'_> {
                 next = self.follow(id, Edge::Then);
             }
             Ok(())
-        })
+        });
+        // Each level of blocks and includes is polled from inside the one around it.
+        Box::pin(poll_fn(move |context| {
+            stacker::maybe_grow(STACK_LEFT, 4 * STACK_LEFT, || walk.as_mut().poll(context))
+        }))
     }
 
     async fn block(&self, id: NodeId, seats: &[Seat], outer: Cover) -> Result<(), Fatal> {
