@@ -26,8 +26,8 @@ pub const SUITE: Suite = Suite {
 };
 
 const HOST: &str = "server1";
-/// Any write below these folders shows in it.
-const SNAPSHOT: &str = "find /etc /srv /home /var/lib/dpkg /var/lib/apt -printf '%p %C@\\n'";
+/// Any write below these folders shows in it. On fuse-overlayfs, a folder's cached time can lag behind.
+const SNAPSHOT: &str = "find /etc /srv /home /var/lib/dpkg /var/lib/apt -exec stat --cached=never -c '%n %z' {} +";
 
 fn play(lab: &Lab, tasks: &[&str], arguments: &[&str]) -> Run {
     let tasks: String = tasks.iter().map(|task| format!("    - {task}\n")).collect();
