@@ -6,6 +6,10 @@
 const ESCAPES: u32 = 0x10_FF00;
 
 pub fn text_from_bytes(bytes: &[u8]) -> String {
+    // Most files are so, and some are large.
+    if bytes.is_ascii() {
+        return String::from_utf8_lossy(bytes).into_owned();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {
@@ -20,6 +24,9 @@ pub fn text_from_bytes(bytes: &[u8]) -> String {
 }
 
 pub fn bytes_from_text(text: &str) -> Vec<u8> {
+    if text.is_ascii() {
+        return text.into();
+    }
     let mut bytes = Vec::with_capacity(text.len());
     for character in text.chars() {
         match escaped_byte(character) {

@@ -57,7 +57,6 @@ impl Encoding {
             text.chars().map(|character| byte_of(character).ok_or(EncodingError::Character(character))).collect()
         };
         match self {
-            Self::Utf8 if text.is_ascii() => Ok(text.into()),
             Self::Utf8 => Ok(bytes_from_text(text)),
             Self::MarkedUtf8 => Self::Utf8.encode(&format!("{MARK}{text}")),
             Self::Ascii => narrow(|character| u8::try_from(character).ok().filter(u8::is_ascii)),
@@ -91,8 +90,6 @@ impl Encoding {
             text.filter(|_| rest.is_empty()).ok_or(EncodingError::Bytes("UTF-32"))
         };
         match (self, bytes) {
-            // Most files are so, and some are large.
-            (Self::Utf8, _) if bytes.is_ascii() => Ok(str::from_utf8(bytes).unwrap_or_default().into()),
             (Self::MarkedUtf8, [0xEF, 0xBB, 0xBF, rest @ ..]) | (Self::Utf8 | Self::MarkedUtf8 | Self::Ascii, rest) => {
                 Ok(text_from_bytes(rest))
             }
