@@ -101,12 +101,12 @@ async fn unpack(
     let members = archive.try_out(disk, &trial).await?;
     let named: HashSet<PathBuf> = members.iter().map(|name| files::normalize(name.as_ref())).collect();
     let root = &disk.host.resolve(dest).await?;
-    // If it must be unpacked anyway, no file needs to be read. Folders are still looked at, for links.
-    let itself = disk.host.stat(&trial).await?.filter(|_| named.contains(Path::new("")));
+    let itself = if named.contains(Path::new("")) { disk.host.stat(&trial).await? } else { None };
     let tops = disk.host.list(&trial).await?;
     let is_missing = async |top: &Entry| Ok(disk.host.inspect(root.join(&top.path), false, None).await?.is_none());
     let missing =
         together(tops.iter().take(MOST_MOVES).map(|top| is_missing(top).boxed()).collect(), IN_FLIGHT).await?;
+    // If it must be unpacked anyway, no file needs to be read. Folders are still looked at, for links.
     let is_new = missing.contains(&true);
     let entries = disk.host.walk(&trial, None, false, (!is_new).then_some(Algorithm::Sha1)).await?;
     let is_locked = entries.iter().any(|entry| entry.stat.kind == FileKind::Directory && !entry.stat.writable);
@@ -116,7 +116,7 @@ async fn unpack(
     }
     // Otherwise new files belong to whoever unpacks them, or to their folder's group.
     let has_owners = !archive.is_zip && disk.identity().await?.uid == 0;
-    let is_moved = is_inside && is_new && !is_locked && missing == vec![true; tops.len()];
+    let is_moved = is_inside && is_new && !is_locked && tops.len() <= MOST_MOVES && !missing.contains(&false);
     let compared = entries.iter().filter(|entry| !is_moved && (!is_new || entry.stat.kind == FileKind::Directory));
     let comparisons =
         compared.map(|entry| is_in_place(disk, root, entry, named.contains(&entry.path), has_owners).boxed());
