@@ -146,14 +146,18 @@ pub fn expand_home(path: &str) -> PathBuf {
     }
 }
 
-/// Finds a task's source file: in each folder of the search path, under `subfolder` first.
-/// The error lists the places that were tried.
+/// Finds a task's source file: in each folder of the search path, under `subfolder` first unless the name starts
+/// with that. The error lists the places that were tried.
 pub fn find(search_path: &[PathBuf], subfolder: &str, name: &str) -> Result<PathBuf, Vec<PathBuf>> {
     let name = expand_home(name);
     let candidates: Vec<PathBuf> = if name.is_absolute() {
         vec![name]
     } else {
-        search_path.iter().flat_map(|folder| [folder.join(subfolder).join(&name), folder.join(&name)]).collect()
+        let under = |folder: &Path| (!name.starts_with(subfolder)).then(|| folder.join(subfolder).join(&name));
+        let usual = search_path.iter().flat_map(|folder| under(folder).into_iter().chain([folder.join(&name)]));
+        // Jinja's `include` does look in `templates/templates`.
+        let doubled = search_path.iter().filter(|_| subfolder == "templates" && name.starts_with(subfolder));
+        usual.chain(doubled.map(|folder| folder.join(subfolder).join(&name))).collect()
     };
     candidates.iter().find(|path| built_in_entry(path).is_some() || path.exists()).cloned().ok_or(candidates)
 }

@@ -40,7 +40,8 @@ impl Errand {
             // A condition may guard a loop over something that is not defined.
             Err(error) => match first_false(&self.task().scope.when, &turn.templar) {
                 Ok(Some(condition)) if error.undefined => {
-                    (self.conclude(TaskResult::skipped_by(condition), &turn.templar), None)
+                    let skipped = self.delegate(&turn.templar).map(|_| TaskResult::skipped_by(condition));
+                    (self.conclude(skipped.unwrap_or_else(TaskResult::from), &turn.templar), None)
                 }
                 _ => (self.conclude(error.diagnostic.at(&looping.origin).into(), &turn.templar), None),
             },

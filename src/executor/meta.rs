@@ -6,11 +6,12 @@ use super::Fatal;
 use super::batch::Batch;
 use super::connection::Login;
 use super::result::TaskResult;
+use super::rules::Strategy;
 use super::state::{Course, Halt, Seat};
 use super::task::Assignment;
 use super::walk::Cover;
 use crate::playbook::{Meta, first_false};
-use crate::report::News;
+use crate::report::{Event, News};
 use crate::source::Diagnostic;
 
 impl Batch<'_> {
@@ -23,7 +24,7 @@ impl Batch<'_> {
     ) -> Result<(), Fatal> {
         let per_host =
             matches!(meta, Meta::EndHost | Meta::EndRole | Meta::FlushHandlers | Meta::ResetConnection | Meta::Noop);
-        let seats = self.where_condition_holds(assignment, if per_host { seats } else { &seats[..1] })?;
+        let seats = self.where_condition_holds(meta, assignment, if per_host { seats } else { &seats[..1] })?;
         let store = &self.context.store;
         match meta {
             _ if seats.is_empty() => {}
@@ -51,14 +52,21 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn where_condition_holds(&self, assignment: &Assignment, seats: &[Seat]) -> Result<Vec<Seat>, Diagnostic> {
+    fn where_condition_holds(
+        &self,
+        meta: Meta,
+        assignment: &Assignment,
+        seats: &[Seat],
+    ) -> Result<Vec<Seat>, Diagnostic> {
         let mut holding = Vec::new();
+        let conditions = if meta.heeds_conditions() { &assignment.task.scope.when[..] } else { &[] };
         for seat in seats {
             let host = &self.hosts[*seat];
-            match first_false(
-                &assignment.task.scope.when,
-                &self.context.store.view(&assignment.frame, Some(host))?.templar(),
-            )? {
+            // As in Ansible, each host has a heading, and under `free` only one that is skipped has.
+            if self.rules.strategy == Strategy::Linear {
+                self.context.emit(Event::TaskStarted(&assignment.heading));
+            }
+            match first_false(conditions, &self.context.store.view(&assignment.frame, Some(host))?.templar())? {
                 Some(condition) => assignment.tell(host, News::Finished(&TaskResult::skipped_by(condition).finished())),
                 None => holding.push(*seat),
             }

@@ -19,6 +19,7 @@ mod listing;
 mod lookahead;
 mod looping;
 mod meta;
+mod naming;
 mod needs;
 mod play;
 mod prompts;

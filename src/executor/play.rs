@@ -43,7 +43,7 @@ pub struct Stop {
 
 pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Option<Stop>, Fatal> {
     let mut stage = play.stage.clone();
-    stage.add(Level::Play, &prompts::ask(context, play).await?, false);
+    stage.add(Level::Play, &prompts::ask(context, play).await?);
     let cast = Cast::of(context, play, &stage)?;
     cast.unmatched.iter().for_each(|term| context.warn_unmatched(term));
     if cast.hosts.is_empty() {
@@ -53,7 +53,7 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
     // A broken group_vars or host_vars file stops the run before the play touches any host.
     let readable = |host: &HostName| context.store.inventory.read().variables_of(host).map(drop);
     cast.hosts.iter().try_for_each(readable).map_err(Fatal::syntax)?;
-    stage.add(Level::PlayMagic, &crate::map! { "ansible_play_name" => &cast.title }, false);
+    stage.add(Level::PlayMagic, &crate::map! { "ansible_play_name" => &cast.title });
     context.fail_marked_hosts();
     let mut roster = Roster::new(&cast.listed, &context.ledger.lock());
     stage.frame.layers.set(Level::Roster, &roster.variables(&cast.hosts));

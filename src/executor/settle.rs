@@ -10,6 +10,7 @@ use super::{Fatal, failed_task};
 use crate::inventory::HostName;
 use crate::map;
 use crate::modules::Effect;
+use crate::playbook::Section;
 use crate::report::{News, Verdict};
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
@@ -126,11 +127,16 @@ impl Batch<'_> {
         }
         let mut state = self.state.lock();
         if assignment.any_errors_fatal || assignment.run_once {
-            let pass_over = assignment.run_once && verdict == Verdict::Failed;
-            for host in
-                state.hosts.iter_mut().filter(|host| matches!(host.course, Course::Running | Course::LeavingRole))
-            {
-                (host.course, host.cleared, host.marked) = (Course::Failing { pass_over }, false, true);
+            let (scope, is_shared) = (&assignment.task.scope, assignment.run_once && verdict == Verdict::Failed);
+            let pass_over = is_shared && (scope.is_right_in_block || scope.section == Section::Handlers);
+            for (seat, name) in self.hosts.iter().enumerate() {
+                let host = &mut state.hosts[seat];
+                if matches!(host.course, Course::Running | Course::LeavingRole) {
+                    (host.course, host.cleared, host.marked) = (Course::Failing { pass_over }, false, true);
+                    if is_shared {
+                        state.remove_from_roster(name);
+                    }
+                }
             }
             state.doomed |= assignment.any_errors_fatal && !cover.rescue;
         }

@@ -47,7 +47,8 @@ impl Roster {
 pub enum Course {
     #[default]
     Running,
-    /// On its way to a `rescue` or an `always`. The peers of a failed `run_once` task pass over the first.
+    /// On its way to a `rescue` or an `always`. The peers of a failed `run_once` task pass over the first
+    /// of its own block.
     Failing {
         pass_over: bool,
     },

@@ -51,13 +51,13 @@ impl Batch<'_> {
     pub async fn task(&self, id: NodeId, task: &Arc<Task>, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
         let Some(first) = seats.first() else { return Ok(()) };
         let assignment = self.assign(id, task, *first)?;
-        if !matches!(task.action, Action::Meta(_)) && !self.is_confirmed(&assignment.heading).await? {
-            return Ok(());
-        }
-        self.context.emit(Event::TaskStarted(&assignment.heading));
         if let Action::Meta(meta) = task.action {
             return self.meta(meta, &assignment, seats, cover).await;
         }
+        if !self.is_confirmed(&assignment.heading).await? {
+            return Ok(());
+        }
+        self.context.emit(Event::TaskStarted(&assignment.heading));
         let run = async |errand: Errand| {
             let result = errand.run().await;
             errand.report(&result);
@@ -83,9 +83,10 @@ impl Batch<'_> {
         frame.layers.set(Level::Roster, &self.state.lock().roster_variables(self.hosts));
         frame.layers.set(Level::Implied, &connection::implied_variables(&task.scope, &self.context.settings));
         let templar = self.context.store.view(&frame, Some(&self.hosts[first]))?.templar();
-        let name = task.name.as_ref().map(|name| templar.render(name).unwrap_or_else(|_| name.clone()).to_string());
+        let name = self.context.name_of(task, &templar);
         let (action, once_per_batch) = match &task.action {
             Action::Module { module: ModuleName::Native(module), .. } => (module.short_name(), module.once_per_batch),
+            Action::Meta(_) => ("meta", false),
             _ => (task.action_name.as_str(), false),
         };
         // A value that is no boolean fails the task on the hosts that it then reaches.
@@ -108,7 +109,7 @@ impl Batch<'_> {
             heading: Heading {
                 node,
                 section: task.scope.section,
-                title: task.title(name.clone()),
+                title: task.title(name.clone()).trim().to_owned(),
                 action: action.to_owned(),
                 role: task.scope.role.as_ref().map(|role| role.full_name.clone()),
                 written_action: task.action_name.clone(),

@@ -84,6 +84,11 @@ impl Batch<'_> {
         if let Some(always) = always {
             self.leg(Leg::Always(always), seats, outer).await?;
         }
+        self.update(seats, |host| {
+            if let Course::Failing { pass_over } = &mut host.course {
+                *pass_over = false;
+            }
+        });
         Ok(())
     }
 

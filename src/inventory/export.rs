@@ -1,12 +1,14 @@
 //! The inventory as `ansible-inventory` shows it.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::graph::{ALL, GroupId, HostId, Ids};
 use super::vars_plugins::Provider;
 use super::{HostName, Inventory};
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
+use crate::vars::Pile;
 
 /// Each level of groups is a level of recursion, and of indentation.
 const MAX_DEPTH: usize = 100;
@@ -36,7 +38,7 @@ impl<'a> Export<'a> {
     fn host_variables(&self, host: HostId) -> Result<Map, Diagnostic> {
         let inventory = self.inventory;
         let mut variables = match self.by_group {
-            true => inventory.host_levels(Map::new(), host, &self.providers)?,
+            true => inventory.host_levels(Pile::default(), host, &self.providers)?.whole,
             false => {
                 let mut variables = inventory.listed_variables(host, &self.providers)?;
                 if inventory.settings.facts.namespaced_only {
@@ -56,7 +58,7 @@ impl<'a> Export<'a> {
     }
 
     fn group_variables(&self, group: GroupId) -> Result<Map, Diagnostic> {
-        let mut variables = self.inventory.group_levels(&[group], &self.providers)?;
+        let mut variables = self.inventory.group_levels(&[group], &self.providers)?.whole;
         let priority = self.inventory.graph.group(group).priority;
         if priority != 1 {
             variables.insert("ansible_group_priority", priority);
@@ -80,7 +82,7 @@ impl<'a> Export<'a> {
             let entry = without_empty([
                 ("hosts", self.hosts(group).map(|host| graph.host_name(host).clone()).collect()),
                 ("children", graph.group(group).children.iter().map(|id| graph.group_name(*id).clone()).collect()),
-                ("vars", self.exported_variables(group)?.into()),
+                ("vars", mark_unsafe(&self.exported_variables(group)?.into())),
             ]);
             if !entry.is_empty() {
                 listing.insert(graph.group_name(group).clone(), entry);
@@ -88,9 +90,9 @@ impl<'a> Export<'a> {
         }
         let hosts =
             self.shown.iter().map(|host| Ok((graph.host_name(*host).clone(), self.host_variables(*host)?.into())));
-        let hostvars = without_empty(hosts.collect::<Result<Vec<_>, Diagnostic>>()?);
+        let hostvars = mark_unsafe(&without_empty(hosts.collect::<Result<Vec<_>, Diagnostic>>()?).into());
         listing.insert("_meta", crate::map! { "hostvars" => hostvars, "profile" => "inventory_legacy" });
-        Ok(mark_unsafe(&listing.into()))
+        Ok(listing.into())
     }
 
     /// `--list --yaml`: a YAML inventory, with each host and group in full at its first mention.
@@ -176,23 +178,24 @@ struct Seen {
     hosts: HashSet<HostId>,
 }
 
-/// Whoever reads the listing as an inventory must not take `!unsafe` text for a template.
+/// Whoever reads the listing as an inventory must not trust text that is `!unsafe` or that the user did not write.
 fn mark_unsafe(value: &Value) -> Value {
     match value {
-        Value::Str(_) if holds_jinja(value) => crate::map! { "__ansible_unsafe" => value }.into(),
-        Value::List(items) if holds_jinja(value) => items.iter().map(mark_unsafe).collect(),
-        Value::Map(entries) if holds_jinja(value) => {
+        Value::Str(_) if holds_data(value) => crate::map! { "__ansible_unsafe" => value }.into(),
+        Value::List(items) if holds_data(value) => items.iter().map(mark_unsafe).collect(),
+        Value::Map(entries) if holds_data(value) => {
             Value::Map(entries.iter().map(|(key, value)| (key, mark_unsafe(value))).collect())
         }
         other => other.clone(),
     }
 }
 
-fn holds_jinja(value: &Value) -> bool {
+fn holds_data(value: &Value) -> bool {
     match value {
-        Value::Str(text) => crate::value::has_jinja(text),
-        Value::List(items) => items.iter().any(holds_jinja),
-        Value::Map(entries) => entries.values().any(holds_jinja),
+        // Only the register of written text holds weak references, and a search of it for each text would be slow.
+        Value::Str(text) => Arc::weak_count(text) == 0,
+        Value::List(items) => items.iter().any(holds_data),
+        Value::Map(entries) => entries.values().any(holds_data),
         _ => false,
     }
 }

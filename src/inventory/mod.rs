@@ -27,6 +27,7 @@ use crate::settings::{Mismatch, Settings};
 use crate::source::Diagnostic;
 use crate::template::Engine;
 use crate::value::{Map, Value};
+use crate::vars::Pile;
 use crate::vault::Keyring;
 
 pub type HostName = Arc<str>;
@@ -179,11 +180,16 @@ impl Inventory {
     /// All inventory levels of precedence, merged and cached, with `inventory_hostname`,
     /// `inventory_hostname_short`, `group_names`, `inventory_file` and `inventory_dir`.
     pub fn variables_of(&self, host: &str) -> Result<Map, Diagnostic> {
+        Ok(self.pile_of(host)?.whole)
+    }
+
+    /// As [`Self::variables_of`], to lay over the defaults of roles.
+    pub fn pile_of(&self, host: &str) -> Result<Pile, Diagnostic> {
         self.cached_variables(self.host_id(host)?)
     }
 
     /// What a delegate that is not in the inventory gets: the variables of `all`.
-    pub fn variables_of_all(&self) -> Result<Map, Diagnostic> {
+    pub fn pile_of_all(&self) -> Result<Pile, Diagnostic> {
         self.group_levels(&[ALL], &self.providers()?)
     }
 

@@ -9,10 +9,10 @@ use crate::files;
 use crate::foresight::{self, TooEarly};
 use crate::settings::Settings;
 use crate::source::Diagnostic;
-use crate::value::Map;
+use crate::vars::Pile;
 use crate::vault::Keyring;
 
-type Cached = OnceLock<Result<Map, Diagnostic>>;
+type Cached = OnceLock<Result<Pile, Diagnostic>>;
 
 #[derive(Debug, Clone)]
 pub struct VarsFolder {
@@ -27,16 +27,16 @@ impl VarsFolder {
         Ok(Self { path, entries: names.into_iter().map(|name| (name, OnceLock::new())).collect() })
     }
 
-    pub fn variables(&self, name: &str, settings: &Settings, keyring: &Keyring) -> Result<Map, Diagnostic> {
-        let Some((_, cached)) = self.entry(name, settings) else { return Ok(Map::new()) };
+    pub fn variables(&self, name: &str, settings: &Settings, keyring: &Keyring) -> Result<Pile, Diagnostic> {
+        let Some((_, cached)) = self.entry(name, settings) else { return Ok(Pile::default()) };
         // What is read is kept, and a task before the rehearsed one may yet write the file.
         if foresight::is_rehearsal() && cached.get().is_none() {
             return Err(Diagnostic::new(TooEarly.to_string()));
         }
         let read = || {
-            let mut variables = Map::new();
+            let mut variables = Pile::default();
             for file in self.files(name, settings)? {
-                variables.combine(&crate::yaml::load(&file, keyring)?.to_variables()?, settings.merge_hashes);
+                variables.lay(&crate::yaml::load(&file, keyring)?.to_variables()?, settings.merge_hashes);
             }
             Ok(variables)
         };

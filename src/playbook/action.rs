@@ -47,6 +47,11 @@ pub enum Meta {
 }
 
 impl Meta {
+    /// Ansible does the others whatever their `when` says.
+    pub fn heeds_conditions(self) -> bool {
+        !matches!(self, Self::Noop | Self::RefreshInventory | Self::ResetConnection)
+    }
+
     const NAMES: [(&str, Self); 10] = [
         ("clear_facts", Self::ClearFacts),
         ("clear_host_errors", Self::ClearHostErrors),

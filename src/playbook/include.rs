@@ -83,6 +83,10 @@ impl Loader {
         vars.update(&inclusion.variables.iter().cloned().collect());
         let mut scope = include.outer.for_included(&include.origin)?;
         scope.include_parameters.update(&vars);
+        // There they replace those of the blocks around the include, which would else be merged in.
+        if self.store.settings.merge_hashes {
+            scope.vars.update(&vars);
+        }
         if let Some(apply) = &include.apply {
             scope = scope.inside_task(apply)?;
         }
@@ -167,13 +171,18 @@ impl Reader<'_> {
         if_no_list: fn(Diagnostic) -> LoadError,
     ) -> Result<Vec<Step>, LoadError> {
         let path = &file.path;
-        if !files::is_file(path) {
+        if let Some(misplaced) = &file.misplaced {
+            let error = origin.error(format!("the task file {} is where Ansible does not look", misplaced.display()));
+            let help = format!("move it to {}, or write its path from that folder", path.display());
+            return Err(LoadError::Unusable(error.help(help)));
+        } else if !files::is_file(path) {
             let error = origin.error(format!("the task file {} was not found", path.display()));
             return Err(LoadError::Unusable(error.suggest_file(path)));
         }
         let root = self.loader.document(path)?;
         keywords::list(Some(&root), "a task file").map_err(if_no_list)?;
         scope.files.push(file.clone());
+        scope.is_right_in_block = false;
         self.steps(Some(&root), &scope)
     }
 }

@@ -60,6 +60,22 @@ const TASK_SETTINGS: &[&str] = &["async", "poll", "retries", "delay"];
 /// These say nothing to the tasks inside an import.
 pub const TASK_RESULTS: &[&str] = &["register", "changed_when", "failed_when", "until"];
 const TASK_PARTS: &[&str] = &["action", "local_action", "args", "loop", "loop_control", "when", "notify"];
+/// Those of `loop_control` too.
+const TEXTS: &[&str] = &[
+    "become_exe",
+    "become_flags",
+    "become_method",
+    "become_user",
+    "connection",
+    "delegate_to",
+    "fact_path",
+    "index_var",
+    "label",
+    "loop_var",
+    "name",
+    "remote_user",
+    "strategy",
+];
 
 pub const PLAY: Keywords = &[EVERYWHERE, INHERITED, PLAY_SETTINGS, PLAY_PARTS];
 pub const PLAYBOOK_IMPORT: Keywords = &[EVERYWHERE, INHERITED, &["when"]];
@@ -126,13 +142,16 @@ pub fn check_shapes(node: &Node) -> Result<(), Diagnostic> {
         let (name, items) = (key.as_text().unwrap_or_default(), one_or_many(Some(value)));
         let is_no_text = |item: &&Node| !matches!(&item.kind, Kind::Scalar(scalar) if scalar.type_name() == "str");
         let (wrong, wanted) = match name {
-            "name" => (Some(value).filter(|name| !matches!(name.kind, Kind::Scalar(_))), "text"),
+            _ if TEXTS.contains(&name) => (Some(value).filter(|text| !matches!(text.kind, Kind::Scalar(_))), "text"),
             "args" => {
                 let is_fit = matches!(value.kind, Kind::Mapping(_) | Kind::Scalar(Value::Template(_)));
                 (Some(value).filter(|_| !is_fit), "a mapping")
             }
             "collections" | "gather_subset" | "hosts" | "listen" => {
                 (items.iter().find(is_no_text), "text or a list of texts")
+            }
+            "tags" if let Some(inner) = items.iter().find(|tag| tag.as_sequence().is_some()) => {
+                return Err(nested_tags().at(&inner.origin));
             }
             "tags" => (items.iter().find(|tag| tag.as_mapping().is_some()), "text or a list of texts"),
             "vars_files" => (items.iter().flat_map(|entry| one_or_many(Some(entry))).find(is_no_text), "file names"),
@@ -143,6 +162,10 @@ pub fn check_shapes(node: &Node) -> Result<(), Diagnostic> {
         }
     }
     Ok(())
+}
+
+pub fn nested_tags() -> Diagnostic {
+    Diagnostic::new("a list of tags holds another list").help("make it one list, such as [a, b, c]")
 }
 
 /// The value of a keyword, unless it is left empty.

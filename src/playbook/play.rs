@@ -133,8 +133,8 @@ impl Loader {
         }
         let mut scope = outer.inside(node)?;
         let mut stage = Stage::new(&self.store, folder);
-        stage.add(Level::Play, &std::mem::take(&mut scope.vars), false);
-        stage.add(Level::Play, &outer.vars, false);
+        stage.add(Level::Play, &std::mem::take(&mut scope.vars));
+        stage.add(Level::Play, &outer.vars);
         let vars_file = |entry: &Node| VarsFile {
             names: entry.to_value(),
             folder: folder.to_owned(),

@@ -78,6 +78,15 @@ impl Reader<'_> {
         {
             return Err(keywords::wrong_shape(part, &format!("'{name}'"), "a list").into());
         }
+        for inner in BLOCK_PARTS.iter().flat_map(|name| node.get(name).and_then(Node::as_sequence).unwrap_or_default())
+        {
+            if inner.is_null() {
+                return Err(inner.origin.error("a block cannot have an empty entry").help("remove its dash").into());
+            } else if outer.section == Section::Handlers && is_block(inner) {
+                let error = inner.origin.error("among handlers, a block cannot hold another");
+                return Err(error.help("move its tasks into the outer one").into());
+            }
+        }
         let filled = |name| node.get(name).filter(|part| part.as_sequence().is_none_or(|tasks| !tasks.is_empty()));
         if let Some(section) = filled("rescue").or(filled("always")) {
             match outer.section {
@@ -91,9 +100,13 @@ impl Reader<'_> {
                 Section::Tasks => {}
             }
         }
-        let scope = outer.inside_task(node)?;
+        let mut scope = outer.inside_task(node)?;
+        scope.is_right_in_block = true;
         let mut section = |name| self.steps(node.get(name), &scope);
-        let (body, rescue, always) = (section("block")?, section("rescue")?, section("always")?);
+        let (body, mut rescue, mut always) = (section("block")?, section("rescue")?, section("always")?);
+        if outer.section == Section::Handlers {
+            (rescue, always) = Default::default();
+        }
         Ok(Step::Block(Arc::new(Block { body, rescue, always, role: None })))
     }
 
@@ -154,6 +167,9 @@ fn meta(written: &Written, entries: &[Entry], scope: &Scope) -> Result<Action, L
     let meta = Meta::named(name.trim()).map_err(|error| LoadError::Unusable(error.at(&written.origin)))?;
     if let Some((name, key, _)) = entries.iter().find(|(name, ..)| *name == "loop" || name.starts_with("with_")) {
         crate::warn_user!("'{name}' has no effect on a meta task (at {})", key.origin);
+    }
+    if let Some((_, key, _)) = entries.iter().find(|(name, ..)| *name == "when" && !meta.heeds_conditions()) {
+        crate::warn_user!("'when' has no effect on 'meta: {name}' (at {})", key.origin);
     }
     let refuse = |message| Err(written.origin.error(message).into());
     match (meta, scope.section) {

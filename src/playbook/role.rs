@@ -10,6 +10,7 @@ use super::{Action, Block, LoadError, Scope, Step, Task};
 use crate::map;
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value, uuid};
+use crate::vars::Pile;
 use crate::yaml::Node;
 
 #[derive(Clone)]
@@ -21,17 +22,20 @@ pub struct Role {
     /// Uses with the same identity run once on a host, unless duplicates are allowed.
     pub identity: Value,
     pub allow_duplicates: bool,
+    /// By `include_role` or `import_role`.
+    pub(super) is_included: bool,
     pub(super) defaults: Map,
     pub(super) vars: Map,
     pub(super) magic: Map,
     pub(super) lineage: Lineage,
     pub(super) exports: Exports,
+    pub(super) needed: Needed,
 }
 
 /// What a role and those that led to it hand down to the roles that it uses.
 #[derive(Clone, Default)]
 pub(super) struct Lineage {
-    defaults: Map,
+    defaults: Pile,
     vars: Map,
     pub parameters: Map,
     /// The nearest first, in each of these.
@@ -46,7 +50,14 @@ pub(super) struct Lineage {
 pub(super) struct Exports {
     pub defaults: Map,
     pub vars: Map,
-    pub dependencies: Vec<String>,
+}
+
+/// The exports of a role's dependencies at every depth, each after those of its own.
+#[derive(Clone, Default)]
+pub(super) struct Needed {
+    defaults: Pile,
+    vars: Pile,
+    pub names: Vec<String>,
 }
 
 /// The options of `include_role` and `import_role`.
@@ -173,7 +184,7 @@ impl Reader<'_> {
     /// The steps of the role's dependencies, and then its own.
     pub(super) fn role(&mut self, used: &Use, mut scope: Scope) -> Result<(Vec<Step>, Arc<Role>), LoadError> {
         let merge = self.loader.store.settings.merge_hashes;
-        let location = self.find_role(&used.request.name, &scope, &used.origin)?;
+        let location = self.find_role(&used.request.name, used.kind, &scope, &used.origin)?;
         if used.kind == Kind::Dependency
             && scope.role.as_ref().is_some_and(|parent| parent.lineage.dependents.contains(&location.path))
         {
@@ -186,6 +197,7 @@ impl Reader<'_> {
         self.loader.store.engine().plugins().add_folder(&location.path, false);
         scope.collections = location.collection.iter().cloned().chain(files.collections.iter().cloned()).collect();
         scope.files.clear();
+        scope.is_right_in_block = false;
         // As in Ansible, the parameters of the including role win over the include's own `vars`.
         if let Some(includer) = scope.role.as_ref().filter(|_| used.kind == Kind::Included) {
             scope.include_parameters.update(&includer.lineage.parameters);
@@ -194,20 +206,17 @@ impl Reader<'_> {
 
         // A dependency sees this role's own variables, and not those of the other dependencies.
         scope.role = Some(Arc::new(role.clone()));
-        let (mut steps, mut needed) = (Vec::new(), Exports::default());
+        let (mut steps, mut needed) = (Vec::new(), Needed::default());
         for entry in &files.dependencies {
             let (own, dependency) = self.role_entry(entry, Kind::Dependency, &scope)?;
             steps.extend(own);
-            needed.add(&dependency.exports, merge);
-            needed.dependencies.push(dependency.full_name.clone());
+            needed.add(&dependency, merge);
         }
-        role.depend_on(needed, &used.vars, merge);
+        role.depend_on(needed, &files, &used.vars, merge);
         let role = Arc::new(role);
         scope.role = Some(role.clone());
-        match (used.request.public, used.kind) {
-            (true, Kind::Listed) => self.stage.publish(&role, merge),
-            (false, Kind::Listed) => self.stage.list_role(&role),
-            _ => {}
+        if used.kind == Kind::Listed {
+            self.stage.list_role(&role, used.request.public, merge);
         }
 
         let entry_point = used.request.tasks_from.as_deref().unwrap_or("main");
@@ -262,8 +271,7 @@ fn name_in_source(source: &str) -> &str {
 impl Role {
     fn new(used: &Use, location: Location, files: &RoleFiles, parent: Option<&Role>, merge: bool) -> Self {
         let mut lineage = parent.map(|parent| parent.lineage.clone()).unwrap_or_default();
-        let (defaults, vars) = (lineage.defaults.clone(), lineage.vars.clone());
-        lineage.defaults.combine(&files.defaults, merge);
+        lineage.defaults.lay(&files.defaults, merge);
         lineage.vars.combine(&used.vars, merge);
         lineage.vars.combine(&files.vars, merge);
         lineage.parameters.combine(&used.parameters, merge);
@@ -291,16 +299,18 @@ impl Role {
         let mut role = Self {
             identity: used.identity(&location),
             allow_duplicates: used.request.allow_duplicates.unwrap_or(files.allow_duplicates),
+            is_included: used.kind == Kind::Included,
             name: location.name,
             full_name,
             path: location.path,
-            defaults,
-            vars,
+            defaults: Map::new(),
+            vars: Map::new(),
             magic,
             lineage,
-            exports: Exports { defaults: files.defaults.clone(), vars: files.vars.clone(), dependencies: Vec::new() },
+            exports: Exports::default(),
+            needed: Needed::default(),
         };
-        role.depend_on(Exports::default(), &used.vars, merge);
+        role.depend_on(Needed::default(), files, &used.vars, merge);
         role
     }
 
@@ -310,20 +320,29 @@ impl Role {
     }
 
     /// Settles what the role's tasks see, given what its dependencies export.
-    fn depend_on(&mut self, mut needed: Exports, entry_vars: &Map, merge: bool) {
-        self.defaults = needed.defaults.clone();
-        self.defaults.combine(&self.lineage.defaults, merge);
-        needed.add(&self.exports, merge);
-        self.vars.combine(&needed.vars, merge);
+    fn depend_on(&mut self, needed: Needed, files: &RoleFiles, entry_vars: &Map, merge: bool) {
+        self.defaults = needed.defaults.whole.clone();
+        self.lineage.defaults.lay_over(&mut self.defaults, merge);
+        self.vars = self.lineage.vars.clone();
+        needed.vars.lay_over(&mut self.vars, merge);
+        self.vars.combine(&files.vars, merge);
         self.vars.combine(entry_vars, merge);
-        self.exports = needed;
+        self.exports = Exports { defaults: needed.defaults.whole.clone(), vars: needed.vars.whole.clone() };
+        self.exports.defaults.combine(&files.defaults, merge);
+        self.exports.vars.combine(&files.vars, merge);
+        self.needed = needed;
     }
 }
 
-impl Exports {
-    fn add(&mut self, other: &Self, merge: bool) {
-        self.defaults.combine(&other.defaults, merge);
-        self.vars.combine(&other.vars, merge);
-        self.dependencies.extend(other.dependencies.iter().cloned());
+impl Needed {
+    fn add(&mut self, dependency: &Role, merge: bool) {
+        // Its exports hold these already, but not where they cut a merge short.
+        if merge {
+            dependency.needed.defaults.parts().iter().for_each(|part| self.defaults.lay(part, merge));
+            dependency.needed.vars.parts().iter().for_each(|part| self.vars.lay(part, merge));
+        }
+        self.defaults.lay(&dependency.exports.defaults, merge);
+        self.vars.lay(&dependency.exports.vars, merge);
+        self.names.extend(dependency.needed.names.iter().chain([&dependency.full_name]).cloned());
     }
 }

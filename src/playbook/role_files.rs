@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::keywords::{self, given, one_or_many};
 use super::reader::Reader;
-use super::role::Request;
+use super::role::{Kind, Request};
 use super::{LoadError, Loader, Scope};
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
@@ -23,13 +23,20 @@ pub struct Location {
 }
 
 impl Reader<'_> {
-    pub(super) fn find_role(&self, name: &str, scope: &Scope, origin: &Origin) -> Result<Location, LoadError> {
+    pub(super) fn find_role(
+        &self,
+        name: &str,
+        kind: Kind,
+        scope: &Scope,
+        origin: &Origin,
+    ) -> Result<Location, LoadError> {
         if let Some(location) = self.shipped_role(name, origin).or_else(|| self.collection_role(name, scope)) {
             return Ok(location);
         }
         let mut folders = vec![self.stage.folder.join("roles")];
         folders.extend(self.loader.store.settings.roles_path.iter().cloned());
-        folders.extend(scope.role.as_ref().and_then(|role| role.path.parent()).map(Path::to_owned));
+        let beside = scope.role.as_ref().and_then(|role| role.path.parent());
+        folders.extend(beside.filter(|_| kind == Kind::Dependency).map(Path::to_owned));
         folders.push(self.stage.folder.clone());
         let absolute =
             |path: PathBuf| Some(files::normalize(&std::path::absolute(path).ok()?)).filter(|path| files::is_dir(path));
@@ -39,6 +46,12 @@ impl Reader<'_> {
         if let Some(path) = absolute(files::expand_home(name)) {
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             return Ok(Location { name, collection: None, path });
+        }
+        if let Some(path) = beside.and_then(|folder| absolute(folder.join(name))).filter(|_| !name.is_empty()) {
+            let error =
+                origin.error(format!("the role {} is where Ansible looks only for a dependency", path.display()));
+            let help = format!("move it into {}, or add its folder to roles_path", folders[0].display());
+            return Err(LoadError::Unusable(error.help(help)));
         }
         let entries = folders.iter().flat_map(fs_err::read_dir).flatten().flatten();
         let nearby: Vec<String> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();

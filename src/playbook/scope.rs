@@ -33,6 +33,8 @@ pub struct Scope {
     /// The task files that led here, from the outside in.
     pub(super) files: Vec<TaskFile>,
     pub section: Section,
+    /// Whether the nearest thing around is a block, and not a file or a role.
+    pub is_right_in_block: bool,
     depth: usize,
 }
 
@@ -82,9 +84,9 @@ impl Scope {
         scope.when.extend(conditions.map(Condition::of));
         scope.when_depths.resize(scope.when.len(), scope.depth);
         scope.vars.update(&keywords::variables(node)?);
-        match given(node, "tags").map(|tags| (tags, tags.to_value())) {
+        match node.get("tags").map(|tags| (tags, tags.to_value())) {
             Some((_, Value::Str(text))) => scope.tags.extend(text.split(',').map(|tag| tag.trim().into())),
-            Some((tags, Value::Bool(_) | Value::Int(_) | Value::Float(_))) => {
+            Some((tags, Value::Null | Value::Bool(_) | Value::Int(_) | Value::Float(_))) => {
                 return Err(LoadError::Unusable(keywords::wrong_shape(tags, "'tags'", "text or a list")));
             }
             Some((_, tags)) => scope.tags.push(tags),
@@ -145,17 +147,15 @@ impl Scope {
 
     /// Without a templar, templates stay as they were written.
     pub fn tags(&self, templar: Option<&Templar>) -> Result<Vec<String>, Diagnostic> {
-        fn flatten(value: &Value, into: &mut Vec<String>) {
-            match value {
-                Value::List(items) => items.iter().for_each(|item| flatten(item, into)),
-                tag => into.push(tag.to_string()),
-            }
-        }
         let mut tags = Vec::new();
-        for tag in &self.tags {
-            match templar {
-                Some(templar) => flatten(&templar.render(tag).map_err(|error| error.diagnostic)?, &mut tags),
-                None => flatten(tag, &mut tags),
+        for written in self.tags.iter().flat_map(Value::one_or_many) {
+            let rendered = templar.map(|templar| templar.render_optional(written)).transpose();
+            let rendered = rendered.map_err(|error| error.diagnostic)?.unwrap_or_else(|| Some(written.clone()));
+            for tag in rendered.iter().flat_map(Value::one_or_many) {
+                match (tag, written) {
+                    (Value::List(_), Value::Template(source)) => return Err(keywords::nested_tags().at(&source.origin)),
+                    _ => tags.push(tag.to_string()),
+                }
             }
         }
         Ok(tags)

@@ -8,7 +8,7 @@ use crate::map;
 use crate::python::modules::Library;
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
-use crate::vars::{Frame, Level, Store};
+use crate::vars::{Frame, Level, Pile, Store};
 
 #[derive(Clone)]
 pub struct Stage {
@@ -18,7 +18,12 @@ pub struct Stage {
     pub handlers: Vec<Handler>,
     pub library: Library,
     pub frame: Frame,
-    public_roles: Vec<Arc<Role>>,
+    /// The play's `roles`, then those that tasks have brought in. Each with whether the play sees its variables.
+    roles: Vec<(Arc<Role>, bool)>,
+    /// How many of them are the play's `roles`.
+    listed: usize,
+    role_defaults: Pile,
+    role_vars: Pile,
 }
 
 #[derive(Clone)]
@@ -35,7 +40,10 @@ impl Stage {
             handlers: Vec::new(),
             library: Library::new(&store.settings),
             frame: store.frame(folder),
-            public_roles: Vec::new(),
+            roles: Vec::new(),
+            listed: 0,
+            role_defaults: Pile::default(),
+            role_vars: Pile::default(),
         };
         stage.library.add(folder);
         store.engine().plugins().add_folder(folder, true);
@@ -43,27 +51,43 @@ impl Stage {
         stage
     }
 
-    pub fn add(&mut self, level: Level, variables: &Map, merge_hashes: bool) {
+    pub fn add(&mut self, level: Level, variables: &Map) {
         let mut all = self.frame.layers.at(level).cloned().unwrap_or_default();
-        all.combine(variables, merge_hashes);
+        all.update(variables);
         self.frame.layers.set(level, &all);
     }
 
-    /// Shows a role's defaults and variables to the whole play.
+    /// Shows the defaults and variables of an imported or included role to the whole play.
     pub(super) fn publish(&mut self, role: &Arc<Role>, merge_hashes: bool) {
-        self.add(Level::PublicRoleDefaults, &role.exports.defaults, merge_hashes);
-        self.add(Level::PublicRoleVars, &role.exports.vars, merge_hashes);
-        self.list_role(role);
+        self.roles.push((role.clone(), true));
+        self.show_roles(self.roles.len() - 1, merge_hashes);
     }
 
-    pub(super) fn list_role(&mut self, role: &Arc<Role>) {
-        self.public_roles.push(role.clone());
+    /// An entry of `roles` ranks below what the entries before it have imported.
+    pub(super) fn list_role(&mut self, role: &Arc<Role>, is_public: bool, merge_hashes: bool) {
+        let first = if self.listed == self.roles.len() { self.listed } else { 0 };
+        self.roles.insert(self.listed, (role.clone(), is_public));
+        self.listed += 1;
+        self.show_roles(first, merge_hashes);
+    }
+
+    /// The roles before `first` are shown already.
+    fn show_roles(&mut self, first: usize, merge_hashes: bool) {
+        if first == 0 {
+            (self.role_defaults, self.role_vars) = Default::default();
+        }
+        for (role, _) in self.roles[first..].iter().filter(|(_, is_public)| *is_public) {
+            self.role_defaults.lay(&role.exports.defaults, merge_hashes);
+            self.role_vars.lay(&role.exports.vars, merge_hashes);
+        }
+        self.frame.layers.set_pile(Level::PublicRoleDefaults, &self.role_defaults);
+        self.frame.layers.set_pile(Level::PublicRoleVars, &self.role_vars);
         self.name_roles();
     }
 
     fn name_roles(&mut self) {
-        let own: Vec<&str> = self.public_roles.iter().map(|role| role.full_name.as_str()).collect();
-        let needed = self.public_roles.iter().flat_map(|role| &role.exports.dependencies).map(String::as_str);
+        let own: Vec<&str> = self.roles.iter().map(|(role, _)| role.full_name.as_str()).collect();
+        let needed = self.roles.iter().flat_map(|(role, _)| &role.needed.names).map(String::as_str);
         let needed: indexmap::IndexSet<&str> = needed.collect();
         let all: indexmap::IndexSet<&str> = needed.iter().chain(&own).copied().collect();
         let names = map! {
@@ -72,7 +96,7 @@ impl Stage {
             "ansible_dependent_role_names" => needed.into_iter().collect::<Value>(),
             "ansible_role_names" => all.into_iter().collect::<Value>(),
         };
-        self.add(Level::PlayMagic, &names, false);
+        self.add(Level::PlayMagic, &names);
     }
 
     pub(super) fn add_handlers(&mut self, groups: Vec<Vec<Arc<Task>>>) {

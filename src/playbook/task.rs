@@ -101,8 +101,8 @@ impl Task {
     /// The name that output shows, given the rendered `name` keyword.
     pub fn title(&self, name: Option<String>) -> String {
         match (name, &self.action, &self.scope.role) {
-            (None, Action::Include(include), _) if let Some(role) = include.role_name() => {
-                format!("{} : {role}", self.action_name)
+            (name, Action::Include(include), _) if let Some(role) = include.role_name() => {
+                name.unwrap_or_else(|| format!("{} : {role}", self.action_name))
             }
             (name, _, Some(role)) => format!("{} : {}", role.full_name, name.as_deref().unwrap_or(&self.action_name)),
             (name, _, None) => name.unwrap_or_else(|| self.action_name.clone()),
@@ -126,8 +126,9 @@ impl Loop {
 
     fn read(task: &Node, entries: &[Entry]) -> Result<Option<Self>, LoadError> {
         let (mut control, mut break_when) = (Scope::default(), Vec::new());
-        if let Some(node) = given(task, "loop_control") {
+        if let Some(node) = task.get("loop_control") {
             keywords::check(node, "loop_control", &[Self::SETTINGS], &["break_when"])?;
+            keywords::check_shapes(node)?;
             for (name, value) in Self::SETTINGS.iter().filter_map(|name| Some((name, given(node, name)?))) {
                 control.set(name, value.to_value(), &value.origin);
             }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Scope, Section};
+use super::{Role, Scope, Section};
 use crate::files;
 use crate::source::{Diagnostic, Origin};
 use crate::value::Map;
@@ -12,11 +12,13 @@ pub struct TaskFile {
     pub path: PathBuf,
     /// The folders in its name as that was written.
     written_folder: PathBuf,
+    /// A file of that name beside one that led here, if there is none where Ansible looks.
+    pub(super) misplaced: Option<PathBuf>,
 }
 
 impl From<PathBuf> for TaskFile {
     fn from(path: PathBuf) -> Self {
-        Self { written_folder: path.parent().map(Path::to_owned).unwrap_or_default(), path }
+        Self { written_folder: path.parent().map(Path::to_owned).unwrap_or_default(), path, misplaced: None }
     }
 }
 
@@ -28,43 +30,70 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Where no such file exists, it is the one beside the including file.
+    /// Where no such file exists, the path is where it should be.
     pub fn find(&self, options: &Map) -> Result<TaskFile, Diagnostic> {
         let name = options.get("_raw_params").or(options.get("file")).filter(|name| name.is_truthy());
         let name = name.ok_or_else(|| Diagnostic::new("the name of the task file is empty"))?;
         let name = files::expand_home(name.to_string().trim());
-        let including = self.scope.files.iter().rev().map(|file| &file.path).chain([&self.origin.source.path]);
-        let beside: Vec<PathBuf> = including.filter_map(|path| path.parent().map(Path::to_owned)).collect();
-        let folders = self.as_in_ansible().into_iter().chain(beside.iter().cloned());
-        let found = folders.map(|folder| folder.join(&name)).find(|path| files::is_file(path));
-        let path = found.unwrap_or_else(|| beside.first().unwrap_or(&PathBuf::new()).join(&name));
-        // Tidy the path only where no link on the way gives `..` another meaning.
-        let tidy = files::normalize(&path);
-        let path = if tidy == path || tidy.canonicalize().ok() == path.canonicalize().ok() { tidy } else { path };
-        Ok(TaskFile { path, ..name.into() })
+        let inside = |folder: PathBuf| Some(folder.join(&name)).filter(|path| files::is_file(path));
+        let starts = self.starts();
+        let folders = starts.iter().flat_map(|(base, part)| self.folders_around(base, part));
+        let Some(path) = folders.chain([self.playbook_folder.to_owned()]).find_map(inside) else {
+            let including = self.scope.files.iter().map(|file| &file.path).chain([&self.origin.source.path]);
+            let misplaced = including.rev().find_map(|file| inside(file.parent()?.to_owned()));
+            let folder = match (&misplaced, &self.scope.role) {
+                (None, _) => self.origin.source.path.parent().unwrap_or(self.playbook_folder).to_owned(),
+                (_, Some(role)) => role.path.join(self.kind()),
+                (_, None) => self.playbook_folder.to_owned(),
+            };
+            return Ok(TaskFile { path: tidy(folder.join(&name)), misplaced: misplaced.map(tidy), ..name.into() });
+        };
+        Ok(TaskFile { path: tidy(path), ..name.into() })
     }
 
-    /// Ansible does not start beside the including file. It goes by the folders that were written in the includes
-    /// that led here: first the last one's, then those of the last two, and so on.
-    fn as_in_ansible(&self) -> Vec<PathBuf> {
-        let playbook = self.playbook_folder;
+    fn kind(&self) -> &'static Path {
+        Path::new(if self.scope.section == Section::Handlers { "handlers" } else { "tasks" })
+    }
+
+    /// Each is a folder and a part of it. Ansible does not start beside the including file. It goes by the folders that
+    /// were written in the includes that led here: first the last one's, then those of the last two, and so on.
+    fn starts(&self) -> Vec<(PathBuf, PathBuf)> {
         let trails = self.scope.files.iter().rev().scan(PathBuf::new(), |trail, file| {
-            *trail = file.written_folder.join(&trail);
+            let starts_again = trail.is_absolute() && !self.is_import;
+            *trail = if starts_again { file.written_folder.clone() } else { file.written_folder.join(&trail) };
             Some(trail.clone())
         });
-        let Some(role) = self.scope.role.as_ref().map(|role| &role.path) else {
-            let like_a_role = files::is_file(&playbook.join("tasks/main.yml")).then(|| playbook.join("tasks"));
-            let around = |trail| [Some(playbook.join(trail)), like_a_role.clone(), Some(playbook.to_owned())];
-            return trails.flat_map(around).flatten().chain([playbook.to_owned()]).collect();
+        let Some(Role { path: role, is_included, .. }) = self.scope.role.as_deref() else {
+            return trails.map(|trail| (self.playbook_folder.to_owned(), trail)).collect();
         };
-        let kind = if self.scope.section == Section::Handlers { "handlers" } else { "tasks" };
-        let around =
-            |base: &Path| [base.join(kind), base.join("tasks"), playbook.join(kind), base.into(), playbook.into()];
-        let inner = trails.flat_map(|trail| around(&role.join(kind).join(trail)));
+        let trails: Vec<PathBuf> = trails.collect();
+        let inner = trails.iter().map(|trail| role.join(self.kind()).join(trail));
+        let from_top = trails.last().filter(|_| *is_included).map(|trail| role.join(trail));
         // No file of the project may take the place of a built-in one.
-        match self.is_import && !files::is_built_in(role) {
-            true => inner.chain(around(role)).collect(),
-            false => around(role).into_iter().chain(inner).collect(),
-        }
+        let bases: Vec<PathBuf> = match self.is_import && !files::is_built_in(role) {
+            true => inner.chain([role.clone()]).collect(),
+            false => [role.clone()].into_iter().chain(inner).chain(from_top).collect(),
+        };
+        bases.into_iter().map(|base| (base, self.kind().to_owned())).collect()
     }
+
+    /// In Ansible's order. The first is nearly always the one, so the others are worked out only after it.
+    fn folders_around<'a>(&'a self, base: &'a Path, part: &'a Path) -> impl Iterator<Item = PathBuf> {
+        let others = move || {
+            let is_role_include = self.scope.role.is_some() && !self.is_import;
+            let top = base.parent().filter(|_| is_role_include && base.ends_with("tasks")).unwrap_or(base);
+            let current = std::env::current_dir().ok().filter(|_| !files::is_built_in(base));
+            let near =
+                [Some(top.join(part)), is_role_include.then(|| top.join("tasks")), current.map(|it| it.join(part))];
+            let far = [top.to_owned(), self.playbook_folder.join(part), self.playbook_folder.to_owned()];
+            near.into_iter().flatten().chain(far)
+        };
+        std::iter::once(base.join(part)).chain(std::iter::once_with(others).flatten())
+    }
+}
+
+/// Only where no link on the way gives `..` another meaning.
+fn tidy(path: PathBuf) -> PathBuf {
+    let tidy = files::normalize(&path);
+    if tidy == path || tidy.canonicalize().ok() == path.canonicalize().ok() { tidy } else { path }
 }

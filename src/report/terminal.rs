@@ -89,7 +89,11 @@ impl Terminal {
                 self.page.line(CYAN, "skipping: no hosts matched");
             }
             (Event::TaskStarted(_), _) if self.display.hide_skipped || self.display.hide_ok => {}
-            (Event::TaskStarted(task), _) => self.head(task),
+            (Event::TaskStarted(task), _) => {
+                // A `meta` task starts once for each host.
+                self.heading.take_if(|_| task.action == "meta");
+                self.head(task);
+            }
             (Event::Included { task, source, hosts, item }, _) => {
                 let item = item.map(|label| format!(" => (item={label})")).unwrap_or_default();
                 self.head(task);

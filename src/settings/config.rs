@@ -50,12 +50,12 @@ impl Config {
     pub fn find(&self, names: &'static str) -> Option<Found<'_>> {
         self.asked.borrow_mut().extend(names.split(' '));
         names.rsplit(' ').find_map(|name| {
-            let (text, origin) = match name.split_once('.') {
-                Some((_, key)) => {
-                    let entry = self.entries.get(name).or_else(|| self.entries.get(&format!("DEFAULT.{key}")));
+            let (text, origin) = match name.contains('.') {
+                true => {
+                    let entry = self.entries.get(name).or_else(|| self.entries.get(&format!("DEFAULT.{name}")));
                     entry.map(|(text, origin)| (unquote(text), Some(origin)))?
                 }
-                None => (self.environment.get(name)?.as_str(), None),
+                false => (self.environment.get(name)?.as_str(), None),
             };
             Some(Found { name, text, origin, config: self })
         })

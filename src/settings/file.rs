@@ -12,7 +12,7 @@ use crate::source::{Diagnostic, Origin, Source};
 
 const NAME: &str = "ansible.cfg";
 
-/// Values by `section.key`.
+/// Values by `section.key`. Each section inherits those of `[DEFAULT]`, as `DEFAULT.section.key`.
 pub type Entries = IndexMap<String, (String, Origin)>;
 
 /// The first of `ANSIBLE_CONFIG`, the current folder's, the user's and the system's.
@@ -37,7 +37,7 @@ pub fn find(named: Option<PathBuf>, current: &Path) -> Option<PathBuf> {
 
 pub fn parse(source: &Arc<Source>) -> Result<Entries, Diagnostic> {
     let mut entries = Entries::new();
-    let mut section = None;
+    let (mut section, mut headings) = (None, IndexMap::new());
     let mut key_indentation = None;
     for (number, whole) in (1..).zip(source.text.lines()) {
         let line = without_comment(whole);
@@ -52,6 +52,10 @@ pub fn parse(source: &Arc<Source>) -> Result<Entries, Diagnostic> {
             value.extend([if value.is_empty() { "" } else { "\n" }, line]);
         } else if let Some((name, _)) = line.strip_prefix('[').and_then(|header| header.rsplit_once(']')) {
             (section, key_indentation) = (Some(name), None);
+            if let Some(first) = headings.insert(name, number).filter(|_| name != "DEFAULT") {
+                let error = origin.error(format!("the section [{name}] already starts on line {first}"));
+                return Err(error.help("move these settings there, and remove this heading"));
+            }
         } else {
             let section =
                 section.ok_or_else(|| origin.error("a setting needs a section above it, such as [defaults]"))?;
@@ -62,6 +66,10 @@ pub fn parse(source: &Arc<Source>) -> Result<Entries, Diagnostic> {
             }
             key_indentation = Some(indentation);
         }
+    }
+    for (name, entry) in entries.clone() {
+        let Some(key) = name.strip_prefix("DEFAULT.") else { continue };
+        entries.extend(headings.keys().map(|section| (format!("DEFAULT.{section}.{key}"), entry.clone())));
     }
     Ok(entries)
 }

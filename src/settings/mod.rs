@@ -228,6 +228,7 @@ pub struct CommandDefaults {
     pub encrypt_vault_id: Option<String>,
     pub encrypt_salt: Option<String>,
     pub editor: Option<String>,
+    pub pager: Option<String>,
     pub module: Option<String>,
     pub module_arguments: Option<String>,
     pub poll_interval: Option<u64>,

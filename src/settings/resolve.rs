@@ -217,6 +217,7 @@ impl CommandDefaults {
             encrypt_vault_id: config.text("defaults.vault_encrypt_identity ANSIBLE_VAULT_ENCRYPT_IDENTITY"),
             encrypt_salt: config.text("defaults.vault_encrypt_salt ANSIBLE_VAULT_ENCRYPT_SALT"),
             editor: config.text("defaults.editor ANSIBLE_EDITOR EDITOR"),
+            pager: config.text("defaults.pager ANSIBLE_PAGER PAGER"),
             module: config.text("defaults.module_name"),
             module_arguments: config.text("defaults.module_args ANSIBLE_MODULE_ARGS"),
             poll_interval: config.number("defaults.poll_interval ANSIBLE_POLL_INTERVAL")?,

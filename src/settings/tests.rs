@@ -39,6 +39,7 @@ fn mistakes_have_a_position() {
         ("forks = 1", "ansible.cfg:1:1"),
         ("[defaults]\nforks", "ansible.cfg:2:1"),
         ("[defaults]\nforks = 1\nforks = 2", "already set on line 2"),
+        ("[defaults]\n[diff]\n[defaults]", "already starts on line 1"),
         ("[defaults]\nforks = 0", "ansible.cfg:2:1"),
         ("[defaults]\nforks = 9 # many", "starts with ';'"),
         ("[defaults]\ngathering = smrt", "implicit, explicit, smart"),

@@ -5,6 +5,7 @@ mod definition;
 mod facts;
 mod files;
 mod magic;
+mod pile;
 mod precedence;
 mod view;
 
@@ -16,6 +17,7 @@ pub use current_task::CurrentTask;
 pub use definition::{Definition, mapping_at};
 pub use files::{VarsFile, read_mapping};
 use parking_lot::{Mutex, RwLock};
+pub use pile::Pile;
 pub use precedence::{Layers, Level};
 pub use view::{Frame, SPELLINGS, View};
 

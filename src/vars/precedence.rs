@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::Pile;
 use crate::value::{Map, Value};
 
 /// From the weakest to the strongest.
@@ -41,11 +42,19 @@ const LEVELS: usize = Level::Debugger as usize + 1;
 #[derive(Debug, Clone, Default)]
 pub struct Layers {
     levels: [Option<Map>; LEVELS],
+    /// Those of the levels that were set from a [`Pile`].
+    parts: Vec<(usize, Map)>,
 }
 
 impl Layers {
     pub fn set(&mut self, level: Level, variables: &Map) {
         self.levels[level as usize] = (!variables.is_empty()).then(|| variables.clone());
+        self.parts.retain(|(own, _)| *own != level as usize);
+    }
+
+    pub fn set_pile(&mut self, level: Level, pile: &Pile) {
+        self.set(level, &pile.whole);
+        self.parts.extend(pile.parts.iter().map(|part| (level as usize, part.clone())));
     }
 
     pub fn at(&self, level: Level) -> Option<&Map> {
@@ -58,7 +67,12 @@ impl Layers {
         if !merge_hashes || level > Level::Extra as usize || strongest.as_map().is_none() {
             return Some(strongest.clone());
         }
-        let maps: Vec<&Map> = self.candidates(name).map_while(|(_, value)| value.as_map()).collect();
+        let in_parts = |(level, whole)| {
+            let parts = self.parts.iter().rev().filter(move |(own, _)| *own == level);
+            let whole = parts.clone().next().is_none().then_some(whole);
+            parts.filter_map(|(_, part)| part.get(name)).chain(whole)
+        };
+        let maps: Vec<&Map> = self.candidates(name).flat_map(in_parts).map_while(Value::as_map).collect();
         let mut merged = Map::new();
         maps.into_iter().rev().for_each(|map| merged.combine(map, true));
         Some(merged.into())
@@ -116,6 +130,20 @@ mod tests {
             for name in ["x", "y", "z"] {
                 prop_assert_eq!(layers.get(name, merge), folded.get(name).cloned());
                 prop_assert_eq!(layers.names().contains(name), folded.contains(name));
+            }
+        }
+
+        #[test]
+        fn the_parts_of_a_pile_are_merged_one_by_one(maps in prop::collection::vec(layer(), 4), merge: bool) {
+            let (mut layers, mut pile, mut folded) = (Layers::default(), Pile::default(), maps[0].clone());
+            for map in &maps[1..] {
+                pile.lay(map, merge);
+                folded.combine(map, merge);
+            }
+            layers.set(RoleDefaults, &maps[0]);
+            layers.set_pile(VarsFiles, &pile);
+            for name in ["x", "y", "z"] {
+                prop_assert_eq!(layers.get(name, merge), folded.get(name).cloned());
             }
         }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{CurrentTask, Layers, Learned, Lesson, Level, Store, VarsFile};
+use super::{CurrentTask, Layers, Learned, Lesson, Level, Pile, Store, VarsFile};
 use crate::source::Diagnostic;
 use crate::template::{Engine, Templar, Variables};
 use crate::value::{Map, Value};
@@ -71,17 +71,16 @@ impl Store {
         if let Some(host) = host {
             let inventory = self.inventory.read();
 
-            let listed =
-                if inventory.has_host(host) { inventory.variables_of(host)? } else { inventory.variables_of_all()? };
+            let listed = if inventory.has_host(host) { inventory.pile_of(host)? } else { inventory.pile_of_all()? };
             drop(inventory);
-            view.layers.set(Level::Inventory, &listed);
+            view.layers.set_pile(Level::Inventory, &listed);
             view.know(host.into(), self.with_learned(host, |learned| learned.clone()));
         }
-        let mut from_files = Map::new();
+        let mut from_files = Pile::default();
         for file in frame.vars_files.iter() {
             if let Some(variables) = file.read(self, &view, host.is_some())? {
-                from_files.combine(&variables, self.settings.merge_hashes);
-                view.layers.set(Level::VarsFiles, &from_files);
+                from_files.lay(&variables, self.settings.merge_hashes);
+                view.layers.set_pile(Level::VarsFiles, &from_files);
             }
         }
         Ok(view)

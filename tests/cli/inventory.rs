@@ -79,7 +79,7 @@ fn constructed_groups_see_cached_facts_until_they_are_flushed() {
     project.run("quorate exec a -m set_fact -a 'colour=red cacheable=true'").text();
     let listing = project.run("quorate inventory --list").json();
     assert_eq!(listing["is_red"]["hosts"], json!(["a"]));
-    assert_eq!(listing["_meta"]["hostvars"]["a"]["colour"], "red");
+    assert_eq!(listing["_meta"]["hostvars"]["a"]["colour"], json!({"__ansible_unsafe": "red"}));
     for flags in ["--flush-cache", ""] {
         assert_eq!(
             project.run(&format!("quorate inventory --list {flags}")).json()["ungrouped"]["hosts"],
@@ -97,4 +97,14 @@ fn a_toml_listing_loads_again_and_a_mistake_has_its_position() {
     assert_eq!(listing("copy/hosts.toml"), listing("hosts"));
     let broken = project.run("quorate inventory -i copy/broken.toml --list");
     assert!(broken.code == 1 && broken.stderr.contains("broken.toml:2:9"), "{broken:?}");
+}
+
+#[test]
+fn a_listing_marks_all_text_that_the_user_did_not_write() {
+    let hosts = ("inventory/1.yml", "all: {hosts: {a: {plain: text, marked: !unsafe text}}}");
+    let composed = ("inventory/2.yml", "{plugin: constructed, compose: {made: \"[plain, plain ~ '!']\"}}");
+    let listing = Project::new(&[hosts, composed]).run("ansible-inventory -i inventory --list").json();
+    let marked = |text| json!({"__ansible_unsafe": text});
+    let expected = json!({"plain": "text", "marked": marked("text"), "made": ["text", marked("text!")]});
+    assert_eq!([&listing["_meta"]["hostvars"]["a"], &listing["ungrouped"]["hosts"]], [&expected, &json!(["a"])]);
 }

@@ -99,3 +99,16 @@ fn a_mistake_in_a_vaulted_file_is_placed_but_not_quoted() {
         assert!(outcome.stderr.contains(position) && !outcome.stderr.contains("hunter"), "{outcome:#?}");
     }
 }
+
+#[test]
+fn view_uses_the_pager_only_at_a_terminal() {
+    let project = Project::new(&[FROM_ANSIBLE, PASSWORD]);
+    let view = "quorate vault view --vault-id password ansible.vault";
+    assert_eq!(project.run(&format!("PAGER=rev {view}")).text(), "greeting: hello\n");
+    assert_eq!(
+        project.run(&format!("PAGER='rev | cat' script -qec '{view}' /dev/null")).text().trim(),
+        "olleh :gniteerg"
+    );
+    let failed = project.run(&format!("PAGER=false script -qec '{view}' /dev/null; echo $?")).text();
+    assert!(failed.contains("the pager 'false' failed") && failed.ends_with("1\n"), "{failed}");
+}

@@ -1,6 +1,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use crate::plugins::{with_python, without_python};
 use crate::project::{Outcome, Project};
 
 /// `script` gives the run a terminal, which holds the lines until they are asked for.
@@ -24,7 +25,7 @@ fn a_task_is_mended_and_run_again() {
     - {name: Count, command: "test {{ limits.files }} = 42", register: counted}
     - {copy: {dest: no/such/folder, content: "{{ limits.files }} {{ counted.rc }}", mode: nonsense}}
 "#;
-    let project = Project::new("a", playbook);
+    let project = without_python(Project::new("a", playbook));
     let first = ["p task", "p task.args", "p result._result['rc'] + 1000", "p ghost", "oops"];
     let mended = ["task.args['_raw_params'] = 'false'", "task_vars['limits']['files'] = 42", "u", "r"];
     let second = ["task.args['dest'] = 'made'", "del task.args['mode']", "redo"];
@@ -40,4 +41,16 @@ fn continue_keeps_the_result_and_quit_ends_the_run() {
     let project = Project::new("a,b", playbook);
     typing(&project, &["c", "c", "q"]).exits(99).says("[b] TASK: ping").never_says("[a] TASK: ping");
     assert!(!project.path("ran").exists());
+}
+
+#[test]
+fn python_shows_no_secret() {
+    let playbook = "
+- hosts: all
+  debugger: always
+  vars: {login: {ansible_password: tiny}}
+  tasks: [ping: , {debug: {msg: classified}, no_log: true}]";
+    let lines = ["p dict(task_vars['login'])", "p 'a b' | upper", "c", "print(str(task.args))", "c"];
+    let outcome = typing(&with_python(Project::new("a", playbook)), &lines);
+    outcome.exits(0).says("\"ansible_password\": \"****").says("'A B'").never_says("tiny").never_says("classified");
 }

@@ -18,12 +18,23 @@ fn a_mistake_at_load_has_its_position_and_a_suggestion() {
         ("- include_role: {name: web, task_from: x}", 4, "site.yml:4:33", "did you mean 'tasks_from'?"),
         ("- ping:\n  strategy: fre", 1, "site.yml:5:13", "did you mean 'free'?"),
         ("- ping:\n  order: sortde", 5, "site.yml:5:10", "did you mean 'sorted'?"),
+        ("- ping:\n      tags: [a, [b]]", 4, "site.yml:5:17", "make it one list"),
+        (
+            "- import_role: {name: web, tasks_from: in/first}",
+            1,
+            "in/first.yml:1:3",
+            "roles/web/tasks/next.yml, or write",
+        ),
+        ("- import_role: {name: far/one}", 1, "one/tasks/main.yml:1:3", "add its folder to roles_path"),
         ("- meta: flush_handler", 1, "site.yml:4:7", "did you mean 'flush_handlers'?"),
         ("- import_role: {name: wbe}", 1, "site.yml:4:7", "did you mean 'web'?"),
         ("- import_tasks: site.yml\n      loop: [1]", 4, "site.yml:5:7", "use include_tasks"),
     ];
     for (tasks, code, position, help) in table {
         let project = with_tasks(tasks).with("roles/web/tasks/main.yml", "");
+        let project = project.with("roles/web/tasks/in/first.yml", "- import_tasks: next.yml");
+        let project = project.with("roles/web/tasks/in/next.yml", "").with("far/two/tasks/main.yml", "");
+        let project = project.with("far/one/tasks/main.yml", "- import_role: {name: two}");
         project.run(&[]).exits(code).says(position).says(help);
         assert!(!project.path("ran").exists(), "{tasks}");
     }
@@ -105,4 +116,11 @@ fn a_mistake_in_a_task_points_at_the_word_and_offers_another() {
         with_tasks(tasks).run(&[]).exits(2).says(position).says(help);
     }
     with_tasks("- ping:\n- hosts: ungroupd").run(&[]).exits(0).says("did you mean 'ungrouped'?");
+}
+
+#[test]
+fn a_template_cannot_put_a_list_inside_a_list_of_tags() {
+    let project = with_tasks("- {ping: , tags: [a, '{{ more }}']}");
+    project.run(&["-e", "{more: [b, c]}", "-t", "c"]).exits(0).says("ok=1");
+    project.run(&["-e", "{more: [b, [c]]}"]).exits(1).says("site.yml:4:26").says("make it one list");
 }

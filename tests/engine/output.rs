@@ -138,3 +138,11 @@ fn a_question_that_is_broken_off_ends_the_run() {
         assert_eq!((child.wait().unwrap().success(), project.path("ran").exists()), (runs, runs), "{keys:?}");
     }
 }
+
+#[test]
+fn a_meta_task_has_a_heading_for_each_host_that_it_acts_on() {
+    let project =
+        Project::new("a,b,c", "- {hosts: all, tasks: [{name: each, meta: noop}, {name: all, meta: clear_facts}]}");
+    let text = project.run(&[]).text;
+    assert_eq!([text.matches("TASK [each]").count(), text.matches("TASK [all]").count()], [3, 1]);
+}

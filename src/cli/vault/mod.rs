@@ -1,5 +1,6 @@
 //! `quorate vault`, or `ansible-vault`.
 
+mod pager;
 mod storage;
 mod strings;
 
@@ -10,7 +11,7 @@ use clap::{ArgAction, Args, Subcommand};
 
 use super::flags::VaultFlags;
 use super::session::Session;
-use super::{Failure, note, passwords, print};
+use super::{Failure, note, passwords};
 use crate::executor::Status;
 use crate::source::Diagnostic;
 use crate::vault::{Identity, Keyring, is_encrypted};
@@ -135,7 +136,9 @@ impl Vault {
 
     fn view(&self, files: &[PathBuf]) -> Result<(), Failure> {
         let keyring = self.keyring(false)?;
-        files.iter().try_for_each(|file| Ok(print(open(&keyring, file)?.0)?))
+        files
+            .iter()
+            .try_for_each(|file| Ok(pager::show(self.session.defaults.pager.as_deref(), &open(&keyring, file)?.0)?))
     }
 
     fn encrypt(&self, conversion: &Conversion) -> Result<(), Failure> {

@@ -48,7 +48,7 @@ impl Run {
 /// A play's stage with the defaults of its prompts.
 pub fn unasked_stage(play: &Play) -> Stage {
     let mut stage = play.stage.clone();
-    stage.add(Level::Play, &prompts::defaults(play), false);
+    stage.add(Level::Play, &prompts::defaults(play));
     stage
 }
 
@@ -110,8 +110,6 @@ impl Entry<'_> {
 
 fn title(task: &Task) -> String {
     match &task.name {
-        // Ansible lists this one kind of task without the role that it is in.
-        Some(name) if task.action_name.ends_with("include_role") => name.to_string(),
         Some(_) => task.written_title(),
         None => task.action_name.clone(),
     }

@@ -13,6 +13,7 @@ use super::vars_folder::VarsFolder;
 use super::vars_plugins::{Provider, Subject};
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
+use crate::vars::Pile;
 
 /// The variable folders beside an inventory source or a playbook.
 #[derive(Debug, Clone)]
@@ -31,26 +32,30 @@ impl Beside {
 
 #[derive(Debug, Clone, Default)]
 pub struct Cache {
-    pub hosts: HashMap<HostId, Map>,
+    pub hosts: HashMap<HostId, Pile>,
     /// Hosts of the same groups share the work of merging those groups' variables.
-    pub lineages: HashMap<Vec<GroupId>, Map>,
+    pub lineages: HashMap<Vec<GroupId>, Pile>,
     pub groups: Option<Map>,
 }
 
 impl Inventory {
     fn folders(&self) -> impl Iterator<Item = &Beside> {
-        self.source_folders
-            .iter()
-            .chain(self.playbook_folder.and_then(|index| Some(self.playbook_folders.get_index(index)?.1)))
+        self.source_folders.iter().chain(self.beside_playbook())
+    }
+
+    fn beside_playbook(&self) -> Option<&Beside> {
+        Some(self.playbook_folders.get_index(self.playbook_folder?)?.1)
     }
 
     /// From low to high: groups in the sources, `group_vars/all`, then the other `group_vars`.
-    pub(super) fn group_levels(&self, lineage: &[GroupId], providers: &[Provider]) -> Result<Map, Diagnostic> {
-        let mut variables = Map::new();
-        for group in lineage {
-            variables.combine(&self.graph.group(*group).variables, self.settings.merge_hashes);
-        }
+    pub(super) fn group_levels(&self, lineage: &[GroupId], providers: &[Provider]) -> Result<Pile, Diagnostic> {
         let (all, others) = lineage.split_at(usize::from(lineage.first() == Some(&ALL)));
+        let (mut variables, merge) = (Pile::default(), self.settings.merge_hashes);
+        for groups in [all, others] {
+            let mut level = Map::new();
+            groups.iter().for_each(|group| level.combine(&self.graph.group(*group).variables, merge));
+            variables.lay(&level, merge);
+        }
         for groups in [all, others] {
             self.lay_folders(&mut variables, Subject::Groups(groups), providers)?;
         }
@@ -60,31 +65,39 @@ impl Inventory {
     /// Lays the host's variables in the sources, then its `host_vars`, over `variables`.
     pub(super) fn host_levels(
         &self,
-        mut variables: Map,
+        mut variables: Pile,
         host: HostId,
         providers: &[Provider],
-    ) -> Result<Map, Diagnostic> {
-        variables.combine(&self.graph.host(host).variables, self.settings.merge_hashes);
+    ) -> Result<Pile, Diagnostic> {
+        variables.lay(&self.graph.host(host).variables, self.settings.merge_hashes);
         self.lay_folders(&mut variables, Subject::Host(host), providers)?;
         Ok(variables)
     }
 
-    /// Folder by folder, what its files and the vars plugins have for the subject.
-    fn lay_folders(&self, variables: &mut Map, subject: Subject, providers: &[Provider]) -> Result<(), Diagnostic> {
-        let graph = &self.graph;
-        let read = |files: &VarsFolder, name| files.variables(name, &self.settings, &self.keyring);
-        for (folder, provider) in self.folders().flat_map(|folder| providers.iter().map(move |it| (folder, it))) {
-            let levels = match (provider, subject) {
-                (Provider::Python(name), _) => vec![self.provided_by(name, &folder.path, subject)?],
-                (Provider::Files, Subject::Host(host)) => vec![read(&folder.hosts, graph.host_name(host))?],
-                (Provider::Files, Subject::Groups(groups)) => groups
-                    .iter()
-                    .map(|group| read(&folder.groups, graph.group_name(*group)))
-                    .collect::<Result<_, _>>()?,
-            };
-            levels.iter().for_each(|level| variables.combine(level, self.settings.merge_hashes));
+    /// The folders of all the sources are one level, and the playbook's is the next.
+    fn lay_folders(&self, variables: &mut Pile, subject: Subject, providers: &[Provider]) -> Result<(), Diagnostic> {
+        let merge = self.settings.merge_hashes;
+        for folders in [&self.source_folders[..], self.beside_playbook().map_or(&[], std::slice::from_ref)] {
+            let mut level = Map::new();
+            for (folder, provider) in folders.iter().flat_map(|folder| providers.iter().map(move |it| (folder, it))) {
+                level.combine(&self.in_folder(folder, provider, subject)?, merge);
+            }
+            variables.lay(&level, merge);
         }
         Ok(())
+    }
+
+    /// What a folder's files, or a vars plugin, have for the subject.
+    fn in_folder(&self, folder: &Beside, provider: &Provider, subject: Subject) -> Result<Map, Diagnostic> {
+        let read = |files: &VarsFolder, name| files.variables(name, &self.settings, &self.keyring);
+        match (provider, subject) {
+            (Provider::Python(name), _) => self.provided_by(name, &folder.path, subject),
+            (Provider::Files, Subject::Host(host)) => Ok(read(&folder.hosts, self.graph.host_name(host))?.whole),
+            (Provider::Files, Subject::Groups(groups)) => groups.iter().try_fold(Map::new(), |mut found, group| {
+                read(&folder.groups, self.graph.group_name(*group))?.lay_over(&mut found, self.settings.merge_hashes);
+                Ok(found)
+            }),
+        }
     }
 
     /// The variables that name a host and its groups.
@@ -100,21 +113,21 @@ impl Inventory {
         }
     }
 
-    pub(super) fn cached_variables(&self, host: HostId) -> Result<Map, Diagnostic> {
+    pub(super) fn cached_variables(&self, host: HostId) -> Result<Pile, Diagnostic> {
         let mut cache = self.cache.lock();
         if let Some(variables) = cache.hosts.get(&host) {
             return Ok(variables.clone());
         }
         let lineage = self.graph.lineage(host);
         let mut variables = self.all_levels(host, &lineage, &self.providers()?, &mut cache)?;
-        variables.update(&self.identity(host, &lineage));
+        variables.lay(&self.identity(host, &lineage), self.settings.merge_hashes);
         cache.hosts.insert(host, variables.clone());
         Ok(variables)
     }
 
     /// Without the host's identity, and not kept: a listing reads each host once.
     pub(super) fn listed_variables(&self, host: HostId, providers: &[Provider]) -> Result<Map, Diagnostic> {
-        self.all_levels(host, &self.graph.lineage(host), providers, &mut self.cache.lock())
+        Ok(self.all_levels(host, &self.graph.lineage(host), providers, &mut self.cache.lock())?.whole)
     }
 
     fn all_levels(
@@ -123,7 +136,7 @@ impl Inventory {
         lineage: &[GroupId],
         providers: &[Provider],
         cache: &mut Cache,
-    ) -> Result<Map, Diagnostic> {
+    ) -> Result<Pile, Diagnostic> {
         let shared = match cache.lineages.get(lineage) {
             Some(shared) => shared,
             None => cache.lineages.entry(lineage.to_vec()).or_insert(self.group_levels(lineage, providers)?),

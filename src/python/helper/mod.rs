@@ -4,6 +4,7 @@
 //! and one that crashes or hangs takes only its own request along. A request `lookups.run` is the function `run` in
 //! `quorate_helper/lookups.py`, called with the request's entries as keyword arguments. While it runs, it may ask back.
 
+mod console;
 mod pool;
 mod server;
 pub mod wire;
@@ -12,6 +13,7 @@ mod worker;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use console::Console;
 use pool::{Lease, Pool};
 use serde::{Deserialize, Serialize};
 use wire::Wire;

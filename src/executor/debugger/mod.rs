@@ -1,4 +1,6 @@
-//! The `debugger` keyword and the `debug` strategy. Expressions are Jinja's, which are close to Python's.
+//! The `debugger` keyword and the `debug` strategy.
+
+mod python;
 
 use std::sync::Arc;
 
@@ -10,6 +12,7 @@ use super::state::{Halt, Seat};
 use super::task::Assignment;
 use super::{Fatal, Status, arguments};
 use crate::playbook::{Action, Task};
+use crate::python::helper::Console;
 use crate::report::{News, Verdict};
 use crate::source::{Diagnostic, Origin, Source};
 use crate::value::{Authored, JsonStyle, Map, Value};
@@ -24,7 +27,8 @@ task_vars['name'] = VALUE    change a variable, for this task on this host; then
 u, update_task               render the arguments afresh, dropping the changes to them
 r, redo                      run the task again
 c, continue                  go on with this result
-q, quit                      end the run";
+q, quit                      end the run
+Any other line is Python if there is a runtime, and else a Jinja expression.";
 
 impl Batch<'_> {
     /// Opens the debugger on each result that calls for it. A `redo` replaces the result.
@@ -42,6 +46,7 @@ impl Batch<'_> {
                 original: &assignment.task,
                 variables: Map::new(),
                 arguments: Map::new(),
+                python: None,
             };
             while self.calls_for_debugger(&session.errand, session.result)? {
                 let _console = self.context.console.lock().await;
@@ -87,6 +92,8 @@ struct Session<'a, 'b> {
     /// The user's changes.
     variables: Map,
     arguments: Map,
+    /// Keeps the names that the user's Python has bound.
+    python: Option<Console>,
 }
 
 impl Session<'_, '_> {
@@ -113,19 +120,24 @@ impl Session<'_, '_> {
                     self.arguments = Map::new();
                     self.apply_changes().map(|()| None)
                 }
-                ("p" | "pprint", expression) => self.show(expression),
-                ("del", target) => self.assign(target, None).map(|()| None),
-                _ => match line.split_once('=') {
-                    Some((target, value)) if target.trim_end().ends_with(']') && !value.starts_with('=') => {
-                        self.evaluate(value, false).and_then(|value| self.assign(target, Some(value))).map(|()| None)
-                    }
-                    _ => self.show(line.trim().strip_prefix("print").filter(|it| it.starts_with('(')).unwrap_or(&line)),
-                },
+                _ => self.obey(line.trim()),
             };
             answer = outcome
                 .unwrap_or_else(|error| Some(format!("*** {error}")))
                 .map(|text| text + "\n")
                 .unwrap_or_default();
+        }
+    }
+
+    /// Takes the line's expressions as Jinja's, which are close to Python's.
+    fn obey_natively(&mut self, line: &str) -> Result<Option<String>, Diagnostic> {
+        match (line.split_once(' '), line.split_once('=')) {
+            (Some(("p" | "pprint", expression)), _) => self.show(expression),
+            (Some(("del", target)), _) => self.assign(target, None).map(|()| None),
+            (_, Some((target, value))) if target.trim_end().ends_with(']') && !value.starts_with('=') => {
+                self.assign(target, Some(self.evaluate(value, false)?)).map(|()| None)
+            }
+            _ => self.show(line.strip_prefix("print").filter(|it| it.starts_with('(')).unwrap_or(line)),
         }
     }
 
@@ -185,7 +197,6 @@ impl Session<'_, '_> {
 
     /// `target` is such as `task.args['a']` or `task_vars['a']['b']`. `None` deletes it.
     fn assign(&mut self, target: &str, value: Option<Value>) -> Result<(), Diagnostic> {
-        let unfit = || Diagnostic::new("only task.args['name'] and task_vars['name'] can be changed");
         let (owner, subscripts) = target.trim().split_once('[').ok_or_else(unfit)?;
         let path = self.evaluate(&format!("[{}", subscripts.replace("][", ", ")), false)?;
         let Some([Value::Str(name), inner @ ..]) = path.as_list() else { return Err(unfit()) };
@@ -197,23 +208,32 @@ impl Session<'_, '_> {
                 value,
             )?),
         };
+        self.change(owner, name, value)
+    }
+
+    /// `owner` is `task.args` or `task_vars`.
+    fn change(&mut self, owner: &str, name: &str, value: Option<Value>) -> Result<(), Diagnostic> {
         match (owner, value) {
             ("task.args", value) => {
                 let omit = || Value::authored("{{ omit }}", &self.original.origin);
-                self.arguments.insert(name.clone(), value.unwrap_or_else(omit));
+                self.arguments.insert(name, value.unwrap_or_else(omit));
             }
             ("task_vars", Some(value)) => {
                 // As in Ansible, arguments that were rendered stay as they are until `update_task`.
                 if let (Ok(rendered), None) = (self.rendered_arguments(), &self.original.looping) {
                     self.arguments.update(&rendered);
                 }
-                self.variables.insert(name.clone(), value);
+                self.variables.insert(name, value);
             }
             ("task_vars", None) => return Err(Diagnostic::new("a variable cannot be deleted")),
             _ => return Err(unfit()),
         }
         self.apply_changes()
     }
+}
+
+fn unfit() -> Diagnostic {
+    Diagnostic::new("only task.args['name'] and task_vars['name'] can be changed")
 }
 
 /// `whole`, with what lies at `path` replaced or taken away.
