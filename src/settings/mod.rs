@@ -64,6 +64,7 @@ pub struct Settings {
     pub allow_broken_conditionals: bool,
     /// The text of `ansible_managed` in templates, unless a variable gives it.
     pub ansible_managed: Option<String>,
+    pub jinja_extensions: Vec<String>,
     pub facts: FactSettings,
     pub display: DisplaySettings,
     pub inventory_rules: InventoryRules,

@@ -64,6 +64,7 @@ impl Settings {
             allow_broken_conditionals: config
                 .is_on("defaults.allow_broken_conditionals ANSIBLE_ALLOW_BROKEN_CONDITIONALS"),
             ansible_managed: config.text("defaults.ansible_managed"),
+            jinja_extensions: config.list("defaults.jinja2_extensions ANSIBLE_JINJA2_EXTENSIONS").unwrap_or_default(),
             connection: connection(config)?,
             facts: facts(config)?,
             display: display(config)?,

@@ -5,14 +5,14 @@ use serde_json::json;
 
 use super::compile::Mode;
 use super::fault::{Fault, Result, nested};
-use super::object::{Data, Dict, Interval, Python, Sentinel, Value, View, dict, export_strictly, list, tuple};
+use super::object::{Data, Dict, Python, Sentinel, Value, View, dict, export_strictly, list, tuple};
 use super::scope::Scope;
 use super::{Templar, conditions};
 use crate::python::helper::wire::{self, Wire, tagged};
 use crate::python::helper::{Error, unknown_question};
 use crate::secrets;
 use crate::source::{Diagnostic, Origin};
-use crate::value::{Authored, bytes_from_text, text_from_bytes};
+use crate::value::{Authored, Interval, bytes_from_text, text_from_bytes};
 
 /// Serves one request. `quorate_helper/variables.py` asks the questions.
 pub struct Bridge {

@@ -5,18 +5,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use jiff::Zoned;
+use jiff::Timestamp;
 
 use super::arguments::Args;
 use super::compile::{Program, Syntax};
 use super::fault::{Result, fault, nested};
-use super::object::{Data, Value, instant, strftime};
+use super::object::{Data, Value};
+use super::python::dates::time_at;
 use super::python::format::braces;
 use super::python::paths::name_of;
+use super::python::time_text::strftime;
 use super::scope::Scope;
 use super::{FileOptions, machine};
 use crate::source::{Origin, Source};
-use crate::value::{Date, Map, text_from_bytes};
+use crate::value::{Map, text_from_bytes};
 use crate::{files, map};
 
 pub fn render(scope: &Scope, path: &Path, include_path: &[PathBuf], options: &FileOptions) -> Result<Value> {
@@ -68,32 +70,26 @@ pub fn included(scope: &Scope, folders: &[PathBuf], name: &str, syntax: &Syntax,
 /// A template, or the places where it is not.
 pub type Found = Result<Arc<Program>, Vec<PathBuf>>;
 
-/// The time by the controller's clock, without its zone, as Python's `datetime.now()` gives it.
-pub fn wall_clock(time: &Zoned) -> Date {
-    let micros = time.time().with().nanosecond(0).build().ok();
-    Date { day: time.date(), time: micros, offset: None }
-}
-
 /// The setting may hold `{file}`, `{host}`, `{uid}`, the template's date as `%Y` and so on, and Jinja.
 fn managed_notice(scope: &Scope, facts: &Map) -> Result<Data> {
     let Some(setting) = &scope.engine().settings.ansible_managed else { return Ok("Ansible managed".into()) };
     let field = |(name, variable): (&str, &str)| (name.to_owned(), format!("{{{{ template_{variable} }}}}").into());
     let named = [("file", "path"), ("host", "host"), ("uid", "uid")].map(field).into();
-    let mut notice = braces(setting, &Args { scope, positional: Vec::new(), named })
+    let mut notice = braces(setting, &Args { scope, positional: Vec::new(), named }, false)
         .map_err(|fault| fault.inside("setting", "ansible_managed"))?;
     if let Some(Data::Date(modified)) = facts.get("template_mtime") {
-        notice = strftime(&notice, &instant(modified)?)?;
+        notice = strftime(&notice, modified)?;
     }
     Ok(Data::authored(&notice, &Origin::start_of(Source::new("ansible_managed", &notice))))
 }
 
 fn describe(path: &Path) -> Result<Map> {
-    let now = Zoned::now();
+    let now = Timestamp::now();
     let (owner, modified) = match files::is_built_in(path) {
-        true => (rustix::process::getuid().as_raw(), now.clone()),
+        true => (rustix::process::getuid().as_raw(), now),
         false => {
             let metadata = fs_err::metadata(path)?;
-            (metadata.uid(), Zoned::try_from(metadata.modified()?).map_err(fault)?)
+            (metadata.uid(), Timestamp::try_from(metadata.modified()?).map_err(fault)?)
         }
     };
     Ok(map! {
@@ -101,8 +97,8 @@ fn describe(path: &Path) -> Result<Map> {
         "template_path" => path,
         "template_fullpath" => files::normalize(&std::path::absolute(path)?),
         "template_destpath" => Data::Null,
-        "template_mtime" => wall_clock(&modified),
-        "template_run_date" => wall_clock(&now),
+        "template_mtime" => time_at(modified, None),
+        "template_run_date" => time_at(now, None),
         "template_uid" => name_of("/etc/passwd", owner).map_or(owner.into(), Data::from),
     })
 }

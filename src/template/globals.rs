@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use jiff::Zoned;
-use jiff::tz::TimeZone;
+use jiff::Timestamp;
 use minijinja::value::{Kwargs, Object, ObjectRepr};
 
 use super::arguments::Args;
 use super::fault::{Fault, Result, bounded, fail, fault};
+use super::lookups;
 use super::machine::reuse;
-use super::object::{Flavor, List, Python, Sentinel, Value, dict, strftime};
+use super::object::{Flavor, List, Python, Sentinel, Value, dict};
 use super::python::methods::{Function, entries_from};
 use super::python::random::Random;
-use super::{file, lookups};
+use super::python::time_text::strftime;
+use super::python::{dates, markup};
 
 type Global = fn(Args) -> Result<Value>;
 
@@ -60,10 +61,11 @@ fn namespace(args: Args) -> Result<Value> {
 
 fn now(args: Args) -> Result<Value> {
     let [utc, format] = args.usable()?.bind(["utc", "fmt"])?;
-    let time = if utc.flag() { Zoned::now().with_time_zone(TimeZone::UTC) } else { Zoned::now() };
+    let time =
+        if utc.flag() { dates::utc_without_zone(Timestamp::now()) } else { dates::time_at(Timestamp::now(), None) };
     Ok(match format.flag() {
         true => strftime(&format.string()?, &time)?.into(),
-        false => Value::from_object(file::wall_clock(&time)),
+        false => Value::from_object(time),
     })
 }
 
@@ -98,7 +100,7 @@ fn lipsum(args: Args) -> Result<Value> {
     let count = bounded(count.integer_or(5)?)?;
     bounded(count as i128 * most as i128)?;
     let paragraphs = (0..count).map(|_| paragraph()).collect::<Result<Vec<_>>>()?;
-    Ok(paragraphs.join(if html.flag_or(true) { "\n" } else { "\n\n" }).into())
+    Ok(if html.flag_or(true) { markup::mark(paragraphs.join("\n").into()) } else { paragraphs.join("\n\n").into() })
 }
 
 fn cycler(args: Args) -> Result<Value> {

@@ -113,7 +113,7 @@ impl Engine {
 
     pub fn with_settings(keyring: Arc<Keyring>, settings: Arc<Settings>) -> Arc<Self> {
         let plugins = Plugins::new(&settings, &keyring);
-        let programs = compile::Programs::new(plugins.clone());
+        let programs = compile::Programs::new(plugins.clone(), settings.clone());
         Arc::new(Self { keyring, settings, plugins, programs, decrypted: Mutex::default() })
     }
 

@@ -43,6 +43,19 @@ fn an_undefined_variable_is_named_with_its_chain_and_position() {
 }
 
 #[test]
+fn what_only_jinja_refuses_names_its_cure() {
+    for (text, cure) in [
+        ("{% do [].append(1) %}", "add jinja2.ext.do to 'jinja2_extensions'"),
+        ("{% for i in [1] %}{% continue %}{% endfor %}", "add jinja2.ext.loopcontrols to"),
+        ("{{ mode | default(0644) }}", "write 644, or '0644' in quotes"),
+        ("{{ 'é'.encode().decode('ascii') }}", "not ASCII; give their real encoding"),
+    ] {
+        let message = failure("{}", text);
+        assert!(message.contains(cure), "{message}");
+    }
+}
+
+#[test]
 fn a_missing_key_gets_a_near_miss() {
     let message = failure("user: {name: a}", "{{ user.nmae | upper }}");
     assert!(message.ends_with("did you mean 'name'?"), "{message}");

@@ -1,17 +1,18 @@
-//! YAML's timestamps, which are Python's `date` and `datetime`.
+//! YAML's timestamps, which are Python's `date` and `datetime`, with their `timezone` and `timedelta`.
 
 use std::fmt::{self, Display, Formatter};
 
-use jiff::civil;
-use jiff::tz::Offset;
+use jiff::tz::{Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp, civil};
+
+const DAY: i64 = 86_400;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Date {
     pub day: civil::Date,
     /// `None` for a plain date.
     pub time: Option<civil::Time>,
-    /// `None` for a time without a zone.
-    pub offset: Option<Offset>,
+    pub zone: Option<Zone>,
 }
 
 impl Date {
@@ -21,35 +22,114 @@ impl Date {
 
     /// Python's `isoformat()`.
     pub fn iso(&self, separator: &str) -> String {
-        let Some(time) = self.time else { return self.day.to_string() };
-        let clock = if time.subsec_nanosecond() == 0 { format!("{time:.0}") } else { format!("{time:.6}") };
-        let zone = self.offset.map_or_else(String::new, |offset| {
-            let minutes = offset.seconds().abs() / 60;
-            format!("{}{:02}:{:02}", if offset.is_negative() { '-' } else { '+' }, minutes / 60, minutes % 60)
-        });
-        format!("{}{separator}{clock}{zone}", self.day)
+        self.time.map_or_else(|| self.day.to_string(), |_| format!("{}{separator}{}", self.day, self.iso_clock(None)))
+    }
+
+    /// The time with its zone. `length` cuts `HH:MM:SS.ffffff` short.
+    pub fn iso_clock(&self, length: Option<usize>) -> String {
+        let time = self.time.unwrap_or_default();
+        let length = length.unwrap_or(if time.subsec_nanosecond() == 0 { 8 } else { 15 });
+        format!("{time:.6}")[..length].to_owned() + &self.zone.map(|zone| zone.digits(":")).unwrap_or_default()
     }
 
     /// Python's `repr()`.
     pub fn repr(&self) -> String {
         let day = format!("{}, {}, {}", self.day.year(), self.day.month(), self.day.day());
-        let Some(time) = self.time else { return format!("datetime.date({day})") };
+        match self.time {
+            Some(_) => format!("datetime.datetime({day}, {})", self.clock_arguments()),
+            None => format!("datetime.date({day})"),
+        }
+    }
+
+    /// The time's part of `repr()`.
+    pub fn clock_arguments(&self) -> String {
+        let time = self.time.unwrap_or_default();
         let seconds = match (time.second(), time.subsec_nanosecond() / 1000) {
             (0, 0) => String::new(),
             (second, 0) => format!(", {second}"),
             (second, micros) => format!(", {second}, {micros}"),
         };
-        let zone = match self.offset.map(Offset::seconds) {
-            None => String::new(),
-            Some(0) => ", tzinfo=datetime.timezone.utc".to_owned(),
-            Some(seconds) => format!(", tzinfo=datetime.timezone(datetime.timedelta(seconds={seconds}))"),
-        };
-        format!("datetime.datetime({day}, {}, {}{seconds}{zone})", time.hour(), time.minute())
+        let zone = self.zone.map(|zone| format!(", tzinfo={}", zone.repr())).unwrap_or_default();
+        format!("{}, {}{seconds}{zone}", time.hour(), time.minute())
     }
 }
 
 impl Display for Date {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         out.write_str(&self.iso(" "))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Zone {
+    pub offset: Offset,
+    /// Set if it is the controller's zone as of that moment, which has a name such as `CEST`.
+    local_at: Option<Timestamp>,
+}
+
+impl From<Offset> for Zone {
+    fn from(offset: Offset) -> Self {
+        Self { offset, local_at: None }
+    }
+}
+
+impl Zone {
+    pub fn local(moment: Timestamp) -> Self {
+        Self { offset: TimeZone::system().to_offset(moment), local_at: Some(moment) }
+    }
+
+    pub fn lead(self) -> Interval {
+        Interval(self.offset.duration_since(Offset::UTC))
+    }
+
+    /// As `+0100` or `+01:00`.
+    pub fn digits(self, separator: &str) -> String {
+        let (sign, minutes) = (if self.offset.is_negative() { '-' } else { '+' }, self.offset.seconds().abs() / 60);
+        format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60)
+    }
+
+    pub fn name(self) -> String {
+        match self.local_at {
+            Some(moment) => TimeZone::system().to_offset_info(moment).abbreviation().to_owned(),
+            None if self.offset.is_zero() => "UTC".into(),
+            None => format!("UTC{}", self.digits(":")),
+        }
+    }
+
+    pub fn repr(self) -> String {
+        match self.local_at {
+            Some(_) => format!("datetime.timezone({}, '{}')", self.lead().repr(), self.name()),
+            None if self.offset.is_zero() => "datetime.timezone.utc".into(),
+            None => format!("datetime.timezone({})", self.lead().repr()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Interval(pub SignedDuration);
+
+impl Interval {
+    /// Only the days can be negative.
+    pub fn parts(self) -> [(&'static str, i64); 3] {
+        let (seconds, micros) =
+            (self.0.as_micros().div_euclid(1_000_000) as i64, self.0.as_micros().rem_euclid(1_000_000));
+        [("days", seconds.div_euclid(DAY)), ("seconds", seconds.rem_euclid(DAY)), ("microseconds", micros as i64)]
+    }
+
+    pub fn repr(self) -> String {
+        let parts = self.parts().into_iter().filter(|(_, count)| *count != 0);
+        let arguments = Vec::from_iter(parts.map(|(name, count)| format!("{name}={count}"))).join(", ");
+        format!("datetime.timedelta({})", if arguments.is_empty() { "0" } else { &arguments })
+    }
+}
+
+impl Display for Interval {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let [days, seconds, micros] = self.parts().map(|(_, count)| count);
+        if days != 0 {
+            write!(out, "{days} day{}, ", if days.abs() == 1 { "" } else { "s" })?;
+        }
+        write!(out, "{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
+        if micros == 0 { Ok(()) } else { write!(out, ".{micros:06}") }
     }
 }

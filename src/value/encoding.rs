@@ -25,6 +25,8 @@ pub enum EncodingError {
     Character(char),
     #[error("the bytes are not {0}")]
     Bytes(&'static str),
+    #[error("the bytes are not ASCII; give their real encoding, such as utf-8")]
+    NotAscii,
 }
 
 const MARK: char = '\u{feff}';
@@ -90,6 +92,7 @@ impl Encoding {
             text.filter(|_| rest.is_empty()).ok_or(EncodingError::Bytes("UTF-32"))
         };
         match (self, bytes) {
+            (Self::Ascii, _) if !bytes.is_ascii() => Err(EncodingError::NotAscii),
             (Self::MarkedUtf8, [0xEF, 0xBB, 0xBF, rest @ ..]) | (Self::Utf8 | Self::MarkedUtf8 | Self::Ascii, rest) => {
                 Ok(text_from_bytes(rest))
             }

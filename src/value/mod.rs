@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use binary::{bytes_from_text, text_from_bytes, uuid};
 pub use convert::to_value;
-pub use date::Date;
+pub use date::{Date, Interval, Zone};
 pub use encoding::{Encoding, EncodingError};
 pub use json::JsonStyle;
 pub use map::Map;

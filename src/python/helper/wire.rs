@@ -5,8 +5,6 @@
 
 use std::sync::Arc;
 
-use jiff::civil;
-use jiff::tz::Offset;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -115,9 +113,7 @@ fn decode_from(wire: &Wire, origin: Option<&Origin>) -> Result<Value, Error> {
 
 fn date(text: &str) -> Result<Date, jiff::Error> {
     let pieces = jiff::fmt::temporal::Pieces::parse(text)?;
-    let (day, time, offset): (civil::Date, _, Option<Offset>) =
-        (pieces.date(), pieces.time(), pieces.to_numeric_offset());
-    Ok(Date { day, time, offset })
+    Ok(Date { day: pieces.date(), time: pieces.time(), zone: pieces.to_numeric_offset().map(Into::into) })
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use super::repair::RENAMED;
 use super::statements::Printer;
 use super::{Mode, quote};
 use crate::python::plugins::Kind;
-use crate::template::fault::{Result, fail, with_stack};
+use crate::template::fault::{Fault, Result, fail, with_stack};
 use crate::template::foreign;
 use crate::template::machine::CALL;
 use crate::template::object::{Python, Value, View};
@@ -18,7 +18,10 @@ impl<'a> Printer<'a> {
 
     fn print(&mut self, expression: &Expr<'a>) -> Result<String> {
         Ok(match expression {
-            Expr::Const(constant) => self.constant(&constant.value, self.mode == Mode::Condition)?,
+            Expr::Const(constant) => {
+                self.check_spelling(constant)?;
+                self.constant(&constant.value, self.mode == Mode::Condition)?
+            }
             Expr::Var(variable) => self.variable(variable.id),
             Expr::GetAttr(access) => format!("{}|attribute({})", self.expression(&access.expr)?, quote(access.name)),
             Expr::GetItem(access) => {
@@ -66,6 +69,21 @@ impl<'a> Printer<'a> {
 
     fn require(&self, kind: Kind, name: &str) -> Result<()> {
         if self.branches > 0 { Ok(()) } else { foreign::require(self.plugins, kind, name) }
+    }
+
+    /// minijinja reads some numbers that Jinja does not.
+    fn check_spelling(&self, constant: &ast::Spanned<ast::Const>) -> Result<()> {
+        let span = constant.span();
+        let text = self.source.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default();
+        let wrong = |cause| Fault::new(format!("syntax error in template: the number {text} {cause}"));
+        match constant.value.view() {
+            View::Int(number @ 1..) if matches!(text.as_bytes(), [b'0', b'0'..=b'9' | b'_', ..]) => {
+                Err(wrong("starts with 0").help(format!("write {number}, or '{text}' in quotes for a file's mode")))
+            }
+            View::Int(_) | View::Float(_) if text.contains("__") => Err(wrong("has two '_' in a row")),
+            View::Float(_) if text.ends_with('.') || text.contains(".e") => Err(wrong("has no digit after its point")),
+            _ => Ok(()),
+        }
     }
 
     fn constant(&self, value: &Value, may_hold_template: bool) -> Result<String> {

@@ -24,6 +24,7 @@ pub use syntax::Syntax;
 use super::fault::{Fault, Result, fail, with_stack};
 use super::machine;
 use crate::python::plugins::Plugins;
+use crate::settings::Settings;
 use crate::source::{Origin, Source};
 
 /// A chain such as `a + b + c + ...` is a tree as deep as it is long.
@@ -87,6 +88,7 @@ struct FileKey {
 pub struct Programs {
     pub environment: Environment<'static>,
     plugins: Arc<Plugins>,
+    settings: Arc<Settings>,
     /// A program's name is its index here.
     all: Arc<RwLock<Vec<Arc<Program>>>>,
     inline: RwLock<HashMap<Mode, HashMap<String, Arc<Program>>>>,
@@ -94,11 +96,11 @@ pub struct Programs {
 }
 
 impl Programs {
-    pub fn new(plugins: Arc<Plugins>) -> Self {
+    pub fn new(plugins: Arc<Plugins>, settings: Arc<Settings>) -> Self {
         let all = Arc::<RwLock<Vec<Arc<Program>>>>::default();
         let (mut environment, known) = (machine::environment(), all.clone());
         environment.set_loader(move |name| Ok(by_name(&known.read(), name).map(|program| program.printed.clone())));
-        Self { environment, plugins, all, inline: RwLock::default(), files: RwLock::default() }
+        Self { environment, plugins, settings, all, inline: RwLock::default(), files: RwLock::default() }
     }
 
     pub fn named(&self, name: &str) -> Option<Arc<Program>> {
@@ -137,7 +139,7 @@ impl Programs {
 
     fn compile(&self, text: &str, syntax: Syntax, mode: Mode, source: Option<Arc<Source>>) -> Result<Arc<Program>> {
         with_stack(text.len().min(1 << 18) * STACK_PER_BYTE, || {
-            let mut program = translate(text, syntax, mode, source, &self.plugins)?;
+            let mut program = translate(text, syntax, mode, source, self)?;
             let mut all = self.all.write();
             program.name = all.len().to_string();
             let program = Arc::new(program);
@@ -160,7 +162,7 @@ fn translate(
     mut syntax: Syntax,
     mode: Mode,
     source: Option<Arc<Source>>,
-    plugins: &Plugins,
+    programs: &Programs,
 ) -> Result<Program> {
     let is_expression = matches!(mode, Mode::Expression | Mode::Condition);
     let body = match mode {
@@ -193,7 +195,7 @@ fn translate(
         _ => None,
     };
 
-    let mut printer = Printer::new(&body, &syntax, mode, plugins);
+    let mut printer = Printer::new(&body, &syntax, mode, &programs.plugins, &programs.settings.jinja_extensions);
     let printed = printer.template(&template.children).map_err(|fault| at_line(fault, printer.line))?;
     let (recurses, results) = (printer.recurses, text.contains("hostvars").then(Default::default));
     Ok(Program {

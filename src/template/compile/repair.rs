@@ -1,6 +1,6 @@
 //! Respells what Jinja2 reads and minijinja's parser reads differently or not at all: backslashes in
 //! strings, tuples without parentheses, a unary `+`, a colon that ends a tag, the newline after `raw`,
-//! `print`, and variables named `loop` or `self`.
+//! `print`, `do` with more than a call, and variables named `loop` or `self`.
 
 use std::ops::Range;
 
@@ -17,6 +17,8 @@ const MAX_CHAIN: usize = 10_000;
 
 /// `{% print a, b %}` becomes a call of this, which the printer turns into output.
 pub const PRINT: &str = "__quorate_print";
+/// minijinja's `do` takes only a call, so `{% do a, b %}` becomes one of this.
+const DO: &str = "__quorate_do";
 /// Goes before the name of a variable that minijinja keeps for itself.
 pub const RENAMED: &str = "__quorate_own_";
 
@@ -39,7 +41,7 @@ pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) ->
         }
         let is_literal = literal_backslashes && matches!(tag.first(), Some((Token::VariableStart, _)));
         respell_tokens(source, tag, is_literal, &mut edits);
-        edits.extend(bare_tuple(tag).into_iter().chain(print(tag)).chain(tuple_subscripts(tag)).flatten());
+        edits.extend(bare_tuple(tag).into_iter().chain(as_call(tag)).chain(tuple_subscripts(tag)).flatten());
     }
     edits.extend(reserved_names(&tokens));
     edits.extend(tokens.iter().filter_map(|token| newline_after_raw(source, token, config)));
@@ -129,10 +131,14 @@ fn bare_tuple(tag: &Tokens) -> Option<[Edit; 2]> {
     None
 }
 
-fn print(tag: &Tokens) -> Option<[Edit; 2]> {
-    let [(Token::BlockStart, _), (Token::Ident("print"), word), ..] = tag else { return None };
+fn as_call(tag: &Tokens) -> Option<[Edit; 2]> {
+    let (function, word) = match tag {
+        [(Token::BlockStart, _), (Token::Ident("print"), word), _, ..] => (PRINT, word),
+        [(Token::BlockStart, _), (Token::Ident("do"), word), _, _, ..] => (DO, word),
+        _ => return None,
+    };
     let end = tag[tag.len() - 2].1.end;
-    Some([(word.clone(), format!("do {PRINT}(")), (end..end, ")".into())])
+    Some([(word.clone(), format!("do {function}(")), (end..end, ")".into())])
 }
 
 /// Parentheses for `a[1, 2]`.

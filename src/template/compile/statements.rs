@@ -9,13 +9,18 @@ use minijinja::machinery::ast::{self, Expr, Stmt};
 use super::repair::PRINT;
 use super::{Mode, Syntax, quote};
 use crate::python::plugins::Plugins;
-use crate::template::fault::{Result, fail};
+use crate::template::fault::{Fault, Result, fail};
+
+/// Jinja's extensions, each under its two names.
+const EXPRESSION_STATEMENTS: [&str; 2] = ["jinja2.ext.do", "jinja2.ext.ExprStmtExtension"];
+const LOOP_CONTROLS: [&str; 2] = ["jinja2.ext.loopcontrols", "jinja2.ext.LoopControlExtension"];
 
 pub struct Printer<'a> {
-    source: &'a str,
+    pub(super) source: &'a str,
     syntax: &'a Syntax,
     pub(super) mode: Mode,
     pub(super) plugins: &'a Plugins,
+    extensions: &'a [String],
     out: String,
     pub line: usize,
     pub recurses: bool,
@@ -27,12 +32,19 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(source: &'a str, syntax: &'a Syntax, mode: Mode, plugins: &'a Plugins) -> Self {
+    pub fn new(
+        source: &'a str,
+        syntax: &'a Syntax,
+        mode: Mode,
+        plugins: &'a Plugins,
+        extensions: &'a [String],
+    ) -> Self {
         Self {
             source,
             syntax,
             mode,
             plugins,
+            extensions,
             out: String::new(),
             line: 1,
             recurses: false,
@@ -136,24 +148,38 @@ impl<'a> Printer<'a> {
                 self.callable(&block.macro_decl, |parameters| format!("call({parameters}) {call}"))?;
                 self.tag("endcall");
             }
-            Stmt::Do(action) if matches!(&action.call.expr, Expr::Var(function) if function.id == PRINT) => {
-                for argument in &action.call.args {
-                    let ast::CallArg::Pos(value) = argument else { fail!("'print' takes only expressions") };
-                    let value = self.expression(value)?;
-                    self.emit(&value);
-                }
+            Stmt::Do(action) => self.print_or_do(&action.call)?,
+            Stmt::Continue(_) | Stmt::Break(_) => {
+                let word = if matches!(statement, Stmt::Break(_)) { "break" } else { "continue" };
+                self.require_extension(word, LOOP_CONTROLS)?;
+                self.tag(word);
             }
-            Stmt::Do(action) => {
-                let call = self.call(&action.call)?;
-                self.tag(&format!("do {call}"));
-            }
-            Stmt::Continue(_) => self.tag("continue"),
-            Stmt::Break(_) => self.tag("break"),
             Stmt::Extends(_) | Stmt::Include(_) | Stmt::Import(_) | Stmt::FromImport(_) => {
                 self.composition(statement)?
             }
         }
         Ok(())
+    }
+
+    fn print_or_do(&mut self, call: &ast::Call<'a>) -> Result<()> {
+        let (word, hook) = match &call.expr {
+            Expr::Var(function) if function.id == PRINT => ("print", ""),
+            _ => self.require_extension("do", EXPRESSION_STATEMENTS).map(|()| ("do", "|discard"))?,
+        };
+        for argument in &call.args {
+            let ast::CallArg::Pos(value) = argument else { fail!("'{word}' takes only expressions") };
+            let value = self.expression(value)?;
+            self.emit(&(value + hook));
+        }
+        Ok(())
+    }
+
+    fn require_extension(&self, word: &str, names: [&str; 2]) -> Result<()> {
+        if self.extensions.iter().any(|enabled| names.contains(&enabled.replace(':', ".").as_str())) {
+            return Ok(());
+        }
+        let cause = Fault::new(format!("syntax error in template: '{word}' needs a Jinja extension that is off"));
+        Err(cause.help(format!("add {} to 'jinja2_extensions' under [defaults] in ansible.cfg", names[0])))
     }
 
     fn condition(&mut self, mut condition: &ast::IfCond<'a>) -> Result<()> {

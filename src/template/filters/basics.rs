@@ -1,13 +1,15 @@
 //! Defaults, choices, types and time.
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use jiff::tz::Offset;
 
 use super::Filters;
 use crate::template::arguments::Args;
-use crate::template::fault::{Fault, Result, fail, fault};
-use crate::template::object::{Python, Value, View, parse_time, strftime};
+use crate::template::fault::{Fault, Result, fail};
+use crate::template::object::{Python, Value, View};
+use crate::template::python::dates::{from_seconds, time_at};
 use crate::template::python::numbers::parse_float;
+use crate::template::python::time_text::{parse_time, strftime};
 
 pub const FILTERS: Filters = &[
     ("default d", default),
@@ -56,12 +58,9 @@ fn format_time(format: &Value, args: Args) -> Result<Value> {
     let [second, utc] = args.bind(["second", "utc"])?;
     let time = match second.given() {
         None => Timestamp::now(),
-        Some(second) => {
-            let seconds = second.as_str().and_then(parse_float).map_or_else(|| second.number(), Ok)?;
-            Timestamp::from_microsecond((seconds * 1e6).round() as i64).map_err(fault)?
-        }
+        Some(second) => from_seconds(second.as_str().and_then(parse_float).map_or_else(|| second.number(), Ok)?)?,
     };
-    Ok(strftime(format.string()?, &time.to_zoned(if utc.flag() { TimeZone::UTC } else { TimeZone::system() }))?.into())
+    Ok(strftime(format.string()?, &time_at(time, utc.flag().then(|| Offset::UTC.into())))?.into())
 }
 
 fn to_datetime(text: &Value, args: Args) -> Result<Value> {

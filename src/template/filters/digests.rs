@@ -71,7 +71,7 @@ fn b64decode(value: &Value, args: Args) -> Result<Value> {
     let needed = symbols.find('=').unwrap_or(symbols.len()).next_multiple_of(4);
     let bytes = BASE64.decode(symbols.get(..needed).unwrap_or(&symbols));
     let bytes = bytes.map_err(|_| Fault::new("the text is not Base64, or its padding is wrong"))?;
-    Ok(encodings::decode(scope, &bytes, &encoding.string_or("utf-8")?)?.into())
+    Ok(encodings::decode(scope, &bytes, &encoding.string_or("utf-8")?, encodings::KEEP)?.into())
 }
 
 type Hash = fn(&[u8]) -> String;

@@ -7,6 +7,7 @@ use super::layout::indentation;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, fault};
 use crate::template::object::{Data, Python, Value, export_for_yaml, export_strictly, list};
+use crate::template::python::markup;
 use crate::value::JsonStyle;
 use crate::yaml::{self, YamlStyle};
 
@@ -113,11 +114,13 @@ fn unreadable(error: crate::source::Diagnostic) -> Fault {
 
 /// Anything but text is taken to be parsed already.
 fn from_yaml(value: &Value, args: Args) -> Result<Value> {
+    markup::refuse_for_yaml(value)?;
     let parse = |text| args.scope.import(&yaml::parse_data(text).map_err(unreadable)?);
     args.none(value.as_str().map_or(Ok(value.clone()), parse)?)
 }
 
 fn from_yaml_all(value: &Value, args: Args) -> Result<Value> {
+    markup::refuse_for_yaml(value)?;
     let parse = |text| args.scope.import(&yaml::parse_data_documents(text).map_err(unreadable)?.into());
     let unparsed = if value.is_none() { list(None::<Value>) } else { value.clone() };
     args.none(value.as_str().map_or(Ok(unparsed), parse)?)

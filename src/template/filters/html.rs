@@ -4,6 +4,7 @@ use super::Filters;
 use crate::template::arguments::Args;
 use crate::template::fault::{Result, fail};
 use crate::template::object::{Python, Value};
+use crate::template::python::markup::{escape, escaped};
 use crate::template::python::regex::{RegexFlags, python_regex};
 
 pub const FILTERS: Filters = &[
@@ -14,15 +15,6 @@ pub const FILTERS: Filters = &[
     ("xmlattr", xmlattr),
     ("urlize", urlize),
 ];
-
-fn escape(text: &str) -> String {
-    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&#34;"), ('\'', "&#39;")];
-    entities.into_iter().fold(text.to_owned(), |text, (character, entity)| text.replace(character, entity))
-}
-
-fn escaped(value: &Value) -> Result<Value> {
-    Ok(if value.is_safe() { value.clone() } else { Value::from_safe_string(escape(&value.text()?)) })
-}
 
 fn xmlattr(value: &Value, args: Args) -> Result<Value> {
     let [leading_space] = args.bind(["autospace"])?;

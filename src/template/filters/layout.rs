@@ -5,7 +5,7 @@ use crate::template::arguments::{Arg, Args};
 use crate::template::fault::{Result, bounded, fail};
 use crate::template::object::{Python, Value};
 use crate::template::python::regex::{RegexFlags, python_regex};
-use crate::template::python::strings;
+use crate::template::python::{arithmetic, markup, strings};
 
 pub const FILTERS: Filters = &[
     ("indent", indent),
@@ -43,14 +43,14 @@ fn center(value: &Value, mut args: Args) -> Result<Value> {
 
 fn truncate(value: &Value, args: Args) -> Result<Value> {
     let [length, cut_words, end, leeway] = args.bind(["length", "killwords", "end", "leeway"])?;
-    let (length, end) = (bounded(length.integer_or(255)?)?, end.string_or("...")?);
-    let Some(room) = length.checked_sub(end.chars().count()) else { fail!("the length is too short for '{end}'") };
+    let (length, end) = (bounded(length.integer_or(255)?)?, end.or("..."));
+    let Some(room) = length.checked_sub(end.length()?) else { fail!("the length is too short for '{end}'") };
     if value.length()? <= length + bounded(leeway.integer_or(5)?)? {
         return Ok(value.clone());
     }
     let kept: String = value.string()?.chars().take(room).collect();
     let kept = kept.rsplit_once(' ').filter(|_| !cut_words.flag()).map_or(kept.as_str(), |(words, _)| words);
-    Ok([kept, &end].concat().into())
+    arithmetic::apply(&markup::like(value, kept.into()), "+", &end)
 }
 
 fn wordwrap(value: &Value, args: Args) -> Result<Value> {

@@ -28,6 +28,7 @@ use super::arguments::Args;
 use super::fault::Result;
 use super::foreign;
 use super::object::{Python, Value};
+use super::python::markup;
 use super::table::{Table, short_name};
 use crate::python::plugins::Kind;
 
@@ -64,6 +65,10 @@ pub static FILTERS: LazyLock<Table<Filter>> = LazyLock::new(|| {
 /// These are called with undefined values. Any other filter of an undefined value is undefined.
 const TAKE_UNDEFINED: [&str; 6] = ["default", "d", "mandatory", "ternary", "type_debug", "map"];
 
+/// Of `Markup`, these make `Markup`.
+const KEEP_MARKUP: &str = "basename capitalize center dirname expanduser indent lower quote regex_escape reverse \
+    splitext trim truncate upper";
+
 pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
     let Some(filter) = foreign::native(Kind::Filter, &FILTERS, name, args.scope)? else {
         return foreign::apply(Kind::Filter, name, input, args);
@@ -72,5 +77,7 @@ pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
         true => filter(input, args),
         false => input.usable().and_then(|input| filter(input, args.usable()?)),
     };
+    let keeps_markup = input.is_safe() && KEEP_MARKUP.split(' ').any(|keeper| keeper == short_name(name));
+    let result = if keeps_markup { result.map(markup::mark) } else { result };
     result.or_else(|fault| fault.leave("filter", name))
 }

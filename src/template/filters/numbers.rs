@@ -5,14 +5,15 @@ use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
 use crate::template::object::{Python, Value, View, int, list};
 use crate::template::python::access;
-use crate::template::python::arithmetic::{self, overflow};
+use crate::template::python::arithmetic::overflow;
 use crate::template::python::numbers::{self, parse_float, parse_int};
 use crate::template::python::random::Random;
+use crate::value::Interval;
 
 pub const FILTERS: Filters = &[
     ("int", to_int),
     ("float", |value, args| args.bind(["default"]).map(|[default]| float(value).map_or(default.or(0.0), Value::from))),
-    ("abs", |value, args| args.none(if value.number()? < 0.0 { arithmetic::negative(value)? } else { value.clone() })),
+    ("abs", absolute),
     ("round", round),
     ("pow", |value, args| real(value.number()?.powf(args.one("y")?.number()?))),
     ("log", log),
@@ -47,6 +48,14 @@ fn truncated(number: f64) -> Result<Value> {
 
 fn real(number: f64) -> Result<Value> {
     if number.is_finite() { Ok(number.into()) } else { fail!("the result is not a finite real number") }
+}
+
+fn absolute(value: &Value, args: Args) -> Result<Value> {
+    args.none(match value.view() {
+        View::Interval(interval) => Value::from_object(Interval(interval.0.abs())),
+        View::Float(number) => number.abs().into(),
+        _ => int(value.number().and(value.integer())?.checked_abs().ok_or_else(overflow)?),
+    })
 }
 
 fn to_int(value: &Value, args: Args) -> Result<Value> {

@@ -3,10 +3,10 @@
 use super::Filters;
 use crate::template::arguments::{Arg, Args};
 use crate::template::fault::{Fault, Result, bounded, fail, joined, nested};
-use crate::template::object::{Flavor, List, Python, Value, View, list, tuple};
+use crate::template::object::{Flavor, List, Python, Record, Value, View, list, tuple};
 use crate::template::predicates::loose_version;
 use crate::template::python::compare::{self, Set};
-use crate::template::python::{access, arithmetic};
+use crate::template::python::{access, arithmetic, markup};
 
 pub const FILTERS: Filters = &[
     ("length count", length),
@@ -48,6 +48,7 @@ fn empty() -> Fault {
 fn end(value: &Value, is_last: bool) -> Result<Value> {
     let found = match value.as_list() {
         Some(list) => list.get(if is_last { list.len().saturating_sub(1) } else { 0 })?,
+        None if is_last && value.is_safe() => value.lazy_items()?.pop().map(markup::mark),
         None if is_last => value.lazy_items()?.pop(),
         None => value.lazy_items()?.into_iter().next(),
     };
@@ -146,6 +147,7 @@ fn unique(value: &Value, args: Args) -> Result<Value> {
 }
 
 fn groupby(value: &Value, args: Args) -> Result<Value> {
+    const GROUP: Record = Record { name: "GroupTuple", module: None, fields: &["grouper", "list"], unset: &[] };
     let [attribute, default, case_sensitive] = args.bind(["attribute", "default", "case_sensitive"])?;
     let attribute = attribute.required()?;
     let label = |item: &Value| {
@@ -160,7 +162,8 @@ fn groupby(value: &Value, args: Args) -> Result<Value> {
             _ => groups.push((key, vec![item])),
         }
     }
-    let group = |(_, members): (_, Vec<Value>)| Ok(List::of(Flavor::Group, vec![label(&members[0])?, list(members)]));
+    let group =
+        |(_, members): (_, Vec<Value>)| Ok(List::of(Flavor::Record(&GROUP), vec![label(&members[0])?, list(members)]));
     Ok(list(groups.into_iter().map(group).collect::<Result<Vec<_>>>()?))
 }
 

@@ -5,10 +5,10 @@ use crate::template::arguments::Args;
 use crate::template::fault::{Result, fail};
 use crate::template::object::{Python, Value, dict, tuple};
 use crate::template::python::strings::{is_space, recase};
-use crate::template::python::{format, strings};
+use crate::template::python::{format, markup, strings};
 
 pub const FILTERS: Filters = &[
-    ("string", |value, args| args.none(if value.as_str().is_some() { value.clone() } else { value.text()?.into() })),
+    ("string", |value, args| args.none(as_string(value)?)),
     ("upper", |value, args| args.none(value.text()?.to_uppercase())),
     ("lower", |value, args| args.none(value.text()?.to_lowercase())),
     ("capitalize", |value, args| args.none(recase(&value.text()?, |previous, _| previous.is_none()))),
@@ -20,6 +20,10 @@ pub const FILTERS: Filters = &[
     ("quote", quote),
     ("wordcount", wordcount),
 ];
+
+fn as_string(value: &Value) -> Result<Value> {
+    Ok(if value.as_str().is_some() { value.clone() } else { value.text()?.into() })
+}
 
 fn title(value: &Value, args: Args) -> Result<Value> {
     args.none(recase(&value.text()?, |previous, _| previous.is_none_or(|it| is_space(it) || "-({[<".contains(it))))
@@ -36,14 +40,15 @@ fn percent(template: &Value, args: Args) -> Result<Value> {
         (true, false) => dict(args.named),
         (false, false) => fail!("it takes positional or named arguments, not both"),
     };
-    Ok(format::percent(&template.text()?, &operand)?.into())
+    format::percent(&as_string(template)?, &operand)
 }
 
 /// With the bytes of Python's `shlex.quote`, since the result also ends up in files.
 fn quote(value: &Value, args: Args) -> Result<Value> {
     let text = if value.is_none() { String::new() } else { value.text()? };
     let is_safe = !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || "_@%+=:,./-".contains(it));
-    args.none(if is_safe { text } else { format!("'{}'", text.replace('\'', r#"'"'"'"#)) })
+    let added = |text: &str| if value.is_safe() { markup::escape(text) } else { text.to_owned() };
+    args.none(if is_safe { text } else { [added("'"), text.replace('\'', &added(r#"'"'"'"#)), added("'")].concat() })
 }
 
 fn wordcount(value: &Value, args: Args) -> Result<Value> {

@@ -43,5 +43,5 @@ fn numbers(options: Args) -> Result<Vec<Value>> {
         (_, Some(count)) => count,
     };
     let format = format.string_or("%d")?;
-    (0..bounded(count)?).map(|index| Ok(percent(&format, &int(start + stride * index as i128))?.into())).collect()
+    (0..bounded(count)?).map(|index| percent(&format.as_str().into(), &int(start + stride * index as i128))).collect()
 }

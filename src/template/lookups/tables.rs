@@ -10,14 +10,14 @@ use crate::template::python::encodings;
 use crate::template::python::regex::{RegexFlags, python_regex};
 use crate::value::bytes_from_text;
 
-fn read(options: &mut Args, default_name: &str) -> Result<String> {
+fn read(options: &mut Args, default_name: &str, errors: &str) -> Result<String> {
     let text = files::read(options.scope, &options.take("file").string_or(default_name)?)?;
-    encodings::decode(options.scope, &bytes_from_text(&text), &options.take("encoding").string_or("utf-8")?)
+    encodings::decode(options.scope, &bytes_from_text(&text), &options.take("encoding").string_or("utf-8")?, errors)
 }
 
 pub fn ini(args: Args) -> Result<Vec<Value>> {
     with_inline_options(args, |key, mut options| {
-        let text = read(&mut options, "ansible.ini")?;
+        let text = read(&mut options, "ansible.ini", encodings::KEEP)?;
         let (is_pattern, interpolates) = (flag(&mut options, "re", false)?, flag(&mut options, "interpolation", true)?);
         let keeps_case = flag(&mut options, "case_sensitive", false)?;
         let bare_keys = flag(&mut options, "allow_no_value", false)? | flag(&mut options, "allow_none", false)?;
@@ -74,7 +74,7 @@ fn interpolate(value: &str, entries: &[(String, String)]) -> Result<String> {
 
 pub fn csv(args: Args) -> Result<Vec<Value>> {
     with_inline_options(args, |key, mut options| {
-        let text = read(&mut options, "ansible.csv")?;
+        let text = read(&mut options, "ansible.csv", encodings::STRICT)?;
         let index = |data: &Data| usize::try_from(data.to_int()?).ok();
         let (column, key_column) = (option(&mut options, "col", index)?, option(&mut options, "keycol", index)?);
         let [delimiter, default] = options.bind(["delimiter", "default"])?;

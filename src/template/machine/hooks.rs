@@ -15,7 +15,7 @@ use crate::template::python::methods::{Bound, Function};
 use crate::template::python::{access, arithmetic, compare};
 use crate::template::{file, filters, predicates};
 
-/// Every call goes through this function, because `{% call %}` and `{% do %}` take nothing else.
+/// Every call goes through this function, because `{% call %}` takes nothing else.
 pub const CALL: &str = "__quorate_call";
 
 type Outcome = Result<Value, Error>;

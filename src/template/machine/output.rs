@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::template::fault::{Result, bounded_text};
-use crate::template::object::{Dict, Flavor, List, Python, Sentinel, Value, View, export};
+use crate::template::object::{Dict, List, Python, Sentinel, Value, View, as_output};
 use crate::value::text_from_bytes;
 
 #[derive(Default)]
@@ -104,8 +104,7 @@ pub fn as_text(value: &Value) -> Result<String> {
     match value.view() {
         View::None | View::Sentinel(Sentinel::Omit) => Ok(String::new()),
         View::Bytes(bytes) => Ok(text_from_bytes(bytes)),
-        View::List(list) if matches!(list.flavor, Flavor::Range { .. }) => value.text(),
-        View::List(_) | View::Dict(_) => Ok(export(value)?.unwrap_or_default().to_string()),
+        View::List(_) | View::Dict(_) => as_output(value),
         _ => value.text(),
     }
 }

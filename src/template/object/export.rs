@@ -2,6 +2,7 @@
 
 use super::{Data, Flavor, Python, Sentinel, Value, View, template_in_key};
 use crate::template::fault::{Fault, Result, expanding};
+use crate::template::scope::Scope;
 use crate::value::{Map, text_from_bytes};
 
 /// Renders what is still lazy and drops entries that are `omit`. `None` if the value itself is.
@@ -34,13 +35,17 @@ pub fn export_for_display(value: &Value, faults: &mut usize) -> Result<Data> {
     })
 }
 
-fn convert(value: &Value, for_storage: bool) -> Result<Option<Data>> {
-    let untouched = match value.view() {
+/// The variable's own list or dictionary, if that is what the value still is.
+pub(super) fn untouched(value: &Value) -> Option<(Data, Scope)> {
+    match value.view() {
         View::List(list) => list.untouched(),
         View::Dict(dict) => dict.untouched(),
         _ => None,
-    };
-    match untouched {
+    }
+}
+
+fn convert(value: &Value, for_storage: bool) -> Result<Option<Data>> {
+    match untouched(value) {
         Some((data, scope)) if for_storage => return scope.finish(&data),
         Some((data, _)) if data.is_literal() => return Ok(Some(data)),
         _ => {}
@@ -53,6 +58,7 @@ fn convert(value: &Value, for_storage: bool) -> Result<Option<Data>> {
         View::Str(_) => value.to_str().into(),
         View::Bytes(bytes) => text_from_bytes(bytes).into(),
         View::Date(date) => (*date).into(),
+        View::Clock(_) => value.text()?.into(),
         View::List(list) if !for_storage || !matches!(list.flavor, Flavor::Range { .. }) => {
             expanding(|| list.lazy_items()?.iter().filter_map(|item| convert(item, for_storage).transpose()).collect())?
         }
@@ -74,9 +80,10 @@ fn convert(value: &Value, for_storage: bool) -> Result<Option<Data>> {
     }))
 }
 
-fn unstorable(value: &Value) -> Fault {
+pub(super) fn unstorable(value: &Value) -> Fault {
     Fault::new(format!("a value of type '{}' cannot be stored", value.type_name())).help(match value.view() {
         View::List(_) => "add '| list'",
+        View::Zone(_) => "add '| string'",
         View::Interval(_) => "use its '.total_seconds()' or '.days'",
         View::Sentinel(Sentinel::Omit) => "'omit' only removes a whole argument or entry",
         View::Sentinel(Sentinel::Blank) => "give the inline 'if' an 'else'",

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{Data, Python, Value, View, export_strictly};
+use super::{Data, Flavor, List, Python, Value, View, export_strictly};
 use crate::template::Engine;
-use crate::template::fault::{Result, fail, nested};
+use crate::template::fault::{Fault, Result, fail, nested};
+use crate::template::python::markup;
 use crate::value::Map;
 
 /// In what this returns, two collections share their contents only if YAML is to show the second as an alias.
@@ -22,6 +23,12 @@ struct Exporter<'a> {
 
 impl Exporter<'_> {
     fn convert(&mut self, value: &Value) -> Result<Data> {
+        if let View::Clock(_) | View::List(List { flavor: Flavor::Record(_) | Flavor::Range { .. }, .. }) = value.view()
+        {
+            let cure = if value.as_list().is_some() { "list" } else { "string" };
+            let cause = Fault::new(format!("YAML has no form for a value of type '{}'", value.type_name()));
+            return Err(cause.help(format!("pass that value through '{cure}' first")));
+        }
         // Ansible copies a literal each time that it hands one to a filter.
         let address = match value.view() {
             View::List(list) => (!list.is_literal).then_some(std::ptr::from_ref(list).addr()),
@@ -44,6 +51,7 @@ impl Exporter<'_> {
     }
 
     fn scalar(&self, value: &Value) -> Result<Data> {
+        markup::refuse_for_yaml(value)?;
         let text = value.as_str().filter(|_| self.vault_behavior != "decrypt");
         match (text.and_then(|text| self.engine.vaulted_form(text)), self.vault_behavior) {
             (None, _) => export_strictly(value),

@@ -15,13 +15,19 @@ use crate::template::scope::Scope;
 pub enum Flavor {
     List,
     Tuple,
-    /// A pair from `groupby`, whose halves are also `.grouper` and `.list`.
-    Group,
-    Range {
-        start: i64,
-        stop: i64,
-        step: i64,
-    },
+    Record(&'static Record),
+    Range { start: i64, stop: i64, step: i64 },
+}
+
+/// A tuple whose items also have names.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Record {
+    pub name: &'static str,
+    /// Without one, it is shown as a plain tuple.
+    pub module: Option<&'static str>,
+    pub fields: &'static [&'static str],
+    /// Further attributes, which are `None`.
+    pub unset: &'static [&'static str],
 }
 
 pub struct List {
@@ -128,7 +134,19 @@ impl List {
     }
 
     pub fn is_tuple(&self) -> bool {
-        matches!(self.flavor, Flavor::Tuple | Flavor::Group)
+        matches!(self.flavor, Flavor::Tuple | Flavor::Record(_))
+    }
+
+    /// Whether Python compares and adds the two.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.is_tuple() && other.is_tuple()
+            || std::mem::discriminant(&self.flavor) == std::mem::discriminant(&other.flavor)
+    }
+
+    pub fn field(&self, name: &str) -> Result<Option<Value>> {
+        let Flavor::Record(record) = self.flavor else { return Ok(None) };
+        let position = record.fields.iter().position(|field| *field == name);
+        position.map_or(Ok(record.unset.contains(&name).then(|| ().into())), |index| self.get(index))
     }
 }
 

@@ -16,14 +16,15 @@ pub use dict::{Dict, Entries, dict};
 pub use export::{export, export_for_display, export_strictly};
 pub use for_yaml::export_for_yaml;
 pub use keys::{key_from_template, template_in_key};
-pub use list::{Flavor, List, list, tuple};
+pub use list::{Flavor, List, Record, list, tuple};
 pub use minijinja::Value;
 use minijinja::value::{Object, ObjectRepr, ValueKind};
-pub use time::{Interval, date_attribute, date_method, instant, parse_time, strftime};
+pub use text::as_output;
+pub use time::Clock;
 
 use super::fault::{Fault, Result, fail};
-use crate::value::Date;
 pub use crate::value::Value as Data;
+use crate::value::{Date, Interval, Zone};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sentinel {
@@ -53,6 +54,8 @@ pub enum View<'a> {
     List(&'a List),
     Dict(&'a Dict),
     Date(&'a Date),
+    Clock(&'a Clock),
+    Zone(&'a Zone),
     Interval(Interval),
     Sentinel(Sentinel),
     Fault(&'a Fault),
@@ -176,6 +179,8 @@ impl Python for Value {
                 .or_else(|| self.downcast_object_ref().copied().map(View::Sentinel))
                 .or_else(|| self.downcast_object_ref().map(View::Date))
                 .or_else(|| self.downcast_object_ref().copied().map(View::Interval))
+                .or_else(|| self.downcast_object_ref().map(View::Clock))
+                .or_else(|| self.downcast_object_ref().map(View::Zone))
                 .unwrap_or(View::Other),
         }
     }

@@ -1,8 +1,9 @@
 //! `a.b`, `a[b]` and `a[b:c]`. What is not there is undefined, and so is anything inside it.
 
 use super::methods::{Bound, method};
+use super::{dates, markup};
 use crate::template::fault::{Fault, Result, bounded, fail};
-use crate::template::object::{Flavor, List, Python, Sentinel, Value, View, date_attribute};
+use crate::template::object::{Flavor, List, Python, Sentinel, Value, View};
 
 /// `value.name`: a method wins over a key of the same name.
 pub fn attribute(value: &Value, name: &Value) -> Result<Value> {
@@ -31,14 +32,12 @@ pub fn follow(value: &Value, path: &Value) -> Result<Value> {
 
 pub fn own_attribute(value: &Value, name: &str) -> Result<Option<Value>> {
     Ok(match value.view() {
-        View::List(pair) if pair.flavor == Flavor::Group && name == "grouper" => pair.get(0)?,
-        View::List(pair) if pair.flavor == Flavor::Group && name == "list" => pair.get(1)?,
+        View::List(record) if let Some(found) = record.field(name)? => Some(found),
         View::Int(_) | View::Float(_) if name == "real" => Some(value.clone()),
         View::Int(_) if name == "numerator" => Some(value.clone()),
         View::Int(_) if ["imag", "denominator"].contains(&name) => Some(i64::from(name != "imag").into()),
         View::Float(_) if name == "imag" => Some(0.0.into()),
-        View::Date(date) if let Some(found) = date_attribute(date, name) => Some(found),
-        View::Interval(interval) if let Some(found) = interval.attribute(name) => Some(found),
+        time if let Some(found) = dates::attribute(time, name) => Some(found),
         View::Other => match value.get_attr(name)? {
             found if !found.is_undefined() => Some(found),
             _ if ["cycle", "changed"].contains(&name) && !value.get_attr("index0")?.is_undefined() => {
@@ -56,7 +55,7 @@ pub fn attribute_names(value: &Value) -> impl Iterator<Item = &str> {
         first format get index index0 insert isalnum isalpha isdigit islower isnumeric isoformat isspace isupper items \
         join keys last length ljust lower lstrip nextitem partition pop previtem remove removeprefix removesuffix \
         replace reverse revindex revindex0 rfind rindex rjust rpartition rsplit rstrip setdefault sort split splitlines \
-        startswith strftime strip timestamp title total_seconds update upper values weekday zfill";
+        startswith strftime strip timestamp timetuple title total_seconds tzinfo update upper values weekday zfill";
     COMMON.split(' ').filter(|name| matches!(own_attribute(value, name), Ok(Some(_))))
 }
 
@@ -79,7 +78,9 @@ fn entry(value: &Value, key: &Value) -> Result<Option<Value>> {
         (View::Dict(_), View::List(key)) if !key.is_tuple() => None,
         (View::Dict(dict), _) => dict.get(key)?,
         (View::List(list), _) => position(list.len()).map_or(Ok(None), |index| list.get(index))?,
-        (View::Str(text), _) => position(value.length()?).and_then(|index| text.chars().nth(index)).map(Value::from),
+        (View::Str(text), _) => {
+            position(value.length()?).and_then(|index| text.chars().nth(index)).map(|it| markup::like(value, it.into()))
+        }
         (View::Bytes(bytes), _) => position(bytes.len()).and_then(|index| bytes.get(index)).map(|byte| (*byte).into()),
         (View::Sentinel(Sentinel::Blank), _) => fail!("the inline 'if' is false and has no 'else'"),
         _ => None,
@@ -106,7 +107,7 @@ pub fn slice(value: &Value, bounds: [&Value; 3]) -> Result<Value> {
         View::Fault(_) => value.clone(),
         View::Str(text) => {
             let characters: Vec<char> = text.chars().collect();
-            positions(characters.len())?.map(|index| characters[index]).collect::<String>().into()
+            markup::like(value, positions(characters.len())?.map(|index| characters[index]).collect::<String>().into())
         }
         View::Bytes(bytes) => Value::from_bytes(positions(bytes.len())?.map(|index| bytes[index]).collect()),
         View::List(list) => {

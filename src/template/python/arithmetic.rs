@@ -2,15 +2,16 @@
 
 use jiff::SignedDuration;
 
-use super::{compare, format};
+use super::{compare, format, markup};
 use crate::template::fault::{Fault, Result, bounded, bounded_text, fail, fault, joined};
-use crate::template::object::{Flavor, Interval, List, Python, Value, View, int};
-use crate::value::Date;
+use crate::template::object::{Flavor, List, Python, Value, View, int};
+use crate::value::{Date, Interval};
 
 pub fn negative(value: &Value) -> Result<Value> {
     match value.view() {
         View::Float(number) => Ok((-number).into()),
         View::Int(_) | View::Bool(_) => value.integer()?.checked_neg().map(int).ok_or_else(overflow),
+        View::Interval(interval) => Ok(Value::from_object(Interval(-interval.0))),
         _ => Err(value.mismatch("a number")),
     }
 }
@@ -19,17 +20,20 @@ pub fn apply(left: &Value, operator: &str, right: &Value) -> Result<Value> {
     use View::{Bool, Float, Int};
     Ok(match (left.usable()?.view(), operator, right.usable()?.view()) {
         (_, "~", _) => joined(&[left.text()?, right.text()?], "")?.into(),
-        (View::Str(template), "%", _) => format::percent(template, right)?.into(),
+        (View::Str(_), "%", _) => format::percent(left, right)?,
         (Int(_) | Bool(_), _, Int(_) | Bool(_)) => integers(left.integer()?, operator, right.integer()?)?,
         (Int(_) | Bool(_) | Float(_), _, Int(_) | Bool(_) | Float(_)) => {
             floats(left.number()?, operator, right.number()?)?.into()
+        }
+        (View::Str(_), "+", View::Str(_)) if left.is_safe() || right.is_safe() => {
+            markup::join(&[left.clone(), right.clone()], "")?
         }
         (View::Str(a), "+", View::Str(b)) => joined(&[a, b], "")?.into(),
         (View::Bytes(a), "+", View::Bytes(b)) => {
             bounded_text(a.len() + b.len())?;
             Value::from_bytes([a, b].concat())
         }
-        (View::List(a), "+", View::List(b)) if left.type_name() == right.type_name() && left.type_name() != "range" => {
+        (View::List(a), "+", View::List(b)) if a.is_like(b) && left.type_name() != "range" => {
             bounded((left.length()? + right.length()?) as i128)?;
             List::of(plain_flavor(a), [a.lazy_items()?, b.lazy_items()?].concat())
         }
@@ -43,6 +47,10 @@ pub fn apply(left: &Value, operator: &str, right: &Value) -> Result<Value> {
             Value::from_object(Interval(sum.ok_or_else(overflow)?))
         }
         (View::Interval(a), "/" | "//", View::Interval(b)) => integers(a.0.as_micros(), operator, b.0.as_micros())?,
+        (View::Interval(a), "%", View::Interval(b)) => {
+            let rest = integers(a.0.as_micros(), operator, b.0.as_micros())?.integer()?;
+            Value::from_object(Interval(SignedDuration::from_micros(rest as i64)))
+        }
         (Int(_) | Float(_), "*", View::Interval(_)) => apply(right, operator, left)?,
         (View::Interval(a), "*" | "/" | "//", Int(_) | Float(_)) => {
             let micros = floats(a.0.as_micros() as f64, operator, right.number()?)?.round_ties_even();
@@ -99,7 +107,7 @@ fn repeat(sequence: &Value, times: i128) -> Result<Value> {
     let length = bounded(times.saturating_mul(sequence.length()? as i128))?;
     Ok(match sequence.as_list() {
         Some(list) => List::of(plain_flavor(list), list.lazy_items()?.into_iter().cycle().take(length).collect()),
-        None => sequence.string()?.chars().cycle().take(length).collect::<String>().into(),
+        None => markup::like(sequence, sequence.string()?.chars().cycle().take(length).collect::<String>().into()),
     })
 }
 

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use jiff::SignedDuration;
 
 use crate::template::fault::{Result, fail, nested};
-use crate::template::object::{Data, Dict, Python, Value, View};
+use crate::template::object::{Clock, Data, Dict, Python, Value, View};
 use crate::value::Date;
 
 pub fn holds(left: &Value, operator: &str, right: &Value) -> Result<bool> {
@@ -25,11 +25,15 @@ pub fn holds(left: &Value, operator: &str, right: &Value) -> Result<bool> {
 pub fn equal(left: &Value, right: &Value) -> Result<bool> {
     Ok(match (left.usable()?.view(), right.usable()?.view()) {
         (View::List(a), View::List(b)) => {
-            left.type_name() == right.type_name() && a.len() == b.len() && first_difference(left, right)?.is_none()
+            a.is_like(b) && a.len() == b.len() && first_difference(left, right)?.is_none()
         }
         (View::Dict(a), View::Dict(b)) => a.len() == b.len() && nested(|| is_part_of(a, b))?,
         (View::List(_) | View::Dict(_), _) | (_, View::List(_) | View::Dict(_)) => false,
-        (View::Date(a), View::Date(b)) => between(a, b).is_ok_and(|gap| gap.is_zero()),
+        (View::Date(a), View::Date(b)) | (View::Clock(Clock(a)), View::Clock(Clock(b))) => {
+            between(a, b).is_ok_and(|gap| gap.is_zero())
+        }
+        (View::Zone(a), View::Zone(b)) => a.offset == b.offset,
+        (View::Interval(a), View::Interval(b)) => a == b,
         _ => left == right,
     })
 }
@@ -64,7 +68,9 @@ fn order(left: &Value, right: &Value) -> Result<Option<Ordering>> {
         }
         (View::Str(a), View::Str(b)) => a.cmp(b),
         (View::Bytes(a), View::Bytes(b)) => a.cmp(b),
-        (View::Date(a), View::Date(b)) => between(a, b)?.cmp(&SignedDuration::ZERO),
+        (View::Date(a), View::Date(b)) | (View::Clock(Clock(a)), View::Clock(Clock(b))) => {
+            between(a, b)?.cmp(&SignedDuration::ZERO)
+        }
         (View::Interval(a), View::Interval(b)) => a.cmp(&b),
         (View::List(a), View::List(b)) if a.is_tuple() == b.is_tuple() => match first_difference(left, right)? {
             Some((a, b)) => return nested(|| order(&a, &b)),
@@ -75,10 +81,10 @@ fn order(left: &Value, right: &Value) -> Result<Option<Ordering>> {
 }
 
 pub fn between(later: &Date, earlier: &Date) -> Result<SignedDuration> {
-    if later.time.is_some() != earlier.time.is_some() || later.offset.is_some() != earlier.offset.is_some() {
+    if later.time.is_some() != earlier.time.is_some() || later.zone.is_some() != earlier.zone.is_some() {
         fail!("cannot compare {later} with {earlier}: only one has a time or a zone");
     }
-    let zones = later.offset.zip(earlier.offset).map_or(SignedDuration::ZERO, |(a, b)| a.duration_since(b));
+    let zones = later.zone.zip(earlier.zone).map_or(SignedDuration::ZERO, |(a, b)| a.offset.duration_since(b.offset));
     Ok(later.civil().duration_since(earlier.civil()) - zones)
 }
 

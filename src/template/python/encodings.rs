@@ -2,19 +2,17 @@
 
 use super::hand_over::call_method;
 use crate::template::arguments::Args;
-use crate::template::fault::{Result, fault};
+use crate::template::fault::{Fault, Result, fault};
 use crate::template::object::{Python, Value};
 use crate::template::scope::Scope;
-use crate::value::Encoding;
+use crate::value::{Encoding, text_from_bytes};
 
-const STRICT: &str = "strict";
+pub const STRICT: &str = "strict";
+/// Stray bytes come through whole.
+pub const KEEP: &str = "surrogateescape";
 
 pub fn encode(scope: &Scope, text: &str, encoding: &str) -> Result<Vec<u8>> {
     encode_with(scope, text, encoding, STRICT)
-}
-
-pub fn decode(scope: &Scope, bytes: &[u8], encoding: &str) -> Result<String> {
-    decode_with(scope, bytes, encoding, STRICT)
 }
 
 pub fn encode_method(text: &str, args: Args) -> Result<Value> {
@@ -24,7 +22,7 @@ pub fn encode_method(text: &str, args: Args) -> Result<Value> {
 
 pub fn decode_method(bytes: &[u8], args: Args) -> Result<Value> {
     let (scope, [encoding, errors]) = (args.scope, args.bind(["encoding", "errors"])?);
-    decode_with(scope, bytes, &encoding.string_or("utf-8")?, &errors.string_or(STRICT)?).map(Value::from)
+    decode(scope, bytes, &encoding.string_or("utf-8")?, &errors.string_or(STRICT)?).map(Value::from)
 }
 
 fn encode_with(scope: &Scope, text: &str, encoding: &str, errors: &str) -> Result<Vec<u8>> {
@@ -40,10 +38,15 @@ fn encode_with(scope: &Scope, text: &str, encoding: &str, errors: &str) -> Resul
     }
 }
 
-fn decode_with(scope: &Scope, bytes: &[u8], encoding: &str, errors: &str) -> Result<String> {
+pub fn decode(scope: &Scope, bytes: &[u8], encoding: &str, errors: &str) -> Result<String> {
     let stand_in = if errors == "replace" { "\u{fffd}" } else { "" };
     match (Encoding::named(encoding), errors) {
-        (Some(known), STRICT) => known.decode(bytes).map_err(fault),
+        (Some(Encoding::Utf8 | Encoding::MarkedUtf8), STRICT) if let Err(error) = str::from_utf8(bytes) => {
+            let cause = Fault::new(format!("the bytes are not UTF-8 from position {}", error.valid_up_to()));
+            Err(cause.help("give their real encoding, such as latin-1"))
+        }
+        (Some(Encoding::Ascii), KEEP) => Ok(bytes.chunks(1).map(text_from_bytes).collect()),
+        (Some(known), STRICT | KEEP) => known.decode(bytes).map_err(fault),
         (Some(Encoding::Utf8), "ignore" | "replace") => {
             let pieces =
                 bytes.utf8_chunks().map(|it| [it.valid(), if it.invalid().is_empty() { "" } else { stand_in }]);

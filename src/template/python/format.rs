@@ -2,11 +2,13 @@
 
 use minijinja::formatting::{FormatStyle, format};
 
-use super::access;
 use super::cursor::Cursor;
+use super::numbers::{parse_float, parse_int};
+use super::time_text::strftime;
+use super::{access, markup};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, bounded, fail};
-use crate::template::object::{Python, Value, View, instant, int, strftime};
+use crate::template::object::{Clock, Python, Value, View, int};
 
 /// Python's `ascii()`.
 fn ascii(value: &Value) -> Result<String> {
@@ -19,7 +21,8 @@ fn ascii(value: &Value) -> Result<String> {
     Ok(value.quoted()?.chars().map(escape).collect())
 }
 
-pub fn percent(template: &str, operand: &Value) -> Result<String> {
+pub fn percent(format: &Value, operand: &Value) -> Result<Value> {
+    let template = format.string()?;
     let is_tuple = operand.as_list().is_some_and(|list| list.is_tuple());
     let mut values = if is_tuple { operand.items()? } else { vec![operand.clone()] }.into_iter();
     let (mut input, mut out) = (Cursor::new(template), String::new());
@@ -28,7 +31,7 @@ pub fn percent(template: &str, operand: &Value) -> Result<String> {
         if input.eat("%%") {
             out.push('%');
         } else if input.eat("%") {
-            out.push_str(&conversion(&mut input, operand, &mut values)?);
+            out.push_str(&conversion(&mut input, operand, &mut values, format.is_safe())?);
         } else {
             break;
         }
@@ -36,10 +39,15 @@ pub fn percent(template: &str, operand: &Value) -> Result<String> {
     if values.len() > 0 && (is_tuple || !matches!(operand.view(), View::Dict(_) | View::List(_))) {
         fail!("not all arguments are used by the format '{template}'");
     }
-    Ok(out)
+    Ok(markup::like(format, out.into()))
 }
 
-fn conversion(input: &mut Cursor, operand: &Value, values: &mut impl Iterator<Item = Value>) -> Result<String> {
+fn conversion(
+    input: &mut Cursor,
+    operand: &Value,
+    values: &mut impl Iterator<Item = Value>,
+    escapes: bool,
+) -> Result<String> {
     let mut next = || values.next().ok_or_else(|| Fault::new("the format needs more arguments"));
     let key = input.eat("(").then(|| (input.take_while(|next| next != ')'), input.next()).0);
     let mut layout = String::new();
@@ -51,10 +59,20 @@ fn conversion(input: &mut Cursor, operand: &Value, values: &mut impl Iterator<It
         Some(key) => operand.mapping()?.field(key)?.ok_or_else(|| Fault::new(format!("there is no key '{key}'")))?,
         None => next()?,
     };
+    let shown = |text: String| Value::from(if escapes { markup::escape(&text) } else { text });
     let (kind, value) = match (input.next(), value.view()) {
-        (Some('s'), _) => ('s', value.text()?.into()),
-        (Some('r'), _) => ('s', value.quoted()?.into()),
-        (Some('a'), _) => ('s', ascii(&value)?.into()),
+        (Some('s'), _) if value.is_safe() => ('s', value),
+        (Some('s'), _) => ('s', shown(value.text()?)),
+        (Some('r'), _) => ('s', shown(value.quoted()?)),
+        (Some('a'), _) => ('s', shown(ascii(&value)?)),
+        // `Markup` converts its operands to what the field wants.
+        (Some('d' | 'i' | 'u'), View::Str(text)) if escapes && let Some(number) = parse_int(text, 10) => {
+            ('d', int(number))
+        }
+        (Some(kind @ ('e' | 'f' | 'g')), View::Str(text)) if escapes && let Some(number) = parse_float(text) => {
+            (kind, number.into())
+        }
+        (Some(kind @ ('c' | 'o' | 'x' | 'X')), _) if escapes => fail!("escaped text has no format '%{kind}'"),
         (Some('c'), _) => ('c', value),
         (Some('d' | 'i' | 'u'), View::Float(number)) => ('d', int(number as i128)),
         (Some('d' | 'i' | 'u'), _) => ('d', int(value.integer()?)),
@@ -85,12 +103,14 @@ fn lay_out(style: FormatStyle, field: &str, value: Value) -> Result<String> {
     Ok(format(style, field, &[value])?)
 }
 
-pub fn braces(template: &str, args: &Args) -> Result<String> {
-    Fields { args, next_position: 0, in_layout: false }.fill(template)
+/// With `escapes`, as `Markup` does it.
+pub fn braces(template: &str, args: &Args, escapes: bool) -> Result<String> {
+    Fields { args, escapes, next_position: 0, in_layout: false }.fill(template)
 }
 
 struct Fields<'a> {
     args: &'a Args<'a>,
+    escapes: bool,
     next_position: usize,
     in_layout: bool,
 }
@@ -133,7 +153,11 @@ impl Fields<'_> {
         if !input.eat("}") {
             fail!("a '{{' in the format is never closed");
         }
-        format_value(&value, &layout)
+        if value.is_safe() && self.escapes && !layout.is_empty() {
+            fail!("escaped text cannot be formatted with ':{layout}'");
+        }
+        let text = format_value(&value, &layout)?;
+        Ok(if self.escapes && !value.is_safe() && !self.in_layout { markup::escape(&text) } else { text })
     }
 
     fn argument(&mut self, name: &str) -> Result<Value> {
@@ -163,7 +187,7 @@ fn format_value(value: &Value, layout: &str) -> Result<String> {
     let plain = |value| lay_out(FormatStyle::StrFormat, &format!("{{:{layout}}}"), value);
     match value.usable()?.view() {
         _ if layout.is_empty() => value.text(),
-        View::Date(date) => strftime(layout, &instant(date)?),
+        View::Date(date) | View::Clock(Clock(date)) => strftime(layout, date),
         View::Int(_) | View::Float(_) if let Some(layout) = layout.strip_suffix('%') => {
             let (padding, precision) = layout.split_at(layout.rfind('.').unwrap_or(layout.len()));
             let percentage = format_value(&(value.number()? * 100.0).into(), &format!("{precision}f"))? + "%";

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use minijinja::value::{Object, ObjectRepr};
 
 use super::hand_over::call_method;
-use super::{compare, encodings, strings};
+use super::{compare, dates, encodings, markup, strings};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
-use crate::template::object::{Dict, Entries, Flavor, List, Python, Value, View, date_method, dict, list, tuple};
+use crate::template::object::{Clock, Dict, Entries, Flavor, List, Python, Value, View, dict, list, tuple};
 
 pub type Method<T> = fn(&T, Args) -> Result<Value>;
 
@@ -59,7 +59,7 @@ const IN_PYTHON: &[(&str, &str)] = &[
     ("int", "as_integer_ratio bit_count conjugate from_bytes is_integer to_bytes"),
     ("float", "as_integer_ratio conjugate fromhex hex"),
     ("date", "ctime fromisocalendar fromisoformat fromordinal toordinal"),
-    ("datetime", "ctime dst fromisocalendar fromisoformat fromordinal time timetz toordinal tzname utcoffset"),
+    ("datetime", "ctime fromisocalendar fromisoformat fromordinal toordinal"),
     (
         "bytes",
         "capitalize center count endswith expandtabs find fromhex index isalnum isalpha isascii isdigit islower \
@@ -78,24 +78,30 @@ pub fn method(value: &Value, name: &str) -> Option<Value> {
 
 fn native_method(value: &Value, name: &str) -> Option<Value> {
     macro_rules! bind {
-        ($method:expr, $kind:ident) => {{
+        ($method:expr, $kind:ident) => {
+            bind!($method, $kind, receiver, receiver)
+        };
+        ($method:expr, $kind:ident, $contents:pat, $receiver:ident) => {{
             let (method, receiver) = ($method?, value.clone());
             Some(Function::value(name, move |args| match receiver.view() {
-                View::$kind(receiver) => method(receiver, args.usable()?),
+                View::$kind($contents) => method($receiver, args.usable()?),
                 _ => Err(receiver.mismatch(stringify!($kind))),
             }))
         }};
     }
     match value.view() {
+        View::Str(_) if value.is_safe() => markup::method(value, name),
         View::Str(_) => bind!(strings::method(name), Str),
         View::List(list) if list.flavor == Flavor::List => bind!(sequence_method(name).or(list_method(name)), List),
         View::List(_) => bind!(sequence_method(name), List),
         View::Dict(dict) if dict.type_name() == "dict" => bind!(mapping_method(name).or(dict_method(name)), Dict),
         View::Dict(_) => bind!(mapping_method(name), Dict),
-        View::Date(_) => bind!(date_method(name), Date),
+        View::Date(date) => bind!(dates::date_method(date, name), Date),
+        View::Clock(_) => bind!(dates::clock_method(name), Clock, Clock(time), time),
+        View::Zone(_) => bind!(dates::zone_method(name), Zone),
         View::Bytes(_) => bind!(bytes_method(name), Bytes),
         View::Interval(interval) if name == "total_seconds" => {
-            Some(Function::value(name, move |args| args.none(interval.seconds())))
+            Some(Function::value(name, move |args| args.none(interval.0.as_secs_f64())))
         }
         View::Float(number) if name == "is_integer" => {
             Some(Function::value(name, move |args| args.none(number.fract() == 0.0)))

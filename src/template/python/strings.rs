@@ -25,7 +25,7 @@ pub fn method(name: &str) -> Option<Method<str>> {
         "splitlines" => |text, args| args.bind(["keepends"]).map(|[keep]| list(lines(text, keep.flag()))),
         "partition" => |text, args| partition(text, args, false),
         "rpartition" => |text, args| partition(text, args, true),
-        "join" => join,
+        "join" => |separator, args| join(separator, &args.one("iterable")?.items()?),
         "replace" => replace,
         "startswith" => |text, args| has_affix(text, args, |text, affix| text.starts_with(affix)),
         "endswith" => |text, args| has_affix(text, args, |text, affix| text.ends_with(affix)),
@@ -42,12 +42,8 @@ pub fn method(name: &str) -> Option<Method<str>> {
         "rjust" => |text, args| pad(text, args, |space, _| space),
         "zfill" => zero_fill,
         "expandtabs" => expand_tabs,
-        "format" => |text, args| Ok(format::braces(text, &args)?.into()),
-        "format_map" => |text, args| {
-            let (scope, entries) = (args.scope, args.one("mapping")?.mapping()?.lazy_entries()?);
-            let named = entries.into_iter().filter_map(|(key, value)| Some((key.as_str()?.to_owned(), value)));
-            Ok(format::braces(text, &Args { scope, positional: Vec::new(), named: named.collect() })?.into())
-        },
+        "format" => |text, args| Ok(format::braces(text, &args, false)?.into()),
+        "format_map" => |text, args| Ok(format::braces(text, &mapped_names(args)?, false)?.into()),
         "maketrans" => |_, args| translation::table(args),
         "translate" => translation::translate,
         "encode" => encodings::encode_method,
@@ -165,9 +161,15 @@ fn partition(text: &str, args: Args, from_right: bool) -> Result<Value> {
     }))
 }
 
-fn join(separator: &str, args: Args) -> Result<Value> {
-    let items = args.one("iterable")?.items()?;
-    Ok(joined(&items.iter().map(Python::string).collect::<Result<Vec<_>>>()?, separator)?.into())
+/// The argument of `format_map` as those of `format`.
+pub fn mapped_names(args: Args) -> Result<Args> {
+    let (scope, entries) = (args.scope, args.one("mapping")?.mapping()?.lazy_entries()?);
+    let named = entries.into_iter().filter_map(|(key, value)| Some((key.as_str()?.to_owned(), value)));
+    Ok(Args { scope, positional: Vec::new(), named: named.collect() })
+}
+
+pub fn join(separator: &str, parts: &[Value]) -> Result<Value> {
+    Ok(joined(&parts.iter().map(Python::string).collect::<Result<Vec<_>>>()?, separator)?.into())
 }
 
 fn replace(text: &str, args: Args) -> Result<Value> {
