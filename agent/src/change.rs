@@ -128,3 +128,14 @@ pub fn sync(file: &File) -> io::Result<()> {
         synced => synced,
     }
 }
+
+/// Flushes all that has been written to the file system of `file`.
+pub fn sync_file_system(file: &File) -> io::Result<()> {
+    cfg_select! {
+        target_os = "linux" => Ok(rustix::fs::syncfs(file)?),
+        _ => {
+            rustix::fs::sync();
+            sync(file)
+        }
+    }
+}

@@ -1,4 +1,4 @@
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 
 use sha2::Digest;
 
@@ -7,8 +7,9 @@ use crate::protocol::Algorithm;
 impl Algorithm {
     /// The checksum of everything that `input` yields, in lower-case hexadecimal.
     pub fn digest(self, input: impl Read) -> io::Result<String> {
-        let input: &mut dyn Read = &mut BufReader::with_capacity(1 << 16, input);
+        let input: &mut dyn BufRead = &mut BufReader::with_capacity(1 << 16, input);
         match self {
+            Self::Crc32 => crc32(input),
             Self::Md5 => digest::<md5::Md5>(input),
             Self::Sha1 => digest::<sha1::Sha1>(input),
             Self::Sha224 => digest::<sha2::Sha224>(input),
@@ -19,8 +20,18 @@ impl Algorithm {
     }
 }
 
-fn digest<D: Digest + Write>(input: &mut dyn Read) -> io::Result<String> {
+fn digest<D: Digest + Write>(input: &mut dyn BufRead) -> io::Result<String> {
     let mut hasher = D::new();
     io::copy(input, &mut hasher)?;
     Ok(hex::encode(hasher.finalize()))
+}
+
+fn crc32(input: &mut dyn BufRead) -> io::Result<String> {
+    let mut hasher = crc32fast::Hasher::new();
+    while let piece @ [_, ..] = input.fill_buf()? {
+        hasher.update(piece);
+        let length = piece.len();
+        input.consume(length);
+    }
+    Ok(format!("{:08x}", hasher.finalize()))
 }

@@ -20,7 +20,10 @@ pub fn stat(path: &Path, follow: bool, checksum: Option<Algorithm>) -> Result<Op
     let Some(metadata) = found.at("examine", path)? else { return Ok(None) };
     let may = |access| rustix::fs::access(path, access).is_ok();
     let time = |seconds, nanoseconds: i64| FileTime { seconds, nanoseconds: nanoseconds as u32 };
-    let readable = may(Access::READ_OK);
+    // Mostly one question answers for all three. Not even root may run a file that has no such bit.
+    let may_both = may(Access::READ_OK | Access::WRITE_OK);
+    let readable = may_both || may(Access::READ_OK);
+    let has_run_bit = !metadata.is_file() || metadata.mode() & 0o111 != 0;
     let checksum = checksum.filter(|_| metadata.is_file() && readable);
     Ok(Some(Stat {
         kind: kind(&metadata),
@@ -40,8 +43,8 @@ pub fn stat(path: &Path, follow: bool, checksum: Option<Algorithm>) -> Result<Op
         link_target: metadata.is_symlink().then(|| fs::read_link(path)).transpose().at("read the link", path)?,
         checksum: checksum.map(|algorithm| algorithm.digest(File::open(path)?)).transpose().at("read", path)?,
         readable,
-        writable: may(Access::WRITE_OK),
-        executable: may(Access::EXEC_OK),
+        writable: may_both || !readable && may(Access::WRITE_OK),
+        executable: has_run_bit && may(Access::EXEC_OK),
     }))
 }
 

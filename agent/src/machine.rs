@@ -53,9 +53,14 @@ impl Machine {
         }
     }
 
-    /// Whether a file that logins read has changed since the last call. It is asked after each write.
-    pub fn have_logins_changed(&self) -> bool {
-        self.login.have_files_changed()
+    /// As [`Self::serve`]. After a write, also tells whether a file that logins read has changed since the last one.
+    pub fn serve_watching_logins(&self, request: Request, cancel: &Cancel) -> (Result<Reply, Refusal>, bool) {
+        let may_change_logins = match &request {
+            // These come by the thousand, and only PAM and `sudo` mind the mode of a file.
+            Request::Write(Write::Attributes { path, .. }) => path.starts_with("/etc"),
+            other => matches!(other, Request::Write(_)),
+        };
+        (self.serve(request, cancel), may_change_logins && self.login.have_files_changed())
     }
 
     /// Removes the uploads that were never put in place, and scratch space that was not given back.
@@ -96,6 +101,7 @@ impl Machine {
                 replace::file(self, &path, content, &attributes, cancel)?;
                 return Ok(inspect::stat(&path, false, None).map_or(Reply::Done, Reply::Stat));
             }
+            Write::Files(replacements) => replace::files(self, replacements, cancel)?,
             Write::Append { path, bytes } => self.stage(&path)?.write_all(&bytes).at("write", &path)?,
             Write::Overwrite { path, bytes } => change::overwrite(&self.locate(&path), &bytes)?,
             Write::Directory { path, attributes } => change::directory(&self.locate(&path), &attributes)?,

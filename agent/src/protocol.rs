@@ -76,6 +76,8 @@ pub enum Write {
         content: Content,
         attributes: Attributes,
     },
+    /// As [`Write::File`] for each, with one flush for all, since that is most of what a small file costs.
+    Files(Vec<Replacement>),
     /// Adds to the end of a private file, creating it. Large uploads are staged this way, and
     /// whatever of them is still there when the connection ends is removed.
     Append {
@@ -145,6 +147,14 @@ pub enum Write {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Replacement {
+    #[serde(with = "path_bytes")]
+    pub path: PathBuf,
+    pub content: Content,
+    pub attributes: Attributes,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Content {
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     /// Another file of the same machine, which stays.
@@ -206,6 +216,7 @@ pub enum RefusalKind {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Algorithm {
+    Crc32,
     Md5,
     Sha1,
     Sha224,

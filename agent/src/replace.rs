@@ -1,6 +1,7 @@
 //! Replaces a file atomically. The new content is made privately in the final folder, which gives
 //! it that folder's SELinux label, and takes its owner and mode only when it is complete.
 
+use std::collections::HashMap;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Seek, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
@@ -10,7 +11,7 @@ use parking_lot::Mutex;
 use rustix::fs::{OFlags, XattrFlags};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::protocol::{Algorithm, Attributes, Content, HttpRequest, Refusal};
+use crate::protocol::{Algorithm, Attributes, Content, HttpRequest, Refusal, Replacement};
 use crate::refusal::{Context, if_present};
 use crate::{Cancel, Machine, change, http};
 
@@ -31,7 +32,10 @@ pub fn file(
     static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
     let folder = change::parent(path);
     FOLDERS.lock().push(folder.to_owned());
-    let written = write(machine, path, content, wanted, cancel);
+    let written = prepare(machine, path, content, wanted, cancel).and_then(|new| {
+        change::sync(new.as_file()).and_then(|()| cancel.check()).at("write", path)?;
+        new.persist(path).map(drop).at("replace", path)
+    });
     let is_last = {
         let mut folders = FOLDERS.lock();
         if let Some(own) = folders.iter().position(|other| other == folder) {
@@ -43,13 +47,30 @@ pub fn file(
     written.and(flushed)
 }
 
-fn write(
+/// None takes its place before all are complete and on disk.
+pub fn files(machine: &Machine, replacements: Vec<Replacement>, cancel: &Cancel) -> Result<(), Refusal> {
+    let (mut ready, mut file_systems) = (Vec::new(), HashMap::new());
+    for Replacement { path, content, attributes } in replacements {
+        let path = machine.locate(&path);
+        let (file, name) = prepare(machine, &path, content, &attributes, cancel)?.into_parts();
+        let device = cancel.check().and_then(|()| file.metadata()).at("write", &path)?.dev();
+        file_systems.entry(device).or_insert_with(|| (file, path.clone()));
+        ready.push((name, path));
+    }
+    let flush = || file_systems.values().try_for_each(|(file, path)| change::sync_file_system(file).at("write", path));
+    flush()?;
+    ready.into_iter().try_for_each(|(name, path)| name.persist(&path).at("replace", &path))?;
+    flush()
+}
+
+/// The new file, complete, under a temporary name.
+fn prepare(
     machine: &Machine,
     path: &Path,
     content: Content,
     wanted: &Attributes,
     cancel: &Cancel,
-) -> Result<(), Refusal> {
+) -> Result<NamedTempFile, Refusal> {
     let old = if_present(fs::symlink_metadata(path)).at("examine", path)?.filter(Metadata::is_file);
     // Where nothing is asked, creation alone decides the mode, by the umask or the folder's default ACL.
     let is_plain = old.is_none() && *wanted == Attributes::default() && !matches!(content, Content::Staged(_));
@@ -86,8 +107,7 @@ fn write(
     if !is_plain {
         dress(new.as_file(), path, old.as_ref(), wanted)?;
     }
-    change::sync(new.as_file()).and_then(|()| cancel.check()).at("write", path)?;
-    new.persist(path).map(drop).at("replace", path)
+    Ok(new)
 }
 
 fn adopt(staged: &Path) -> Result<NamedTempFile, Refusal> {

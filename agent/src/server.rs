@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use crate::protocol::{Refusal, Reply, Request, Write as Change};
+use crate::protocol::{Refusal, Reply, Request};
 use crate::wire::{self, Answer, Question};
 use crate::{Cancel, Machine, dispatch};
 
@@ -47,13 +47,8 @@ impl<W: Write + Send + 'static> Server<W> {
         let (server, cancel) = (self.clone(), Cancel::default());
         self.running.lock().insert(id, cancel.clone());
         let work = move |request| {
-            let may_change_logins = match &request {
-                // These come by the thousand, and only PAM and `sudo` mind the mode of a file.
-                Request::Write(Change::Attributes { path, .. }) => path.starts_with("/etc"),
-                other => matches!(other, Request::Write(_)),
-            };
-            let result = server.machine.serve(request, &cancel);
-            server.finish(id, result, may_change_logins && server.machine.have_logins_changed());
+            let (result, logins_changed) = server.machine.serve_watching_logins(request, &cancel);
+            server.finish(id, result, logins_changed);
         };
         if let Err(error) = dispatch(request, work) {
             self.finish(id, Err(Refusal::other(format!("cannot start a thread: {error}"))), false);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::{Refusal, Reply, Request};
 
 /// Raise it with every change to the messages. The agent states it before the first frame.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The most that one read, one HTTP body or one output stream of a process may hold.
 pub const MAX_PAYLOAD: usize = 256 << 20;
@@ -27,7 +27,7 @@ pub struct Question {
 pub struct Answer {
     pub id: u64,
     pub result: Result<Reply, Refusal>,
-    /// See [`Machine::have_logins_changed`](crate::Machine::have_logins_changed).
+    /// See [`Machine::serve_watching_logins`](crate::Machine::serve_watching_logins).
     pub logins_changed: bool,
 }
 

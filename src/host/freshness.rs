@@ -3,6 +3,7 @@
 //! The answer to each write says whether it changed a file that logins read. Only then is an agent asked, once,
 //! whether it is outdated, so a run that changes no such file pays nothing.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use quorate_agent::login::HOME_FILES;
@@ -28,7 +29,12 @@ impl Era {
 
 /// An agent watches only its own home, and this may be another's.
 pub fn writes_start_up_file(request: &Request) -> bool {
-    matches!(request, Request::Write(Write::File { path, .. }) if HOME_FILES.iter().any(|name| path.ends_with(name)))
+    let is_one = |path: &Path| HOME_FILES.iter().any(|name| path.ends_with(name));
+    match request {
+        Request::Write(Write::File { path, .. }) => is_one(path),
+        Request::Write(Write::Files(files)) => files.iter().any(|file| is_one(&file.path)),
+        _ => false,
+    }
 }
 
 /// Whether a request would fail while `user` has a process, as our agent is.

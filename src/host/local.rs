@@ -50,9 +50,8 @@ impl Carrier for LocalCarrier {
             let (answer, answered) = oneshot::channel();
             // Not the runtime's own threads: it would wait for them at exit, even on a dead mount.
             let started = dispatch(request, move |request| {
-                let is_write = matches!(request, Request::Write(_));
-                let result = machine.serve(request, &cancel);
-                Era::end_if(is_write && machine.have_logins_changed());
+                let (result, logins_changed) = machine.serve_watching_logins(request, &cancel);
+                Era::end_if(logins_changed);
                 drop(answer.send(result));
             });
             let lost = |reason: String| Err(Refusal::other(format!("cannot serve the request: {reason}")));

@@ -28,7 +28,7 @@ pub use observer::Observer;
 pub use pool::Pool;
 pub use quorate_agent::protocol::{
     Algorithm, Arrival, Attributes, Content, Entry, FileKind, FileTime, HttpRequest, HttpResponse, Identity, Output,
-    Process, Read, Refusal, RefusalKind, Reply, Request, Space, Stat, Trust, Write,
+    Process, Read, Refusal, RefusalKind, Replacement, Reply, Request, Space, Stat, Trust, Write,
 };
 pub use shell::is_identifier;
 pub use stream::{broken_connection, converse};

@@ -4,12 +4,16 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use futures_util::{StreamExt, stream};
 use quorate_agent::protocol::SCRATCH_PREFIX;
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::Shell;
 use super::job::{Fault, Job, quote};
-use crate::host::{Attributes, Content, FileTime, HostError};
+use crate::host::{Attributes, Content, FileTime, HostError, Replacement};
+
+/// Each file takes several processes.
+const AT_ONCE: usize = 64;
 
 impl Shell {
     pub(super) async fn replace(&self, path: &Path, content: Content, wanted: &Attributes) -> Result<(), HostError> {
@@ -41,6 +45,14 @@ impl Shell {
             );
         }
         Ok(())
+    }
+
+    pub(super) async fn replace_all(&self, replacements: Vec<Replacement>) -> Result<(), HostError> {
+        let replace = |Replacement { path, content, attributes }| async move {
+            self.replace(&self.locate(&path), content, &attributes).await
+        };
+        let results: Vec<_> = stream::iter(replacements).map(replace).buffered(AT_ONCE).collect().await;
+        results.into_iter().collect()
     }
 
     fn discard_at_end(&self, path: &Path) -> Result<(), HostError> {

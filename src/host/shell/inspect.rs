@@ -58,7 +58,8 @@ impl Shell {
     /// One process sums up all the files. The tools differ in how they print a name that has several lines.
     async fn examine_many(&self, paths: &[PathBuf], checksum: Option<Algorithm>) -> Result<Vec<Stat>, Fault> {
         let is_plain = |path: &PathBuf| !path.as_os_str().as_bytes().iter().any(|byte| b"\n\r\\".contains(byte));
-        let Some(algorithm) = checksum.filter(|_| paths.iter().all(is_plain)) else {
+        let Some(algorithm) = checksum.filter(|algorithm| *algorithm != Algorithm::Crc32 && paths.iter().all(is_plain))
+        else {
             return self.examine(paths, false, checksum).await;
         };
         let mut found = self.examine(paths, false, None).await?;

@@ -79,6 +79,7 @@ impl Shell {
             Write::File { path, content, attributes } => {
                 self.replace(&self.locate(&path), content, &attributes).await?
             }
+            Write::Files(replacements) => self.replace_all(replacements).await?,
             Write::Append { path, bytes } => self.append(&self.locate(&path), &bytes).await?,
             Write::Overwrite { path, bytes } => self.overwrite(&self.locate(&path), &bytes).await?,
             Write::Directory { path, attributes } => self.directory(&self.locate(&path), &attributes).await?,

@@ -69,6 +69,15 @@ q_say_lines() {
   for q_each; do q_say "$q_each"; done
 }
 
+# SUMMER. It ends its subshell. No usual tool prints a zip file's kind of CRC, but gzip ends its output with it.
+q_sum() {
+  [ "$1" = crc32sum ] || exec "$1"
+  # shellcheck disable=SC2046
+  set -- $(gzip -1 | tail -c 8 | od -An -tx1)
+  [ $# = 8 ] || q_fail 'without the agent this needs gzip and od on the host'
+  echo "$4$3$2$1"
+}
+
 # FOLLOW SUMMER PATH...: a record for each path, and then another with its rights and its link target or checksum.
 q_examine() {
   q_follow=$1 q_summer=$2
@@ -82,7 +91,7 @@ q_examine() {
     if [ -z "$q_follow" ] && [ -h "$q_each" ]; then
       q_extra=$(readlink -n "$q_each" && echo /) || exit
     elif [ -n "$q_summer" ] && [ -f "$q_each" ] && [ -r "$q_each" ]; then
-      q_extra=$(exec "$q_summer" <"$q_each") || exit
+      q_extra=$(q_sum "$q_summer" <"$q_each") || exit
     fi
     q_say "$q_rights:${q_extra%/}"
   done

@@ -11,7 +11,7 @@ pub async fn upload(call: &Call<'_>, payload: &Payload, scratch: &Path, path: &P
     let disk = &Disk::of(call).await?;
     call.apply(Write::Directory { path: folder_of(path).into(), attributes: Attributes::mode(0o755) }).await?;
     let install = |staged: std::path::PathBuf| async move {
-        payload.stage(disk, &staged).await?;
+        payload.body.stage(disk, &staged).await?;
         let (content, attributes) = (Content::Staged(staged), Attributes::mode(mode));
         call.apply(Write::File { path: path.into(), content, attributes }).await
     };

@@ -7,6 +7,7 @@ use futures_util::future::try_join;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
+use super::batch::Batch;
 use super::mode::octal;
 use crate::expect_reply;
 use crate::host::{Algorithm, Content, Entry, FileKind, HttpRequest, Identity, Observer, Process, Stat, Trust, Write};
@@ -19,6 +20,7 @@ pub struct Disk<'a> {
     pub call: &'a Call<'a>,
     pub host: Observer,
     pub accounts: Accounts,
+    pub(super) batch: Batch,
     identity: OnceCell<Identity>,
     has_selinux: OnceCell<bool>,
     /// The `diff` of the result, where it is a pair of mappings and not of texts.
@@ -39,6 +41,7 @@ impl<'a> Disk<'a> {
             call,
             accounts: Accounts::of(&host),
             host,
+            batch: Batch::default(),
             identity: OnceCell::new(),
             has_selinux: OnceCell::new(),
             properties_diff: Mutex::default(),

@@ -1,8 +1,8 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::Disk;
+use super::PIECE;
 use super::paths::folder_of;
-use super::payload::PIECE;
 use crate::host::{Algorithm, Attributes, Content, FileKind, Stat, Write};
 use crate::modules::{Call, Change, Failure, Module, Parameter, Report, Type};
 use crate::{expect_reply, files};

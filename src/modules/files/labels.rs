@@ -22,6 +22,11 @@ pub async fn enforce(disk: &Disk<'_>, path: &Path) -> Result<(), Failure> {
     disk.change_properties(Vec::new(), path, [current, change].map(|flags| map! { "attributes" => flags })).await
 }
 
+/// Whether a file may need anything done after it has taken its place.
+pub async fn are_in_use(disk: &Disk<'_>) -> Result<bool, Failure> {
+    Ok(disk.call.args.get("attributes").is_some() || disk.has_selinux().await?)
+}
+
 /// Gives a new file the label that the policy has for its path, which need not be its folder's.
 pub async fn follow_policy(disk: &Disk<'_>, path: &Path) -> Result<(), Failure> {
     if disk.call.check_mode() || !disk.has_selinux().await? {

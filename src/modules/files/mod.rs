@@ -1,8 +1,9 @@
 //! Modules that manage files, and the steps that they share with other modules.
 
-mod archive;
 pub mod assemble;
+mod batch;
 pub mod blockinfile;
+mod body;
 pub mod copy;
 mod disk;
 mod encoding;
@@ -30,9 +31,10 @@ mod together;
 mod tree;
 pub mod unarchive;
 
+pub use body::{Body, PIECE};
 pub use disk::{Disk, Scratch};
 pub use paths::folder_of;
-pub use payload::{PIECE, Payload, find_file};
+pub use payload::{Payload, find_file};
 pub use permissions::{PERMISSIONS, Permissions};
 pub use put::{BACKUP, VALIDATE};
 pub use stat::algorithm_named;

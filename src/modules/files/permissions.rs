@@ -124,6 +124,16 @@ impl Disk<'_> {
 
     /// Gives what is at `path` the permissions that it lacks. Links are not followed.
     pub async fn enforce(&self, path: &Path, stat: &Stat, permissions: &Permissions) -> Result<(), Failure> {
+        self.enforce_without_labels(path, stat, permissions).await?;
+        labels::enforce(self, path).await
+    }
+
+    pub(super) async fn enforce_without_labels(
+        &self,
+        path: &Path,
+        stat: &Stat,
+        permissions: &Permissions,
+    ) -> Result<(), Failure> {
         let sides = permissions.differences(stat);
         if !sides[0].is_empty() || permissions.awaits_account {
             // The mode goes along even if it is right, because a change of owner clears the setuid bit.
@@ -131,7 +141,7 @@ impl Disk<'_> {
             let write = Write::Attributes { path: path.into(), follow: false, attributes };
             self.change_properties(vec![write], path, sides).await?;
         }
-        labels::enforce(self, path).await
+        Ok(())
     }
 
     /// Adds to the diff of a file that was replaced. Returns whether its permissions changed too.

@@ -6,8 +6,8 @@ use futures_util::future::{OptionFuture, join};
 
 use super::disk::Scratch;
 use super::paths::folder_of;
-use super::{Disk, Payload, Permissions, encoding, labels};
-use crate::host::{Attributes, Content, FileKind, Process, Reply, Stat, Write};
+use super::{Body, Disk, PIECE, Payload, Permissions, encoding, labels};
+use crate::host::{Attributes, Content, FileKind, Process, Replacement, Reply, Stat, Write};
 use crate::modules::change::MAX_DIFF_BYTES;
 use crate::modules::process::{streams, words};
 use crate::modules::{Change, Diff, Failure, FailureKind, Parameter, Report, Type};
@@ -41,7 +41,7 @@ impl Disk<'_> {
             Some(old) if old.checksum.as_ref() == Some(&payload.checksum) => {
                 self.enforce(path, old, permissions).await.map(|()| Placed::default())
             }
-            _ => self.replace(path, old, payload, permissions).await,
+            _ => self.replace(path, old, &payload.body, permissions).await,
         }
     }
 
@@ -50,23 +50,29 @@ impl Disk<'_> {
         &self,
         path: &Path,
         old: Option<&Stat>,
-        payload: &Payload,
+        body: &Body,
         permissions: &Permissions,
     ) -> Result<Placed, Failure> {
         if old.is_some_and(|old| old.kind == FileKind::Directory) {
             return Err(Failure::new(format!("{} is a directory", path.display())));
         }
-        let diff = self.content_diff(path, old, payload).await?;
+        let diff = self.content_diff(path, old, body).await?;
         let attributes = &permissions.for_file(old);
         let validator = self.call.args.text("validate").filter(|command| !command.is_empty());
-        let placed = match payload.content().filter(|_| validator.is_none()) {
+        let placed = match body.content().filter(|_| validator.is_none()) {
+            Some(content) if self.batch.takes(body.size) => {
+                let backup = self.back_up(path, old).await?;
+                let file = Replacement { path: path.into(), content, attributes: attributes.clone() };
+                self.batch.add(self.call, file, body.size).await?;
+                Placed { backup, written: None }
+            }
             Some(content) => self.install(path, old, content, attributes).await?,
             None => {
                 // Staging beside the file saves a copy, but a validator must not meet strays in its own folders.
                 let scratch = validator.map_or(Scratch::FileIn(folder_of(path)), |_| Scratch::Folder);
                 let work = |mut staged: PathBuf| async move {
                     staged.extend(validator.map(|_| staged_name(path)));
-                    payload.stage(self, &staged).await?;
+                    body.stage(self, &staged).await?;
                     if let Some(command) = validator {
                         self.validate(command, &staged, attributes).await?;
                     }
@@ -148,7 +154,7 @@ impl Disk<'_> {
         Err(Failure { values, ..Failure::new("failed to validate") }.with("exit_status", output.status))
     }
 
-    async fn content_diff(&self, path: &Path, old: Option<&Stat>, payload: &Payload) -> Result<Option<Diff>, Failure> {
+    async fn content_diff(&self, path: &Path, old: Option<&Stat>, body: &Body) -> Result<Option<Diff>, Failure> {
         if !self.call.diff_mode() {
             return Ok(None);
         }
@@ -158,7 +164,7 @@ impl Disk<'_> {
         };
         let encoding = encoding::chosen(&self.call.args, "encoding");
         let readable = |bytes: Vec<u8>| encoding.decode(&bytes).map_or(bytes, |text| bytes_from_text(&text));
-        Ok(Some(Diff::of_file(path, &readable(before), &readable(payload.piece(self, 0).await?))))
+        Ok(Some(Diff::of_file(path, &readable(before), &readable(body.part(self, 0, PIECE).await?))))
     }
 }
 

@@ -89,12 +89,12 @@ impl TextFile {
         text: &str,
         permissions: &Permissions,
     ) -> Result<Option<PathBuf>, Failure> {
-        let payload = encoding::chosen(&disk.call.args, "encoding").encode(text)?.into();
+        let body = encoding::chosen(&disk.call.args, "encoding").encode(text)?.into();
         if self.stat.is_none() && !disk.is_directory(folder_of(&self.path)).await? {
             let write = Write::Directory { path: folder_of(&self.path).into(), attributes: Default::default() };
             disk.call.apply(write).await?;
         }
-        disk.replace(&self.path, self.stat.as_ref(), &payload, permissions).await.map(|placed| placed.backup)
+        disk.replace(&self.path, self.stat.as_ref(), &body, permissions).await.map(|placed| placed.backup)
     }
 }
 

@@ -28,7 +28,7 @@ impl Disk<'_> {
         Ok(Timestamp::from_second(self.now().await?.seconds)?.to_zoned(self.time_zone().await?))
     }
 
-    async fn time_zone(&self) -> Result<TimeZone, Failure> {
+    pub(super) async fn time_zone(&self) -> Result<TimeZone, Failure> {
         match self.host.read("/etc/localtime").await? {
             Some(rules) => Ok(TimeZone::tzif("localtime", &rules)?),
             None => Ok(TimeZone::UTC),

@@ -3,6 +3,7 @@
 //! The destination is asked about the source's entries only, many at once. Walking it instead
 //! would hash all of `/etc` for the sake of three files.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use futures_util::FutureExt;
@@ -11,9 +12,8 @@ use tokio::sync::Semaphore;
 use super::copy::{Delivery, Original, file_permissions, folder_permissions, look_at, write_one};
 use super::disk::whole_tree;
 use super::paths::ends_with_slash;
-use super::payload::PIECE;
 use super::together::{IN_FLIGHT, together};
-use super::{Disk, Payload, Permissions, links, new_tree};
+use super::{Body, Disk, PIECE, Payload, Permissions, links, new_tree};
 use crate::host::{Algorithm, Entry, FileKind, Stat};
 use crate::modules::{Failure, Report};
 use crate::value::Value;
@@ -45,7 +45,7 @@ pub async fn upload(disk: &Disk<'_>, src: &Path) -> Result<Report, Failure> {
         upload_entry(disk, src, root, entry).await
     };
     let jobs = files.iter().map(|entry| upload(entry).boxed());
-    let report = match <[_; 1]>::try_from(together(jobs.collect(), IN_FLIGHT).await?) {
+    let report = match <[_; 1]>::try_from(disk.write_many(jobs.collect()).await?) {
         Ok([Some(only)]) => only.report(disk).await?,
         _ => Report::default().with("dest", dest.join("")),
     };
@@ -70,9 +70,8 @@ async fn upload_entry(disk: &Disk<'_>, src: &Path, root: &Path, entry: &Entry) -
 pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<Report, Failure> {
     let (args, dest) = (&disk.call.args, disk.path("dest").await?);
     let root = &root_of(src, ends_with_slash(src), &dest);
-    // Then there is nothing to compare with.
     let is_new = disk.host.inspect(root, false, None).await?.is_none();
-    let entries = whole_tree(&disk.host, src, args.flag("local_follow"), (!is_new).then_some(Algorithm::Sha1)).await?;
+    let entries = whole_tree(&disk.host, src, args.flag("local_follow"), None).await?;
     let owners = &disk.permissions_with(None).await?;
     let shown = match (disk.is_directory(&dest).await?, ends_with_slash(src)) {
         (true, true) => dest.join(""),
@@ -81,6 +80,9 @@ pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<R
     };
     ensure_folder(disk, &dest, owners, false).await?;
     duplicate_entry(disk, src, root.clone(), src_stat, owners, false).await?;
+    if !is_new && args.get("owner").or(args.get("group")).is_some() {
+        own_the_rest(disk, root, &entries, owners).await?;
+    }
     let job = |index: usize| {
         let Entry { path, stat } = &entries[index];
         async move { duplicate_entry(disk, &src.join(path), root.join(path), stat, owners, is_new).await }.boxed()
@@ -88,10 +90,11 @@ pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<R
     if is_new && new_tree::suits(disk, src, root, &entries).await? {
         new_tree::fill(disk, src, root, &entries, owners).await?;
     } else {
-        let files = (0..entries.len()).filter(|index| entries[*index].stat.kind != FileKind::Directory).collect();
-        for level in folders_by_depth(&entries).into_iter().chain([files]) {
+        for level in folders_by_depth(&entries) {
             together(level.into_iter().map(job).collect(), IN_FLIGHT).await?;
         }
+        let files = (0..entries.len()).filter(|index| entries[*index].stat.kind != FileKind::Directory);
+        disk.write_many(files.map(job).collect()).await?;
     }
     let permissions = match args.get("directory_mode") {
         Some(_) => folder_permissions(disk).await?,
@@ -99,6 +102,15 @@ pub async fn duplicate(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<R
     };
     ensure_folder(disk, &dest, &permissions, true).await?;
     Ok(disk.report(&shown, None).await?.with("dest", shown).with("checksum", Value::Null).with("md5sum", Value::Null))
+}
+
+/// As in Ansible, `owner` and `group` also go to what the folder holds besides the `copied` entries.
+async fn own_the_rest(disk: &Disk<'_>, root: &Path, copied: &[Entry], owners: &Permissions) -> Result<(), Failure> {
+    let copied: HashSet<&Path> = copied.iter().map(|entry| &*entry.path).collect();
+    let found = disk.host.walk(root, None, false, None).await?;
+    let own = async |entry: &Entry| disk.enforce_without_labels(&root.join(&entry.path), &entry.stat, owners).await;
+    let jobs = found.iter().filter(|entry| !copied.contains(&*entry.path)).map(|entry| own(entry).boxed());
+    together(jobs.collect(), IN_FLIGHT).await.map(drop)
 }
 
 async fn duplicate_entry(
@@ -114,18 +126,25 @@ async fn duplicate_entry(
     }
     let (path, old) = if is_new { (to, None) } else { disk.follow(&to, Some(Algorithm::Sha1)).await? };
     match old {
-        Some(old) if old.kind == stat.kind && (old.checksum == stat.checksum || !disk.call.args.flag("force")) => {
-            disk.enforce(&path, &old, owners).await
-        }
+        Some(old) if may_stay(disk, &old, from, stat).await? => disk.enforce(&path, &old, owners).await,
         _ if stat.kind == FileKind::Directory => {
             // Its owner must be able to fill it.
             disk.create_directory(&path, &owners.with_mode(stat.mode | 0o700)).await
         }
         old => disk
-            .replace(&path, old.as_ref(), &Payload::unread_on_host(from, stat)?, &owners.with_mode(stat.mode))
+            .replace(&path, old.as_ref(), &Body::from_host(from, stat)?, &owners.with_mode(stat.mode))
             .await
             .map(drop),
     }
+}
+
+/// Whether `old` may stand for the source, which is read only if nothing else tells.
+async fn may_stay(disk: &Disk<'_>, old: &Stat, source: &Path, stat: &Stat) -> Result<bool, Failure> {
+    if old.kind != stat.kind || stat.kind != FileKind::File || !disk.call.args.flag("force") {
+        return Ok(old.kind == stat.kind);
+    }
+    let read = || disk.host.inspect(source, true, Some(Algorithm::Sha1));
+    Ok(old.size == stat.size && old.checksum.is_some() && read().await?.and_then(|read| read.checksum) == old.checksum)
 }
 
 fn root_of(src: &Path, contents_only: bool, dest: &Path) -> PathBuf {

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use super::command::{GUARDS, LINE, reason_to_skip};
 use super::{run_verbatim, words};
 use crate::host::{Attributes, Process, Write};
-use crate::modules::files::{Disk, Payload, Scratch, find_file};
+use crate::modules::files::{Body, Disk, Scratch, find_file};
 use crate::modules::{Call, Change, Failure, Form, Module, Parameter, Report, Type};
 
 pub static SCRIPT: Module = Module::new(
@@ -36,11 +36,11 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return call.apply(Change::default()).await.map(|_| Report::default());
     }
 
-    let (payload, directory) = (Payload::from_controller(call, &source).await?, disk.optional_path("chdir").await?);
+    let (body, directory) = (Body::from_controller(call, &source).await?, disk.optional_path("chdir").await?);
     let disk = &disk;
     let work = |folder: PathBuf| async move {
         let path = folder.join(source.file_name().map_or(Path::new("script"), Path::new));
-        payload.stage(disk, &path).await?;
+        body.stage(disk, &path).await?;
         call.prepare(Write::Attributes { path: path.clone(), follow: false, attributes: Attributes::mode(0o700) })
             .await?;
         // The interpreter and the arguments are shell text, as in Ansible.

@@ -2,7 +2,7 @@
 # The programs that the system modules drive, and repositories for apt, dnf and pip that need no network.
 set -eu
 
-apt-get install --yes --no-install-recommends apt-utils busybox createrepo-c cron debconf-utils dnf firewalld git \
+apt-get install --yes --no-install-recommends apt-utils busybox createrepo-c cron debconf-utils dnf firewalld git unzip \
     gnupg python3-debian python3-dnf python3-pip python3-rpm python3-setuptools python3-venv rpm tzdata \
     ufw virtualenv
 systemctl disable firewalld.service

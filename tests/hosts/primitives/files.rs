@@ -4,7 +4,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
-use quorate::host::{Algorithm, Attributes, Content, FileKind, FileTime, Read, RefusalKind, Reply, Request, Write};
+use quorate::host::{
+    Algorithm, Attributes, Content, FileKind, FileTime, Read, RefusalKind, Replacement, Reply, Request, Write,
+};
 use quorate_agent::{Cancel, Machine};
 use rustix::fs::XattrFlags;
 
@@ -14,6 +16,7 @@ use crate::lab::eventually;
 pub const CASES: Cases = crate::cases![
     a_replaced_file_is_a_new_one_with_the_old_attributes,
     a_failed_write_leaves_the_old_file_and_nothing_else,
+    files_written_together_are_each_whole_and_leave_nothing_else,
     staged_uploads_are_private_and_are_consumed_or_discarded,
     only_new_folders_get_the_attributes,
     removal_never_goes_through_a_link_or_an_empty_path,
@@ -89,6 +92,22 @@ fn a_failed_write_leaves_the_old_file_and_nothing_else(place: &Place) {
     place.write(replace("file", Content::CopyOf("folder".into()), Attributes::default())).unwrap_err();
     place.write(replace("folder", Content::Bytes(b"new".into()), Attributes::default())).unwrap_err();
     assert_eq!((place.text("file"), place.names()), ("old".into(), vec!["file".into(), "folder".into()]));
+}
+
+fn files_written_together_are_each_whole_and_leave_nothing_else(place: &Place) {
+    place.put("source", "copied");
+    place.put("folder/old", "old");
+    fs::set_permissions(place.path("folder/old"), fs::Permissions::from_mode(0o604)).unwrap();
+    let file = |path: &str, content, attributes| Replacement { path: path.into(), content, attributes };
+    let new = || file("new", Content::Bytes(b"new".into()), Attributes::mode(0o640));
+    let copy = |source: &str| file("folder/old", Content::CopyOf(source.into()), Attributes::default());
+
+    let refusal = place.write(Write::Files(vec![new(), copy("missing")])).unwrap_err();
+    assert_eq!((refusal.kind, place.text("folder/old")), (RefusalKind::NotFound, "old".into()));
+    place.write(Write::Files(vec![new(), copy("source")])).unwrap();
+    assert_eq!([place.text("new"), place.text("folder/old")], ["new", "copied"]);
+    assert_eq!([mode(place, "new"), mode(place, "folder/old")], [0o640, 0o604]);
+    assert_eq!(walk(place, None, false), "folder folder/old new source");
 }
 
 fn staged_uploads_are_private_and_are_consumed_or_discarded(place: &Place) {
@@ -173,6 +192,8 @@ fn stat_and_read_answer_for_parts_of_files(place: &Place) {
     };
     assert_eq!(stat("file"), Some((FileKind::File, Some("a9993e364706816aba3e25717850c26c9cd0d89d".into()))));
     assert_eq!((stat("."), stat("file/below")), (Some((FileKind::Directory, None)), None));
+    let crc = place.read(Read::Stat { path: "file".into(), follow: true, checksum: Some(Algorithm::Crc32) });
+    assert!(matches!(crc, Ok(Reply::Stat(Some(stat))) if stat.checksum.as_deref() == Some("352441c2")));
     let part = place.read(Read::File { path: "file".into(), offset: 1, limit: 1 });
     assert!(matches!(part, Ok(Reply::Bytes(bytes)) if bytes == b"b"));
 }
