@@ -48,6 +48,12 @@ pub fn stat(path: &Path, follow: bool, checksum: Option<Algorithm>) -> Result<Op
     }))
 }
 
+/// One of many. A link that leads nowhere is still an entry.
+pub fn entry(path: &Path, follow: bool, checksum: Option<Algorithm>, cancel: &Cancel) -> Result<Option<Stat>, Refusal> {
+    cancel.check().at("examine", path)?;
+    stat(path, follow && path.exists(), checksum)
+}
+
 fn kind(metadata: &Metadata) -> FileKind {
     match metadata.file_type() {
         kind if kind.is_dir() => FileKind::Directory,
@@ -82,11 +88,8 @@ pub fn walk(
     let mut waiting = children(root, Path::new(""))?;
     let mut entries = Vec::new();
     while let Some(path) = waiting.pop() {
-        cancel.check().at("list", root)?;
         let full = root.join(&path);
-        // A link that leads nowhere is still an entry.
-        let follow = follow && full.exists();
-        let Some(stat) = stat(&full, follow, checksum)? else { continue };
+        let Some(stat) = entry(&full, follow, checksum, cancel)? else { continue };
         let level = path.components().count();
         above.truncate(level);
         let may_descend = stat.kind == FileKind::Directory && stat.readable && stat.executable;

@@ -80,6 +80,10 @@ impl Machine {
         Ok(match read {
             Read::Identity => Reply::Identity(self.identity()),
             Read::Stat { path, follow, checksum } => Reply::Stat(inspect::stat(&self.locate(&path), follow, checksum)?),
+            Read::Stats { paths, follow, checksum } => {
+                let stat = |path: &PathBuf| inspect::entry(&self.locate(path), follow, checksum, cancel);
+                Reply::Stats(paths.iter().map(stat).collect::<Result<_, _>>()?)
+            }
             Read::File { path, offset, limit } => Reply::Bytes(inspect::read(&self.locate(&path), offset, limit)?),
             Read::Walk { path, depth, follow, checksum } => {
                 Reply::Entries(inspect::walk(&self.locate(&path), depth, follow, checksum, cancel)?)
@@ -101,7 +105,7 @@ impl Machine {
                 replace::file(self, &path, content, &attributes, cancel)?;
                 return Ok(inspect::stat(&path, false, None).map_or(Reply::Done, Reply::Stat));
             }
-            Write::Files(replacements) => replace::files(self, replacements, cancel)?,
+            Write::Edits(edits) => replace::many(self, edits, cancel)?,
             Write::Append { path, bytes } => self.stage(&path)?.write_all(&bytes).at("write", &path)?,
             Write::Overwrite { path, bytes } => change::overwrite(&self.locate(&path), &bytes)?,
             Write::Directory { path, attributes } => change::directory(&self.locate(&path), &attributes)?,

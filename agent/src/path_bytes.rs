@@ -26,3 +26,16 @@ pub mod optional {
         Ok(bytes.map(|bytes| OsString::from_vec(bytes).into()))
     }
 }
+
+pub mod many {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(paths: &[PathBuf], out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(paths.iter().map(|path| serde_bytes::Bytes::new(path.as_os_str().as_bytes())))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PathBuf>, D::Error> {
+        let paths: Vec<serde_bytes::ByteBuf> = serde::Deserialize::deserialize(input)?;
+        Ok(paths.into_iter().map(|bytes| OsString::from_vec(bytes.into_vec()).into()).collect())
+    }
+}

@@ -29,6 +29,13 @@ pub enum Read {
         follow: bool,
         checksum: Option<Algorithm>,
     },
+    /// Answers [`Reply::Stats`], one for each path. As in a walk, a link that leads nowhere is not followed.
+    Stats {
+        #[serde(with = "path_bytes::many")]
+        paths: Vec<PathBuf>,
+        follow: bool,
+        checksum: Option<Algorithm>,
+    },
     /// Answers [`Reply::Bytes`]: at most `limit` bytes from `offset` on.
     File {
         #[serde(with = "path_bytes")]
@@ -76,8 +83,8 @@ pub enum Write {
         content: Content,
         attributes: Attributes,
     },
-    /// As [`Write::File`] for each, with one flush for all, since that is most of what a small file costs.
-    Files(Vec<Replacement>),
+    /// Many small changes in one request and with one flush, which are most of what each would cost alone.
+    Edits(Vec<Edit>),
     /// Adds to the end of a private file, creating it. Large uploads are staged this way, and
     /// whatever of them is still there when the connection ends is removed.
     Append {
@@ -146,12 +153,22 @@ pub enum Write {
     },
 }
 
+/// A [`Write::File`] or, without content, a [`Write::Attributes`] that follows no link.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Replacement {
+pub struct Edit {
     #[serde(with = "path_bytes")]
     pub path: PathBuf,
-    pub content: Content,
+    pub content: Option<Content>,
     pub attributes: Attributes,
+}
+
+impl From<Edit> for Write {
+    fn from(Edit { path, content, attributes }: Edit) -> Self {
+        match content {
+            Some(content) => Self::File { path, content, attributes },
+            None => Self::Attributes { path, follow: false, attributes },
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -173,6 +190,7 @@ pub enum Reply {
     Done,
     Identity(Identity),
     Stat(Option<Stat>),
+    Stats(Vec<Option<Stat>>),
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     Entries(Vec<Entry>),
     Path(#[serde(with = "path_bytes")] PathBuf),

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rustix::fs::{OFlags, XattrFlags};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::protocol::{Algorithm, Attributes, Content, HttpRequest, Refusal, Replacement};
+use crate::protocol::{Algorithm, Attributes, Content, Edit, HttpRequest, Refusal};
 use crate::refusal::{Context, if_present};
 use crate::{Cancel, Machine, change, http};
 
@@ -47,13 +47,18 @@ pub fn file(
     written.and(flushed)
 }
 
-/// None takes its place before all are complete and on disk.
-pub fn files(machine: &Machine, replacements: Vec<Replacement>, cancel: &Cancel) -> Result<(), Refusal> {
+/// No new file takes its place before all are complete and on disk.
+pub fn many(machine: &Machine, edits: Vec<Edit>, cancel: &Cancel) -> Result<(), Refusal> {
     let (mut ready, mut file_systems) = (Vec::new(), HashMap::new());
-    for Replacement { path, content, attributes } in replacements {
+    for Edit { path, content, attributes } in edits {
         let path = machine.locate(&path);
+        cancel.check().at("write", &path)?;
+        let Some(content) = content else {
+            change::attributes(&path, false, &attributes)?;
+            continue;
+        };
         let (file, name) = prepare(machine, &path, content, &attributes, cancel)?.into_parts();
-        let device = cancel.check().and_then(|()| file.metadata()).at("write", &path)?.dev();
+        let device = file.metadata().at("write", &path)?.dev();
         file_systems.entry(device).or_insert_with(|| (file, path.clone()));
         ready.push((name, path));
     }

@@ -32,7 +32,7 @@ pub fn writes_start_up_file(request: &Request) -> bool {
     let is_one = |path: &Path| HOME_FILES.iter().any(|name| path.ends_with(name));
     match request {
         Request::Write(Write::File { path, .. }) => is_one(path),
-        Request::Write(Write::Files(files)) => files.iter().any(|file| is_one(&file.path)),
+        Request::Write(Write::Edits(edits)) => edits.iter().any(|edit| edit.content.is_some() && is_one(&edit.path)),
         _ => false,
     }
 }

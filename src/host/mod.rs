@@ -27,8 +27,8 @@ pub use link::side::{Session, SessionMark, SideChannel};
 pub use observer::Observer;
 pub use pool::Pool;
 pub use quorate_agent::protocol::{
-    Algorithm, Arrival, Attributes, Content, Entry, FileKind, FileTime, HttpRequest, HttpResponse, Identity, Output,
-    Process, Read, Refusal, RefusalKind, Replacement, Reply, Request, Space, Stat, Trust, Write,
+    Algorithm, Arrival, Attributes, Content, Edit, Entry, FileKind, FileTime, HttpRequest, HttpResponse, Identity,
+    Output, Process, Read, Refusal, RefusalKind, Reply, Request, Space, Stat, Trust, Write,
 };
 pub use shell::is_identifier;
 pub use stream::{broken_connection, converse};
@@ -61,6 +61,10 @@ pub enum HostError {
 }
 
 impl HostError {
+    pub fn wrong_reply() -> Self {
+        Self::Unusable("the host answered with the wrong kind of reply".into())
+    }
+
     pub fn is_refusal(&self, kind: RefusalKind) -> bool {
         matches!(self, Self::Refused(refusal) if refusal.kind == kind)
     }
@@ -124,7 +128,7 @@ macro_rules! expect_reply {
     ($reply:expr, $variant:ident) => {
         match $reply {
             $crate::host::Reply::$variant(inner) => Ok(inner),
-            _ => Err($crate::host::HostError::Unusable("the host answered with the wrong kind of reply".into())),
+            _ => Err($crate::host::HostError::wrong_reply()),
         }
     };
 }

@@ -2,6 +2,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
+
 use super::{
     Algorithm, Carrier, Entry, HostError, HttpRequest, HttpResponse, Identity, Output, Process, Read, RefusalKind,
     Reply, Request, Space, Stat, early,
@@ -54,6 +56,28 @@ impl Observer {
         checksum: Option<Algorithm>,
     ) -> Result<Option<Stat>, HostError> {
         expect_reply!(self.ask(Read::Stat { path: path.as_ref().into(), follow, checksum }).await?, Stat)
+    }
+
+    /// As [`Self::inspect`] for each path, in few requests. A link that leads nowhere is not followed.
+    pub async fn inspect_all(
+        &self,
+        paths: Vec<PathBuf>,
+        follow: bool,
+        checksum: Option<Algorithm>,
+    ) -> Result<Vec<Option<Stat>>, HostError> {
+        // Enough to keep the host's processors busy with checksums.
+        const AT_ONCE: usize = 16;
+        const MOST_PATHS: usize = 1024;
+        let ask = |paths: Vec<PathBuf>| async move {
+            let count = paths.len();
+            match self.ask(Read::Stats { paths, follow, checksum }).await? {
+                Reply::Stats(stats) if stats.len() == count => Ok(stats),
+                _ => Err(HostError::wrong_reply()),
+            }
+        };
+        let share = paths.len().div_ceil(AT_ONCE).clamp(1, MOST_PATHS);
+        let requests: Vec<_> = paths.chunks(share).map(|paths| ask(paths.into())).collect();
+        stream::iter(requests).buffered(AT_ONCE).try_concat().await
     }
 
     /// The whole file, or `None` if there is none.

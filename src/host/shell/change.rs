@@ -10,7 +10,7 @@ use rand::distr::{Alphanumeric, SampleString};
 
 use super::Shell;
 use super::job::{Fault, Job, quote};
-use crate::host::{Attributes, Content, FileTime, HostError, Replacement};
+use crate::host::{Attributes, Content, Edit, FileTime, HostError};
 
 /// Each file takes several processes.
 const AT_ONCE: usize = 64;
@@ -47,11 +47,14 @@ impl Shell {
         Ok(())
     }
 
-    pub(super) async fn replace_all(&self, replacements: Vec<Replacement>) -> Result<(), HostError> {
-        let replace = |Replacement { path, content, attributes }| async move {
-            self.replace(&self.locate(&path), content, &attributes).await
+    pub(super) async fn edit_all(&self, edits: Vec<Edit>) -> Result<(), HostError> {
+        let edit = |Edit { path, content, attributes }| async move {
+            match content {
+                Some(content) => self.replace(&self.locate(&path), content, &attributes).await,
+                None => self.attributes(&self.locate(&path), false, &attributes).await,
+            }
         };
-        let results: Vec<_> = stream::iter(replacements).map(replace).buffered(AT_ONCE).collect().await;
+        let results: Vec<_> = stream::iter(edits).map(edit).buffered(AT_ONCE).collect().await;
         results.into_iter().collect()
     }
 

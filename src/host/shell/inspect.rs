@@ -121,9 +121,9 @@ impl Shell {
             let listed = try_join_all(folders.chunks(BATCH).map(|batch| self.list(batch))).await;
             let listed = listed.map_err(|fault| fault.doing("list", root.display()))?;
             let (paths, lineages): (Vec<_>, Vec<_>) = listed.into_iter().flatten().unzip();
-            let stats = try_join_all(paths.chunks(BATCH).map(|batch| self.survey(batch, follow, checksum))).await?;
+            let stats = self.survey_all(&paths, follow, checksum).await?;
             let mut deeper = Vec::new();
-            for ((path, above), stat) in paths.into_iter().zip(lineages).zip(stats.into_iter().flatten()) {
+            for ((path, above), stat) in paths.into_iter().zip(lineages).zip(stats) {
                 let Some(stat) = stat else { continue };
                 let own = (stat.device, stat.inode);
                 let may_descend = stat.kind == FileKind::Directory && stat.readable && stat.executable;
@@ -146,6 +146,16 @@ impl Shell {
             children.extend(own.map(|name| (folder.join(path_of(name)), above.as_slice())));
         }
         Ok(children)
+    }
+
+    pub(super) async fn survey_all(
+        &self,
+        paths: &[PathBuf],
+        follow: bool,
+        checksum: Option<Algorithm>,
+    ) -> Result<Vec<Option<Stat>>, HostError> {
+        let batches = try_join_all(paths.chunks(BATCH).map(|batch| self.survey(batch, follow, checksum))).await?;
+        Ok(batches.into_iter().flatten().collect())
     }
 
     async fn survey(

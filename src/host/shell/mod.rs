@@ -58,6 +58,10 @@ impl Shell {
             Read::Stat { path, follow, checksum } => {
                 Reply::Stat(self.stat(&self.locate(&path), follow, checksum).await?)
             }
+            Read::Stats { paths, follow, checksum } => {
+                let paths: Vec<PathBuf> = paths.iter().map(|path| self.locate(path)).collect();
+                Reply::Stats(self.survey_all(&paths, follow, checksum).await?)
+            }
             Read::File { path, offset, limit } => {
                 Reply::Bytes(self.read_file(&self.locate(&path), offset, limit).await?)
             }
@@ -79,7 +83,7 @@ impl Shell {
             Write::File { path, content, attributes } => {
                 self.replace(&self.locate(&path), content, &attributes).await?
             }
-            Write::Files(replacements) => self.replace_all(replacements).await?,
+            Write::Edits(edits) => self.edit_all(edits).await?,
             Write::Append { path, bytes } => self.append(&self.locate(&path), &bytes).await?,
             Write::Overwrite { path, bytes } => self.overwrite(&self.locate(&path), &bytes).await?,
             Write::Directory { path, attributes } => self.directory(&self.locate(&path), &attributes).await?,

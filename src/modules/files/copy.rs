@@ -6,7 +6,7 @@ use futures_util::future::{OptionFuture, join};
 use super::paths::{ends_with_slash, folder_of};
 use super::payload::find_source;
 use super::put::Placed;
-use super::{BACKUP, Disk, PERMISSIONS, Payload, Permissions, VALIDATE, tree};
+use super::{BACKUP, Disk, PERMISSIONS, Payload, Permissions, VALIDATE, duplicate, tree};
 use crate::files;
 use crate::host::{Algorithm, FileKind, Identity, Stat};
 use crate::modules::{Call, Failure, FailureKind, Module, Parameter, Report, Type};
@@ -88,7 +88,7 @@ async fn copy_on_host(disk: &Disk<'_>) -> Result<Report, Failure> {
     let stat = disk.inspect(&src, true, Some(Algorithm::Sha1)).await?;
     let stat = stat.ok_or_else(|| Failure::new(format!("Source {} not found", src.display())))?;
     let report = if stat.kind == FileKind::Directory {
-        tree::duplicate(disk, &src, &stat).await?
+        duplicate::folder(disk, &src, &stat).await?
     } else {
         let payload = Payload::from_host(&src, &stat)?;
         let original = Original { payload, name: src.file_name(), mode: Some(stat.mode), on_host: Some(&stat) };
@@ -120,9 +120,13 @@ pub(super) async fn folder_permissions(disk: &Disk<'_>) -> Result<Permissions, F
     disk.permissions_with(disk.call.args.get("directory_mode")).await
 }
 
+pub(super) fn checksum_to_compare(disk: &Disk<'_>) -> Option<Algorithm> {
+    disk.call.args.flag("force").then_some(Algorithm::Sha1)
+}
+
 /// The file that a write to `path` would replace.
 pub(super) async fn look_at(disk: &Disk<'_>, path: &Path) -> Result<(PathBuf, Option<Stat>), Failure> {
-    let checksum = disk.call.args.flag("force").then_some(Algorithm::Sha1);
+    let checksum = checksum_to_compare(disk);
     if disk.call.args.flag("follow") {
         return disk.follow(path, checksum).await;
     }
@@ -154,9 +158,13 @@ pub(super) async fn deliver(disk: &Disk<'_>, original: Original<'_>) -> Result<R
         && delivery.as_ref().is_err_and(|failure| failure.kind == FailureKind::Failed)
         && !disk.is_directory(folder_of(&path)).await?
     {
-        return Err(Failure::new(format!("Destination directory {} does not exist", folder_of(&path).display())));
+        return Err(missing_folder(&path));
     }
     Delivery { md5: md5.flatten(), ..delivery? }.report(disk).await
+}
+
+pub(super) fn missing_folder(dest: &Path) -> Failure {
+    Failure::new(format!("Destination directory {} does not exist", folder_of(dest).display()))
 }
 
 /// What became of one file.
@@ -205,7 +213,7 @@ pub(super) async fn write_one(
             let Identity { uid, gid, .. } = *disk.identity().await?;
             permissions = permissions.or_those_of(&Stat { uid, gid, ..source.clone() });
         }
-        (permissions.accessed, permissions.modified) = (Some(source.accessed), Some(source.modified));
+        permissions = permissions.with_times_of(source);
     }
     let placed = disk.put(path, old, payload, &permissions).await?;
     Ok(Delivery { checksum: Some(payload.checksum.clone()), placed, ..kept })

@@ -133,7 +133,7 @@ async fn enforce_below(disk: &Disk<'_>, top: &Path, permissions: &Permissions) -
             folders.extend((stat.kind == FileKind::Directory).then(|| path.clone()));
             found.push((path, stat));
         }
-        together(found.iter().map(|(path, stat)| disk.enforce(path, stat, permissions).boxed()).collect(), IN_FLIGHT)
+        disk.write_many(found.iter().map(|(path, stat)| disk.enforce(path, stat, permissions).boxed()).collect())
             .await?;
     }
     Ok(())

@@ -6,6 +6,7 @@ pub mod blockinfile;
 mod body;
 pub mod copy;
 mod disk;
+mod duplicate;
 mod encoding;
 pub mod fetch;
 pub mod file;

@@ -8,10 +8,12 @@ use futures_util::FutureExt;
 
 use super::disk::{Scratch, command_on, whole_tree};
 use super::paths::folder_of;
-use super::together::{IN_FLIGHT, together};
 use super::{Disk, Permissions};
 use crate::host::{Attributes, Entry, FileKind, Stat, Write};
 use crate::modules::Failure;
+
+/// Without a mask most modes come out right by themselves, and with GNU's `cp` the times too.
+const COPY: &str = r#"umask 0; exec cp -RP $(cp --version >/dev/null 2>&1 && echo --preserve=timestamps) "$0" "$1""#;
 
 /// Whether the task and the source need nothing done for each file that `cp` does not do.
 pub async fn suits(disk: &Disk<'_>, src: &Path, root: &Path, entries: &[Entry]) -> Result<bool, Failure> {
@@ -38,18 +40,20 @@ pub async fn fill(
     entries: &[Entry],
     owners: &Permissions,
 ) -> Result<(), Failure> {
-    let modes: &HashMap<_, _> = &entries.iter().map(|entry| (&entry.path, entry.stat.mode)).collect();
+    let sources: &HashMap<_, _> = &entries.iter().map(|entry| (&entry.path, &entry.stat)).collect();
+    let copier = disk.identity().await?;
     let work = |scratch: PathBuf| async move {
         let (staged, source) = (&scratch.join("tree"), Path::new(".").join(src).join("."));
-        // Without a mask, most modes come out right by themselves.
-        let copy = ["/bin/sh", "-c", r#"umask 0; exec cp -RP "$0" "$1""#, &source.to_string_lossy()];
+        let copy = ["/bin/sh", "-c", COPY, &source.to_string_lossy()];
         disk.call.run_checked(command_on(&copy, staged)).await?;
         let copies = whole_tree(&disk.host, staged, false, None).await?;
         let jobs = copies.iter().map(|Entry { path, stat }| {
-            let wanted = owners.with_mode(modes.get(path).copied().unwrap_or(stat.mode));
+            let source = sources.get(path).copied().unwrap_or(stat);
+            let mut wanted = owners.for_copy_of(source, copier);
+            wanted.modified = Some(source.modified);
             async move { disk.enforce(&staged.join(path), stat, &wanted).await }.boxed()
         });
-        together(jobs.collect(), IN_FLIGHT).await?;
+        disk.write_many(jobs.collect()).await?;
         take_the_place_of(disk, root, staged).await
     };
     disk.with_scratch(Scratch::FolderIn(folder_of(root)), work).await.map(drop)

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::mode::{Mode, octal};
 use super::times::seconds;
 use super::{Disk, labels};
-use crate::host::{Attributes, FileKind, FileTime, Stat, Write};
+use crate::host::{Attributes, Edit, FileKind, FileTime, Identity, Stat, Write};
 use crate::modules::system::accounts::Database;
 use crate::modules::{Change, Failure, Parameter, Type};
 use crate::value::{Map, Value};
@@ -38,6 +38,18 @@ pub struct Permissions {
 impl Permissions {
     pub fn with_mode(&self, mode: u32) -> Self {
         Self { mode: Some(Mode::Exact(mode)), ..self.clone() }
+    }
+
+    /// With the mode of `source`, less the bits that a file loses when `copier` gives it away.
+    pub fn for_copy_of(&self, source: &Stat, copier: &Identity) -> Self {
+        let is_given_away =
+            self.uid.is_some_and(|uid| uid != copier.uid) || self.gid.is_some_and(|gid| gid != copier.gid);
+        let lost = if source.mode & 0o010 == 0 { 0o4000 } else { 0o6000 };
+        self.with_mode(if is_given_away && source.kind == FileKind::File { source.mode & !lost } else { source.mode })
+    }
+
+    pub fn with_times_of(self, stat: &Stat) -> Self {
+        Self { accessed: Some(stat.accessed), modified: Some(stat.modified), ..self }
     }
 
     /// Takes from `stat` what the task leaves open.
@@ -138,8 +150,13 @@ impl Disk<'_> {
         if !sides[0].is_empty() || permissions.awaits_account {
             // The mode goes along even if it is right, because a change of owner clears the setuid bit.
             let attributes = permissions.attributes(stat.mode, stat.kind);
-            let write = Write::Attributes { path: path.into(), follow: false, attributes };
-            self.change_properties(vec![write], path, sides).await?;
+            let (edit, mut writes) = (Edit { path: path.into(), content: None, attributes }, Vec::new());
+            if self.batch.takes(0) {
+                self.batch.add(self.call, edit, 0).await?;
+            } else {
+                writes.push(edit.into());
+            }
+            self.change_properties(writes, path, sides).await?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use futures_util::future::{OptionFuture, join};
 use super::disk::Scratch;
 use super::paths::folder_of;
 use super::{Body, Disk, PIECE, Payload, Permissions, encoding, labels};
-use crate::host::{Attributes, Content, FileKind, Process, Replacement, Reply, Stat, Write};
+use crate::host::{Attributes, Content, Edit, FileKind, Process, Reply, Stat, Write};
 use crate::modules::change::MAX_DIFF_BYTES;
 use crate::modules::process::{streams, words};
 use crate::modules::{Change, Diff, Failure, FailureKind, Parameter, Report, Type};
@@ -62,8 +62,8 @@ impl Disk<'_> {
         let placed = match body.content().filter(|_| validator.is_none()) {
             Some(content) if self.batch.takes(body.size) => {
                 let backup = self.back_up(path, old).await?;
-                let file = Replacement { path: path.into(), content, attributes: attributes.clone() };
-                self.batch.add(self.call, file, body.size).await?;
+                let edit = Edit { path: path.into(), content: Some(content), attributes: attributes.clone() };
+                self.batch.add(self.call, edit, body.size).await?;
                 Placed { backup, written: None }
             }
             Some(content) => self.install(path, old, content, attributes).await?,

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use quorate::host::{
-    Algorithm, Attributes, Content, FileKind, FileTime, Read, RefusalKind, Replacement, Reply, Request, Write,
+    Algorithm, Attributes, Content, Edit, FileKind, FileTime, Read, RefusalKind, Reply, Request, Write,
 };
 use quorate_agent::{Cancel, Machine};
 use rustix::fs::XattrFlags;
@@ -98,15 +98,16 @@ fn files_written_together_are_each_whole_and_leave_nothing_else(place: &Place) {
     place.put("source", "copied");
     place.put("folder/old", "old");
     fs::set_permissions(place.path("folder/old"), fs::Permissions::from_mode(0o604)).unwrap();
-    let file = |path: &str, content, attributes| Replacement { path: path.into(), content, attributes };
+    let file = |path: &str, content, attributes| Edit { path: path.into(), content: Some(content), attributes };
+    let private = Edit { path: "source".into(), content: None, attributes: Attributes::mode(0o600) };
     let new = || file("new", Content::Bytes(b"new".into()), Attributes::mode(0o640));
     let copy = |source: &str| file("folder/old", Content::CopyOf(source.into()), Attributes::default());
 
-    let refusal = place.write(Write::Files(vec![new(), copy("missing")])).unwrap_err();
+    let refusal = place.write(Write::Edits(vec![new(), copy("missing")])).unwrap_err();
     assert_eq!((refusal.kind, place.text("folder/old")), (RefusalKind::NotFound, "old".into()));
-    place.write(Write::Files(vec![new(), copy("source")])).unwrap();
+    place.write(Write::Edits(vec![new(), private, copy("source")])).unwrap();
     assert_eq!([place.text("new"), place.text("folder/old")], ["new", "copied"]);
-    assert_eq!([mode(place, "new"), mode(place, "folder/old")], [0o640, 0o604]);
+    assert_eq!(["new", "folder/old", "source"].map(|name| mode(place, name)), [0o640, 0o604, 0o600]);
     assert_eq!(walk(place, None, false), "folder folder/old new source");
 }
 
@@ -192,8 +193,16 @@ fn stat_and_read_answer_for_parts_of_files(place: &Place) {
     };
     assert_eq!(stat("file"), Some((FileKind::File, Some("a9993e364706816aba3e25717850c26c9cd0d89d".into()))));
     assert_eq!((stat("."), stat("file/below")), (Some((FileKind::Directory, None)), None));
-    let crc = place.read(Read::Stat { path: "file".into(), follow: true, checksum: Some(Algorithm::Crc32) });
-    assert!(matches!(crc, Ok(Reply::Stat(Some(stat))) if stat.checksum.as_deref() == Some("352441c2")));
+    symlink("file", place.path("link")).unwrap();
+    symlink("missing", place.path("dangling")).unwrap();
+    let paths = ["file", "missing", "link", "dangling"].map(Into::into).into();
+    let Ok(Reply::Stats(stats)) = place.read(Read::Stats { paths, follow: true, checksum: Some(Algorithm::Crc32) })
+    else {
+        panic!("no stats")
+    };
+    let file = || Some((FileKind::File, Some("352441c2".into())));
+    let stats: Vec<_> = stats.into_iter().map(|stat| stat.map(|stat| (stat.kind, stat.checksum))).collect();
+    assert_eq!(stats, [file(), None, file(), Some((FileKind::Link, None))]);
     let part = place.read(Read::File { path: "file".into(), offset: 1, limit: 1 });
     assert!(matches!(part, Ok(Reply::Bytes(bytes)) if bytes == b"b"));
 }

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use futures_util::FutureExt;
 
-use crate::host::FileKind;
+use crate::host::{FileKind, Stat};
 use crate::modules::Failure;
 use crate::modules::files::together::{IN_FLIGHT, together};
 use crate::modules::files::{Disk, Permissions};
@@ -36,22 +36,21 @@ pub fn below_dest(name: &[u8]) -> PathBuf {
     parts.filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir)).collect()
 }
 
-/// Fails if a member would land outside `root`. Returns the folders of the archive that are links there.
-pub async fn keep_inside(disk: &Disk<'_>, root: &Path, members: &[Member]) -> Result<Vec<PathBuf>, Failure> {
-    let check = async |folder: PathBuf| {
-        let path = root.join(&folder);
-        if disk.host.inspect(&path, false, None).await?.is_none_or(|found| found.kind != FileKind::Link) {
-            return Ok(None);
-        }
-        let target = disk.host.resolve(&path).await?;
-        if !target.starts_with(root) {
+/// Fails if a member would land outside `root`. Returns whether any folder of the archive is a link there.
+pub async fn keep_inside(disk: &Disk<'_>, root: &Path, members: &[Member]) -> Result<bool, Failure> {
+    let folders = folders_passed(members)?;
+    let found = disk.host.inspect_all(folders.iter().map(|folder| root.join(folder)).collect(), false, None).await?;
+    let links =
+        folders.iter().zip(found).filter(|(_, found)| found.as_ref().is_some_and(|found| found.kind == FileKind::Link));
+    let check = async |path: PathBuf| match disk.host.resolve(&path).await? {
+        target if target.starts_with(root) => Ok(()),
+        target => {
             let (path, target) = (path.display(), target.display());
-            return Err(Failure::new(format!("refusing to unpack through {path}, a link to {target} outside dest")));
+            Err(Failure::new(format!("refusing to unpack through {path}, a link to {target} outside dest")))
         }
-        Ok(Some(folder))
     };
-    let jobs = folders_passed(members)?.into_iter().map(|folder| check(folder).boxed());
-    Ok(together(jobs.collect(), IN_FLIGHT).await?.into_iter().flatten().collect())
+    let jobs = links.map(|(link, _)| check(root.join(link)).boxed());
+    Ok(!together(jobs.collect(), IN_FLIGHT).await?.is_empty())
 }
 
 /// Every folder that unpacking enters. Fails if the archive itself leads out, by `..` or through a link of its own.
@@ -101,11 +100,15 @@ fn add_with_parents(folders: &mut BTreeSet<PathBuf>, folder: Option<&Path>) {
 pub async fn enforce(disk: &Disk<'_>, root: &Path, members: &[Member], wanted: &Permissions) -> Result<(), Failure> {
     let tops = members.iter().filter_map(|member| member.path.iter().next().map(Path::new));
     let paths: BTreeSet<&Path> = members.iter().map(|member| &*member.path).chain(tops).collect();
-    let enforce = async |path: PathBuf| match disk.host.inspect(&path, false, None).await? {
+    let paths: Vec<PathBuf> = paths.into_iter().map(|path| root.join(path)).collect();
+    let found = disk.host.inspect_all(paths.clone(), false, None).await?;
+    let enforce = async |path: PathBuf, found: Option<Stat>| match found {
         Some(stat) => disk.enforce(&path, &stat, wanted).await,
         None => Err(Failure::new(format!("cannot set the permissions of {}: it was not unpacked", path.display()))),
     };
-    together(paths.into_iter().map(|path| enforce(root.join(path)).boxed()).collect(), IN_FLIGHT).await.map(drop)
+    disk.write_many(paths.into_iter().zip(found).map(|(path, found)| enforce(path, found).boxed()).collect())
+        .await
+        .map(drop)
 }
 
 #[cfg(test)]

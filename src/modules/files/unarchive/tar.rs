@@ -19,14 +19,14 @@ pub async fn unpack(disk: &Disk<'_>, archive: &Path, root: &Path) -> Result<Unpa
     let listing = checked(call, disk.host.probe(tar(LISTING)).await?)?.stdout_text();
     let members: Vec<Member> = listing.lines().filter_map(parse_member).collect();
     let last = members.last().ok_or_else(|| failed(call, "there is nothing to unpack in it"))?;
-    let links = keep_inside(disk, root, &members).await?;
+    let passes_links = keep_inside(disk, root, &members).await?;
     // Otherwise new files belong to whoever unpacks them.
     let has_owners = disk.identity().await?.uid == 0;
     let ignored = [
         ("Uid differs", !has_owners || args.get("owner").is_some()),
         ("Gid differs", !has_owners || args.get("group").is_some()),
         ("Mode differs", args.get("mode").is_some()),
-        ("File type differs", !links.is_empty()),
+        ("File type differs", passes_links),
     ];
     let ignored: Vec<&str> = ignored.into_iter().filter_map(|(words, applies)| applies.then_some(words)).collect();
     let was_stale = disk.host.inspect(root.join(&last.path), false, None).await?.is_none()

@@ -3,7 +3,6 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use futures_util::FutureExt;
 use jiff::tz::TimeZone;
 use rawzip::time::ZipDateTimeKind;
 use rawzip::{CreatorSystem, RECOMMENDED_BUFFER_SIZE, ReaderAt, ZipFileHeaderRecord, ZipLocator};
@@ -11,7 +10,6 @@ use rawzip::{CreatorSystem, RECOMMENDED_BUFFER_SIZE, ReaderAt, ZipFileHeaderReco
 use super::members::{Kind, Member, below_dest, keep_inside};
 use super::{Unpacked, extract, failed, source};
 use crate::host::{Algorithm, FileKind, Identity, Process, Stat, wildcard};
-use crate::modules::files::together::{IN_FLIGHT, together};
 use crate::modules::files::{Body, Disk};
 use crate::modules::{Arguments, Failure};
 
@@ -141,27 +139,19 @@ fn packed(record: &ZipFileHeaderRecord<'_>, zone: &TimeZone, umask: u32) -> Pack
 async fn is_current(disk: &Disk<'_>, root: &Path, members: &[Member], packed: &[Packed]) -> Result<bool, Failure> {
     let identity = disk.identity().await?;
     let inherited = disk.host.stat(root).await?.filter(|root| root.mode & SET_GROUP_ID != 0).map(|root| root.gid);
-    let is_in_place = async |member: &Member, packed: &Packed| {
-        let is_folder = member.kind == Kind::Folder;
-        let found = disk.host.inspect(root.join(&member.path), is_folder, Some(Algorithm::Crc32)).await?;
-        Ok(found.is_some_and(|found| match member.kind {
-            // `unzip` leaves a folder that exists as it is.
-            Kind::Folder => found.kind == FileKind::Directory,
+    let is_in_place = |((member, packed), found): ((&Member, &Packed), Option<Stat>)| {
+        found.is_some_and(|found| match member.kind {
+            // `unzip` leaves a folder that exists as it is, and a link in its place too.
+            Kind::Folder => matches!(found.kind, FileKind::Directory | FileKind::Link),
             Kind::Link(_) => found.link_target.is_some_and(|target| {
-                let sum = Algorithm::Crc32.digest(target.as_os_str().as_encoded_bytes());
-                packed.has_sum(sum.ok().as_deref())
+                packed.has_sum(Algorithm::Crc32.digest(target.as_os_str().as_encoded_bytes()).ok().as_deref())
             }),
             _ => packed.is_like(&found, &disk.call.args, identity, inherited),
-        }))
+        })
     };
-    // In parts, so that the first difference ends it.
-    for (members, packed) in members.chunks(8 * IN_FLIGHT).zip(packed.chunks(8 * IN_FLIGHT)) {
-        let jobs = members.iter().zip(packed).map(|(member, packed)| is_in_place(member, packed).boxed());
-        if together(jobs.collect(), IN_FLIGHT).await?.contains(&false) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    let paths = members.iter().map(|member| root.join(&member.path)).collect();
+    let found = disk.host.inspect_all(paths, false, Some(Algorithm::Crc32)).await?;
+    Ok(members.iter().zip(packed).zip(found).all(is_in_place))
 }
 
 impl Packed {
