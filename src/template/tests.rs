@@ -56,6 +56,12 @@ fn what_only_jinja_refuses_names_its_cure() {
 }
 
 #[test]
+fn a_cycle_through_combine_ends_at_once() {
+    let message = failure("all: '{{ vars | combine({}) }}'\nother: 1", "{{ all }}");
+    assert!(message.contains("reached through all"), "{message}");
+}
+
+#[test]
 fn a_missing_key_gets_a_near_miss() {
     let message = failure("user: {name: a}", "{{ user.nmae | upper }}");
     assert!(message.ends_with("did you mean 'name'?"), "{message}");

@@ -19,6 +19,7 @@ pub use date::{Date, Interval, Zone};
 pub use encoding::{Encoding, EncodingError};
 pub use json::JsonStyle;
 pub use map::Map;
+pub use python::{as_escape, is_printable};
 pub use trust::is_written_by_user;
 pub use waiting::{expect_waiting, templates_may_wait};
 

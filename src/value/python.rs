@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter, Write};
 
 use super::Value;
+use super::binary::escaped_byte;
 
 /// Python's `str()`.
 impl Display for Value {
@@ -55,6 +56,22 @@ fn write_float(out: &mut Formatter<'_>, number: f64) -> fmt::Result {
     }
 }
 
+pub fn is_printable(character: char) -> bool {
+    match character {
+        ..='\x7f' => !character.is_control(),
+        // After a first letter, Rust escapes the same characters as Python.
+        _ => format!("a{character}").escape_debug().nth(1) == Some(character),
+    }
+}
+
+pub fn as_escape(character: char) -> String {
+    match escaped_byte(character).map_or(character.into(), |byte| 0xDC00 + u32::from(byte)) {
+        code @ ..0x100 => format!("\\x{code:02x}"),
+        code @ 0x100..0x1_0000 => format!("\\u{code:04x}"),
+        code => format!("\\U{code:08x}"),
+    }
+}
+
 fn write_quoted(out: &mut Formatter<'_>, text: &str) -> fmt::Result {
     let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
     out.write_char(quote)?;
@@ -64,7 +81,7 @@ fn write_quoted(out: &mut Formatter<'_>, text: &str) -> fmt::Result {
             '\r' => out.write_str("\\r")?,
             '\t' => out.write_str("\\t")?,
             _ if character == '\\' || character == quote => write!(out, "\\{character}")?,
-            _ if character.is_control() || character == '\u{a0}' => write!(out, "\\x{:02x}", character as u32)?,
+            _ if !is_printable(character) => out.write_str(&as_escape(character))?,
             _ => out.write_char(character)?,
         }
     }

@@ -29,7 +29,8 @@ struct Composed {
     node: Node,
     size: usize,
     depth: usize,
-    is_merge_key: bool,
+    /// A bare `<<` or `=`, which YAML 1.1 allows only as a key.
+    sign: Option<&'static str>,
 }
 
 /// A sequence or mapping whose end has not been reached.
@@ -81,12 +82,9 @@ impl Composer<'_> {
         let (anchor, composed) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let is_plain = matches!(style, ScalarStyle::Plain { .. });
-                let is_merge_key = is_plain && value == "<<";
+                let sign = ["<<", "="].into_iter().find(|sign| is_plain && value == *sign && tag.is_none());
                 let value = self.scalar(&value, is_plain, tag.as_deref(), authored, &origin)?;
-                (
-                    anchor_id,
-                    Composed { node: Node { kind: Kind::Scalar(value), origin }, size: 1, depth: 0, is_merge_key },
-                )
+                (anchor_id, Composed { node: Node { kind: Kind::Scalar(value), origin }, size: 1, depth: 0, sign })
             }
             Event::SequenceStart { anchor_id, tag, .. } | Event::MappingStart { anchor_id, tag, .. } => {
                 let tag = tag.filter(|_| !is_unsafe).map(|tag| match standard_name(&tag).as_deref() {
@@ -165,6 +163,16 @@ impl Composer<'_> {
         if depth > MAX_DEPTH {
             return Err(origin.error(format!("this is nested more than {MAX_DEPTH} levels deep")));
         }
+        let step = 1 + usize::from(is_mapping);
+        for value in children.iter().skip(step - 1).step_by(step) {
+            if let Some(sign) = value.sign {
+                return Err(value
+                    .node
+                    .origin
+                    .error(format!("a bare {sign} is not a value in YAML"))
+                    .help("put it in quotes"));
+            }
+        }
         let kind = match (is_mapping, tag.as_deref()) {
             (true, Some("set")) => Kind::Sequence(children.into_iter().step_by(2).map(|key| key.node).collect()),
             (true, _) => self.mapping(children)?,
@@ -173,7 +181,7 @@ impl Composer<'_> {
             }
             (false, _) => Kind::Sequence(children.into_iter().map(|child| child.node).collect()),
         };
-        Ok(Composed { node: Node { kind, origin }, size, depth, is_merge_key: false })
+        Ok(Composed { node: Node { kind, origin }, size, depth, sign: None })
     }
 
     /// Merged entries come first, and lose to the mapping's own.
@@ -182,7 +190,7 @@ impl Composer<'_> {
         let mut own = IndexMap::with_capacity(children.len() / 2);
         let mut children = children.into_iter();
         while let (Some(key), Some(Composed { node: value, .. })) = (children.next(), children.next()) {
-            if key.is_merge_key {
+            if key.sign == Some("<<") {
                 for base in value.as_sequence().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
                     let misfit = || base.origin.error("'<<' takes a mapping or a list of mappings");
                     let entries = base.as_mapping().ok_or_else(misfit)?;

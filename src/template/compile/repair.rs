@@ -105,10 +105,11 @@ fn ends_operand(token: &Token) -> bool {
     }
 }
 
-/// Parentheses for `{{ a, b }}` and `{% for x in a, b %}`.
+/// Parentheses for `{{ a, b }}`, `{% if a, %}` and `{% for x in a, b %}`.
 fn bare_tuple(tag: &Tokens) -> Option<[Edit; 2]> {
     let start = match tag {
         [(Token::VariableStart, _), ..] => 1,
+        [_, (Token::Ident("if" | "elif"), _), ..] => 2,
         [_, (Token::Ident("for"), _), ..] => {
             1 + tag.iter().position(|(token, _)| matches!(token, Token::Ident("in")))?
         }

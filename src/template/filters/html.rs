@@ -4,14 +4,14 @@ use super::Filters;
 use crate::template::arguments::Args;
 use crate::template::fault::{Result, fail};
 use crate::template::object::{Python, Value};
-use crate::template::python::markup::{escape, escaped};
+use crate::template::python::markup::{escape, escaped, strip_tags};
 use crate::template::python::regex::{RegexFlags, python_regex};
 
 pub const FILTERS: Filters = &[
     ("escape e", |value, args| args.none(escaped(value)?)),
     ("forceescape", |value, args| args.none(Value::from_safe_string(escape(&value.text()?)))),
     ("safe", |value, args| args.none(Value::from_safe_string(value.text()?))),
-    ("striptags", |value, args| args.none(minijinja_contrib::filters::striptags(value.text()?))),
+    ("striptags", |value, args| args.none(strip_tags(&value.text()?)?)),
     ("xmlattr", xmlattr),
     ("urlize", urlize),
 ];

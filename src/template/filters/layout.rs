@@ -60,18 +60,24 @@ fn wordwrap(value: &Value, args: Args) -> Result<Value> {
     if width == 0 {
         fail!("the width must be at least 1");
     }
-    let word = if at_hyphens.flag_or(true) { r"\s+|\S*?[^\d\W]{2}-(?=[^\d\W]-?[^\d\W])|\S+" } else { r"\s+|\S+" };
-    let word = python_regex(word, RegexFlags::default())?;
+    // A no-break space is part of a word. A word may end after a hyphen between letters, and around a `--`.
+    const WORD: &str = r"[ \t]+|[^ \t]+";
+    const PART: &str = concat!(
+        r#"[ \t]+|(?<=[\w!"'&.,?])--+(?=\w)|[^ \t]+?(?:-(?:(?<=[^\d\W]{2}-)|(?<=[^\d\W]-[^\d\W]-))(?=[^\d\W]-?[^\d\W])"#,
+        r#"|(?=[ \t]|\Z)|(?<=[\w!"'&.,?])(?=--+\w))"#
+    );
+    let (cut_words, at_hyphens) = (cut_words.flag_or(true), at_hyphens.flag_or(true));
+    let word = python_regex(if at_hyphens { PART } else { WORD }, RegexFlags::default())?;
     let mut paragraphs = Vec::new();
     for line in strings::lines(value.string()?, false) {
         let chunks = word.find_all(line).map(|found| Ok(found?.get(0).map_or("", |chunk| chunk.as_str())));
-        paragraphs.push(fill_lines(chunks.collect::<Result<_>>()?, width, cut_words.flag_or(true)).join(&newline));
+        paragraphs.push(fill_lines(chunks.collect::<Result<_>>()?, width, cut_words, at_hyphens).join(&newline));
     }
     Ok(paragraphs.join(&newline).into())
 }
 
 /// Chunks are words and the spaces between them. Spaces vanish where a line breaks.
-fn fill_lines(mut chunks: Vec<&str>, width: usize, cut_words: bool) -> Vec<String> {
+fn fill_lines(mut chunks: Vec<&str>, width: usize, cut_words: bool, at_hyphens: bool) -> Vec<String> {
     chunks.reverse();
     let mut lines = Vec::new();
     while !chunks.is_empty() {
@@ -83,6 +89,9 @@ fn fill_lines(mut chunks: Vec<&str>, width: usize, cut_words: bool) -> Vec<Strin
         }
         if let Some(long) = chunks.pop_if(|chunk| chunk.chars().count() > width && (cut_words || line.is_empty())) {
             let cut = long.char_indices().nth(room).filter(|_| cut_words).map_or(long.len(), |(offset, _)| offset);
+            let hyphen =
+                long[..cut].rfind('-').filter(|at| cut_words && at_hyphens && long[..*at].contains(|it| it != '-'));
+            let cut = hyphen.map_or(cut, |at| at + 1);
             line.push(&long[..cut]);
             chunks.extend(Some(&long[cut..]).filter(|rest| !rest.is_empty()));
         }

@@ -3,7 +3,7 @@
 use super::Filters;
 use super::sequences::{flatten_into, fold_case};
 use crate::template::arguments::Args;
-use crate::template::fault::{Fault, Result, fail, nested};
+use crate::template::fault::{Cause, Fault, Result, fail, nested};
 use crate::template::object::{Dict, Entries, Python, Value, View, dict, export, list, tuple};
 use crate::template::python::access;
 use crate::template::python::compare::{self, Set};
@@ -68,8 +68,13 @@ fn combine(value: &Value, mut args: Args) -> Result<Value> {
     let lists = args.take("list_merge").choice(&["replace", "keep", "append", "prepend", "append_rp", "prepend_rp"])?;
     let mut layers = Vec::new();
     flatten_into(&mut layers, [vec![value.clone()], args.rest()?].concat(), 1, true)?;
+    if layers.len() > 1 && layers.iter().filter_map(Python::as_dict).any(|layer| layer.type_name() != "dict") {
+        return Err(Fault::new("it cannot merge 'hostvars' or a host's part of it").help("put dict() around that"));
+    }
     // Ansible refuses a layer with anything undefined in it, even where another layer replaces that.
-    layers.iter().try_for_each(|layer| export(layer).err().filter(Fault::is_undefined).map_or(Ok(()), Err))?;
+    // A cycle ends it too: to go on would take exponential time.
+    let is_fatal = |fault: &Fault| matches!(fault.cause, Cause::Undefined | Cause::Recursion);
+    layers.iter().try_for_each(|layer| export(layer).err().filter(is_fatal).map_or(Ok(()), Err))?;
     let Some(top) = layers.pop() else { return Ok(dict(Entries::new())) };
     layers.iter().rev().try_fold(top, |upper, lower| merge(lower.mapping()?, upper.mapping()?, recursive, lists))
 }

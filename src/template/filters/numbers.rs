@@ -12,7 +12,7 @@ use crate::value::Interval;
 
 pub const FILTERS: Filters = &[
     ("int", to_int),
-    ("float", |value, args| args.bind(["default"]).map(|[default]| float(value).map_or(default.or(0.0), Value::from))),
+    ("float", to_float),
     ("abs", absolute),
     ("round", round),
     ("pow", |value, args| real(value.number()?.powf(args.one("y")?.number()?))),
@@ -58,7 +58,13 @@ fn absolute(value: &Value, args: Args) -> Result<Value> {
     })
 }
 
+fn to_float(value: &Value, args: Args) -> Result<Value> {
+    let [default] = args.bind(["default"])?;
+    Ok(float(access::unless_blank(value)?).map_or(default.or(0.0), Value::from))
+}
+
 fn to_int(value: &Value, args: Args) -> Result<Value> {
+    access::unless_blank(value)?;
     let [default, base] = args.bind(["default", "base"])?;
     let base = u32::try_from(base.integer_or(10)?).unwrap_or(1);
     match value.as_str().map_or(value.integer().ok(), |text| parse_int(text, base)) {

@@ -63,13 +63,21 @@ fn add_values(hooks: &mut Environment) {
     hooks.add_filter("walk", |value: &Value, unpack_each: bool| -> Outcome {
         let items = value.lazy_items()?;
         let list = if value.as_list().is_some() { value.clone() } else { list(items) };
-        Ok(Value::make_iterable(move || Walk { list: list.clone(), position: 0, unpack_each }))
+        let keys_of = value.as_dict().filter(|dict| !dict.holds_variables()).map(|_| value.clone());
+        Ok(Value::make_iterable(move || Walk {
+            list: list.clone(),
+            keys_of: keys_of.clone(),
+            position: 0,
+            unpack_each,
+        }))
     });
 }
 
 /// The items of a `for`. As in Python, it sees what its body does to the list.
 struct Walk {
     list: Value,
+    /// The dictionary whose keys the list holds.
+    keys_of: Option<Value>,
     position: usize,
     unpack_each: bool,
 }
@@ -77,6 +85,9 @@ struct Walk {
 impl Walk {
     fn advance(&mut self) -> Result<Option<Value>> {
         let Some(list) = self.list.as_list() else { return Ok(None) };
+        if self.keys_of.as_ref().and_then(Python::as_dict).is_some_and(|dict| dict.len() != list.len()) {
+            return Err(Fault::new("the dictionary changed its size during the loop").help("loop over its '.keys()'"));
+        }
         let item = list.get(bounded(self.position as i128)?)?;
         self.position += 1;
         item.map(|item| if self.unpack_each { item.lazy_items().map(Value::from) } else { Ok(item) }).transpose()

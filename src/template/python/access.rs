@@ -82,18 +82,27 @@ fn entry(value: &Value, key: &Value) -> Result<Option<Value>> {
             position(value.length()?).and_then(|index| text.chars().nth(index)).map(|it| markup::like(value, it.into()))
         }
         (View::Bytes(bytes), _) => position(bytes.len()).and_then(|index| bytes.get(index)).map(|byte| (*byte).into()),
-        (View::Sentinel(Sentinel::Blank), _) => fail!("the inline 'if' is false and has no 'else'"),
-        _ => None,
+        _ => unless_blank(value).map(|_| None)?,
     })
+}
+
+pub fn unless_blank(value: &Value) -> Result<&Value> {
+    match value.view() {
+        View::Sentinel(Sentinel::Blank) => fail!("the inline 'if' is false and has no 'else'"),
+        _ => Ok(value),
+    }
+}
+
+pub fn no_host(name: &Value) -> Result<Fault> {
+    Ok(Fault::undefined(format!("hostvars[{}] is undefined: there is no such host", name.quoted()?)))
 }
 
 pub fn absent(value: &Value, key: &Value) -> Result<Value> {
     let missing_key = Some([value.clone(), key.clone()].into());
-    let (kind, key) = (value.type_name(), key.quoted()?);
-    let mut fault = Fault::undefined(match kind {
-        "HostVars" => format!("hostvars[{key}] is undefined: there is no such host"),
-        _ => format!("object of type '{kind}' has no attribute {key}"),
-    });
+    let mut fault = match value.type_name() {
+        "HostVars" => no_host(key)?,
+        kind => Fault::undefined(format!("object of type '{kind}' has no attribute {}", key.quoted()?)),
+    };
     fault.missing_key = missing_key;
     fault.defer()
 }

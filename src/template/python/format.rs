@@ -9,15 +9,11 @@ use super::{access, markup};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, bounded, fail};
 use crate::template::object::{Clock, Python, Value, View, int};
+use crate::value::as_escape;
 
 /// Python's `ascii()`.
 fn ascii(value: &Value) -> Result<String> {
-    let escape = |letter: char| match u32::from(letter) {
-        ..0x80 => letter.to_string(),
-        code @ 0x80..0x100 => format!("\\x{code:02x}"),
-        code @ 0x100..0x1_0000 => format!("\\u{code:04x}"),
-        code => format!("\\U{code:08x}"),
-    };
+    let escape = |letter: char| if letter.is_ascii() { letter.to_string() } else { as_escape(letter) };
     Ok(value.quoted()?.chars().map(escape).collect())
 }
 
@@ -105,13 +101,14 @@ fn lay_out(style: FormatStyle, field: &str, value: Value) -> Result<String> {
 
 /// With `escapes`, as `Markup` does it.
 pub fn braces(template: &str, args: &Args, escapes: bool) -> Result<String> {
-    Fields { args, escapes, next_position: 0, in_layout: false }.fill(template)
+    Fields { args, escapes, next_position: 0, has_numbers: false, in_layout: false }.fill(template)
 }
 
 struct Fields<'a> {
     args: &'a Args<'a>,
     escapes: bool,
     next_position: usize,
+    has_numbers: bool,
     in_layout: bool,
 }
 
@@ -162,7 +159,11 @@ impl Fields<'_> {
 
     fn argument(&mut self, name: &str) -> Result<Value> {
         let position = if name.is_empty() { Some(self.next_position) } else { name.parse().ok() };
+        self.has_numbers |= position.is_some() && !name.is_empty();
         self.next_position += usize::from(name.is_empty());
+        if self.has_numbers && self.next_position > 0 {
+            fail!("the format mixes '{{}}' with numbered fields");
+        }
         let found = match position {
             Some(position) => self.args.positional.get(position),
             None => self.args.named.iter().find(|(given, _)| given == name).map(|(_, value)| value),
@@ -184,7 +185,7 @@ impl Fields<'_> {
 }
 
 fn format_value(value: &Value, layout: &str) -> Result<String> {
-    let plain = |value| lay_out(FormatStyle::StrFormat, &format!("{{:{layout}}}"), value);
+    let plain = |layout: &str, value: &Value| lay_out(FormatStyle::StrFormat, &format!("{{:{layout}}}"), value.clone());
     match value.usable()?.view() {
         _ if layout.is_empty() => value.text(),
         View::Date(date) | View::Clock(Clock(date)) => strftime(layout, date),
@@ -195,6 +196,17 @@ fn format_value(value: &Value, layout: &str) -> Result<String> {
             format_value(&percentage.into(), &format!("{alignment}{padding}"))
         }
         View::Bool(flag) => format_value(&int(flag.into()), layout),
+        View::Int(_) if let Some(layout) = layout.strip_suffix('n') => format_value(value, &format!("{layout}d")),
+        View::Float(_) if let Some(layout) = layout.strip_suffix('n') => format_value(value, &format!("{layout}g")),
+        // A width that starts with 0 sets the fill, whatever the alignment.
+        View::Int(_) | View::Float(_) | View::Str(_)
+            if matches!(layout.as_bytes(), [b'<' | b'>' | b'^', b'0', b'1'..=b'9', ..]) =>
+        {
+            plain(&format!("0{}{}", &layout[..1], &layout[2..]), value)
+        }
+        View::Str(_) if matches!(layout.as_bytes(), [b'0', b'1'..=b'9', ..]) => {
+            plain(&format!("0<{}", &layout[1..]), value)
+        }
         View::Int(_) | View::Float(_) if let Some((fill, rest)) = fill_after_sign(layout) => {
             let (flags, rest) = rest.split_at(rest.find(|it| !"+- #".contains(it)).unwrap_or(rest.len()));
             let (width, kind) = rest.split_at(rest.find(|it: char| !it.is_ascii_digit()).unwrap_or(rest.len()));
@@ -205,7 +217,7 @@ fn format_value(value: &Value, layout: &str) -> Result<String> {
             let fill = fill.unwrap_or(if width.starts_with('0') { '0' } else { ' ' });
             Ok([&number[..prefix], &fill.to_string().repeat(missing), &number[prefix..]].concat())
         }
-        View::Int(_) | View::Float(_) | View::Str(_) => plain(value.clone()),
+        View::Int(_) | View::Float(_) | View::Str(_) => plain(layout, value),
         _ => fail!("a '{}' cannot be formatted with ':{layout}'", value.type_name()),
     }
 }

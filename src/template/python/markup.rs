@@ -3,6 +3,7 @@
 use minijinja_contrib::filters::striptags;
 
 use super::methods::{Function, Method};
+use super::regex::{RegexFlags, python_regex};
 use super::{format, strings};
 use crate::template::fault::{Fault, Result, joined};
 use crate::template::object::{List, Python, Value, View};
@@ -49,7 +50,7 @@ pub fn method(receiver: &Value, name: &str) -> Option<Value> {
         "format" => (|text, args| Ok(format::braces(text, &args, true)?.into()), true),
         "format_map" => (|text, args| Ok(format::braces(text, &strings::mapped_names(args)?, true)?.into()), true),
         "escape" => (|_, args| escaped(&args.one("s")?), true),
-        "striptags" => (|text, args| args.none(striptags(text.to_owned())), false),
+        "striptags" => (|text, args| args.none(strip_tags(text)?), false),
         "unescape" => (|text, args| args.none(unescape(text)), false),
         _ => (strings::method(name)?, true),
     };
@@ -65,11 +66,18 @@ pub fn method(receiver: &Value, name: &str) -> Option<Value> {
     }))
 }
 
-/// `striptags` resolves entities, but would also join white space and drop tags, so it gets one entity at a time.
+/// A `<` that is never closed is text.
+pub fn strip_tags(text: &str) -> Result<String> {
+    let (bare, _) = python_regex(r"(?s)<!--.*?-->|<[^>]*>", RegexFlags::default())?.replace(text, "", 0)?;
+    Ok(unescape(&Vec::from_iter(bare.split_whitespace()).join(" ")))
+}
+
+/// minijinja's `striptags` resolves entities, but would also join white space and drop tags, so it gets one entity at a time.
 fn unescape(text: &str) -> String {
     let entity = |piece: &str| match piece.rfind('&').map(|start| piece.split_at(start)) {
         Some((before, entity)) if entity.ends_with(';') && !entity.contains([' ', '\n', '\t', '<']) => {
-            before.to_owned() + &striptags(entity.to_owned())
+            let resolved = striptags(format!("x{entity}x"));
+            [before, &resolved[1..resolved.len() - 1]].concat()
         }
         _ => piece.to_owned(),
     };

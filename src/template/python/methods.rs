@@ -6,7 +6,7 @@ use std::sync::Arc;
 use minijinja::value::{Object, ObjectRepr};
 
 use super::hand_over::call_method;
-use super::{compare, dates, encodings, markup, strings};
+use super::{access, compare, dates, encodings, markup, strings};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
 use crate::template::object::{Clock, Dict, Entries, Flavor, List, Python, Value, View, dict, list, tuple};
@@ -129,7 +129,11 @@ fn bytes_method(name: &str) -> Option<Method<[u8]>> {
 
 fn sequence_method(name: &str) -> Option<Method<List>> {
     Some(match name {
-        "index" => |this, args| Ok(index_of(this, &args.one("value")?)?.into()),
+        "index" => |this, args| {
+            let [wanted, start, stop] = args.bind(["value", "start", "stop"])?;
+            let searched = access::positions(this.len(), start.optional_integer()?, stop.optional_integer()?, 1)?;
+            Ok(index_of(this, &wanted.required()?, searched)?.into())
+        },
         "count" => |this, args| {
             let wanted = args.one("value")?;
             let matches = this.lazy_items()?.into_iter().map(|item| compare::equal(&item, &wanted).map(usize::from));
@@ -139,11 +143,14 @@ fn sequence_method(name: &str) -> Option<Method<List>> {
     })
 }
 
-fn index_of(this: &List, wanted: &Value) -> Result<usize> {
-    match compare::position(&this.lazy_items()?, wanted)? {
-        Some(index) => Ok(index),
-        None => fail!("{} is not in the list", wanted.quoted()?),
+fn index_of(this: &List, wanted: &Value, searched: impl Iterator<Item = usize>) -> Result<usize> {
+    let items = this.lazy_items()?;
+    for index in searched {
+        if compare::equal(&items[index], wanted)? {
+            return Ok(index);
+        }
     }
+    fail!("{} is not in the list", wanted.quoted()?)
 }
 
 fn list_method(name: &str) -> Option<Method<List>> {
@@ -172,7 +179,7 @@ fn list_method(name: &str) -> Option<Method<List>> {
             this.change(|items| items.remove(index.rem_euclid(length) as usize))
         },
         "remove" => |this, args| {
-            let index = index_of(this, &args.one("value")?)?;
+            let index = index_of(this, &args.one("value")?, 0..this.len())?;
             this.change(|items| drop(items.remove(index))).map(Value::from)
         },
         "sort" => |this, mut args| {
@@ -192,7 +199,12 @@ fn mapping_method(name: &str) -> Option<Method<Dict>> {
     Some(match name {
         "get" => |this, args| {
             let [key, default] = args.bind(["key", "default"])?;
-            Ok(this.get(&key.required()?)?.unwrap_or_else(|| default.or(())))
+            let key = key.required()?;
+            match this.get(&key)? {
+                // In Ansible, the default never applies to a host.
+                None if this.type_name() == "HostVars" => access::no_host(&key)?.defer(),
+                found => Ok(found.unwrap_or_else(|| default.or(()))),
+            }
         },
         "keys" => |this, args| args.none(list(this.keys())),
         "values" => |this, args| args.none(list(this.lazy_entries()?.into_values())),

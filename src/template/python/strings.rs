@@ -2,10 +2,12 @@
 
 use super::access::positions;
 use super::methods::Method;
+use super::regex::{RegexFlags, python_regex};
 use super::{encodings, format, translation};
 use crate::template::arguments::{Arg, Args};
 use crate::template::fault::{Fault, Result, bounded, bounded_text, fail, joined};
 use crate::template::object::{Python, Value, list, tuple};
+use crate::value::is_printable;
 
 pub fn method(name: &str) -> Option<Method<str>> {
     Some(match name {
@@ -47,12 +49,14 @@ pub fn method(name: &str) -> Option<Method<str>> {
         "maketrans" => |_, args| translation::table(args),
         "translate" => translation::translate,
         "encode" => encodings::encode_method,
-        "isdigit" | "isdecimal" | "isnumeric" => |text, args| args.none(consists_of(text, char::is_numeric)),
+        "isnumeric" => |text, args| args.none(consists_of(text, char::is_numeric)),
+        "isdecimal" => |text, args| args.none(is_number(text, r"\d")?),
+        "isdigit" => |text, args| args.none(is_number(text, r"[\d²³¹⁰⁴-⁹₀-₉①-⑨]")?),
         "isalpha" => |text, args| args.none(consists_of(text, char::is_alphabetic)),
         "isalnum" => |text, args| args.none(consists_of(text, char::is_alphanumeric)),
         "isspace" => |text, args| args.none(consists_of(text, is_space)),
         "isascii" => |text, args| args.none(text.is_ascii()),
-        "isprintable" => |text, args| args.none(!text.contains(char::is_control)),
+        "isprintable" => |text, args| args.none(text.chars().all(is_printable)),
         "islower" => |text, args| args.none(is_lower(text)),
         "isupper" => |text, args| args.none(is_upper(text)),
         "istitle" => |text, args| args.none(text.contains(is_cased) && title(text) == text),
@@ -81,6 +85,14 @@ pub fn is_upper(text: &str) -> bool {
 
 fn consists_of(text: &str, class: fn(char) -> bool) -> bool {
     !text.is_empty() && text.chars().all(class)
+}
+
+/// Whether it consists of digits. `class` says which those are beyond ASCII.
+fn is_number(text: &str, class: &str) -> Result<bool> {
+    if text.is_ascii() {
+        return Ok(consists_of(text, char::is_numeric));
+    }
+    Ok(python_regex(&format!(r"{class}+\Z"), RegexFlags::default())?.matches_start(text)?)
 }
 
 /// Upper case where `raises` says so, given the character before, and lower case elsewhere.
