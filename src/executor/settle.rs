@@ -28,8 +28,8 @@ impl Batch<'_> {
                 self.update(&[*seat], |host| host.roles_started.extend([role.identity.clone()]));
             }
             match result.verdict {
-                // In Ansible, `ignore_unreachable` does not outweigh `any_errors_fatal`.
-                Verdict::Unreachable if result.ignored && assignment.any_errors_fatal => {}
+                // In Ansible, `ignore_unreachable` outweighs neither `any_errors_fatal` nor `run_once`.
+                Verdict::Unreachable if result.ignored && (assignment.any_errors_fatal || assignment.run_once) => {}
                 _ if result.ignored => continue,
                 Verdict::Failed => self.fail(assignment, *seat, result, cover)?,
                 Verdict::Unreachable => self.lose_contact(*seat),
@@ -131,6 +131,7 @@ impl Batch<'_> {
             let pass_over = is_shared && (scope.is_right_in_block || scope.section == Section::Handlers);
             for (seat, name) in self.hosts.iter().enumerate() {
                 let host = &mut state.hosts[seat];
+                host.marked |= host.course == Course::Ended;
                 if matches!(host.course, Course::Running | Course::LeavingRole) {
                     (host.course, host.cleared, host.marked) = (Course::Failing { pass_over }, false, true);
                     if is_shared {
