@@ -31,7 +31,7 @@ def run(line: str, host: str, task: dict[str, str], arguments: dict[str, Any], r
             if command in ("p", "pprint"):
                 answer = _shown(eval(expression, _names))
             else:
-                exec(compile(f"{line}\n", "<debugger>", "single"), _names)
+                exec(compile(f"{line}\n", "<debugger>", "single"), _names)  # noqa: S102
         except Exception as error:
             answer["may_be_jinja"] = isinstance(error, NameError | SyntaxError | AttributeError | TypeError)
             print(f"***{type(error).__name__}:{error!r}")
