@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::Engine;
-use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, Tag};
+use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag};
 use indexmap::IndexMap;
 
-use super::{Kind, Node, mistakes, scalar};
+use super::{Kind, Node, mistakes, scalar, spacing};
 use crate::source::{Diagnostic, Origin, Source};
 use crate::value::{Authored, Value, text_from_bytes};
 
 /// Everything that walks a value recurses, so depth is bounded here, aliases included.
-const MAX_DEPTH: usize = 200;
+pub const MAX_DEPTH: usize = 200;
 /// How many nodes aliases may add. Nine lines of nested aliases can stand for a billion.
 const MAX_ALIASED_NODES: usize = 5_000_000;
 
@@ -52,25 +52,36 @@ struct Composer<'a> {
 }
 
 pub fn documents(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, Diagnostic> {
-    let mut options = Options::default();
-    options.block_scalar_eof_without_line_feed = true;
-    options.set_emit_comments(false);
-    let mut composer = Composer { source, dialect, open: Vec::new(), anchors: HashMap::new(), aliased_nodes: 0 };
-    let mut documents = Vec::new();
-    for event in Parser::new_from_str_with_options(&source.text, options) {
-        let (event, span) = event.map_err(|error| mistakes::explain(&error, &composer.origin(error.marker())))?;
-        let origin = composer.origin(&span.tag_start.unwrap_or(span.start));
-        if let Some(composed) = composer.take(event, origin)? {
-            match composer.open.last_mut() {
-                Some(parent) => parent.children.push(composed),
-                None => documents.push(composed.node),
-            }
-        }
-    }
-    Ok(documents)
+    let composer = || Composer { source, dialect, open: Vec::new(), anchors: HashMap::new(), aliased_nodes: 0 };
+    let read = match composer().read(&source.text)? {
+        Err(error) if let Some(text) = spacing::mended(&source.text, error.kind()) => composer().read(&text)?,
+        read => read,
+    };
+    read.map_err(|error| mistakes::explain(&error, &composer().origin(error.marker())))
 }
 
 impl Composer<'_> {
+    /// The inner error is the parser's.
+    fn read(&mut self, text: &str) -> Result<Result<Vec<Node>, ScanError>, Diagnostic> {
+        let mut options = Options::default();
+        options.block_scalar_eof_without_line_feed = true;
+        options.set_emit_comments(false);
+        let mut documents = Vec::new();
+        for event in Parser::new_from_str_with_options(text, options) {
+            let (event, span) = match event {
+                Ok(parsed) => parsed,
+                Err(error) => return Ok(Err(error)),
+            };
+            if let Some(composed) = self.take(event, self.origin(&span.tag_start.unwrap_or(span.start)))? {
+                match self.open.last_mut() {
+                    Some(parent) => parent.children.push(composed),
+                    None => documents.push(composed.node),
+                }
+            }
+        }
+        Ok(Ok(documents))
+    }
+
     fn origin(&self, marker: &Marker) -> Origin {
         Origin { source: self.source.clone(), line: marker.line() as u32, column: marker.col() as u32 + 1 }
     }

@@ -6,6 +6,7 @@ pub mod key_value;
 mod mistakes;
 mod node;
 mod scalar;
+mod spacing;
 #[cfg(test)]
 mod tests;
 

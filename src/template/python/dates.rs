@@ -1,6 +1,6 @@
 //! The attributes and methods of Python's `date`, `datetime`, `time` and `timezone`.
 
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, civil};
 
 use super::methods::Method;
@@ -24,8 +24,17 @@ const ISO_WEEK: Record =
     Record { name: "IsoCalendarDate", module: Some("datetime"), fields: &["year", "week", "weekday"], unset: &[] };
 
 /// A time without a zone is the controller's local time.
+pub fn since_epoch(date: &Date) -> SignedDuration {
+    let local = || match TimeZone::system().to_ambiguous_timestamp(date.civil()).offset() {
+        AmbiguousOffset::Unambiguous { offset } => offset,
+        AmbiguousOffset::Gap { before, .. } | AmbiguousOffset::Fold { before, .. } => before,
+    };
+    let offset = date.zone.map_or_else(local, |zone| zone.offset);
+    date.civil().duration_since(civil::date(1970, 1, 1).into()) - offset.duration_since(Offset::UTC)
+}
+
 pub fn moment(date: &Date) -> Result<Timestamp> {
-    date.zone.map_or_else(TimeZone::system, |zone| zone.offset.to_time_zone()).to_timestamp(date.civil()).map_err(fault)
+    Timestamp::from_duration(since_epoch(date)).map_err(fault)
 }
 
 /// What a clock in that zone shows. Without one, the controller's clock.
@@ -110,7 +119,7 @@ fn datetime_method(name: &str) -> Option<Method<Date>> {
             let (moment, zone) = (moment(date)?, zone_in(&args.bind(["tz"])?[0])?);
             Ok(Value::from_object(time_at(moment, zone.or_else(|| Some(Zone::local(moment))))))
         },
-        "timestamp" => |date, args| args.none(moment(date)?.as_microsecond() as f64 / 1e6),
+        "timestamp" => |date, args| args.none(since_epoch(date).as_micros() as f64 / 1e6),
         "utctimetuple" => |date, args| {
             let lead = date.zone.map(|zone| zone.lead().0).unwrap_or_default();
             args.none(struct_time(date.civil().checked_sub(lead).map_err(fault)?, 0))
