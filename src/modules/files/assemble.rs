@@ -52,8 +52,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (md5, payload) = (hex::encode(Md5::digest(&bytes)), Payload::from(bytes));
     let dest = disk.path("dest").await?;
     let (path, old) = disk.follow(&dest, Some(Algorithm::Sha1)).await?;
-    let backup = disk.put(&path, old.as_ref(), &payload, &disk.permissions().await?).await?.backup;
-    let report = disk.report(&path, old).await?.with("msg", "OK").with("src", src).with("dest", dest);
+    let backup = disk.put_over_link(&dest, (&path, old.as_ref()), &payload, &disk.permissions().await?).await?.backup;
+    let report = disk.report(&dest, old).await?.with("msg", "OK").with("src", src).with("dest", dest);
     Ok(report.with("checksum", payload.checksum).with("md5sum", md5).with_backup(backup))
 }
 

@@ -31,6 +31,9 @@ pub async fn folder(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<Repo
     let (args, dest) = (&disk.call.args, disk.path("dest").await?);
     let root = &root_of(src, ends_with_slash(src), &dest);
     let is_new = disk.host.inspect(root, false, None).await?.is_none();
+    if !is_new && !args.flag("force") {
+        return Ok(disk.report(root, None).await?.with("dest", &**root).with("msg", "file already exists"));
+    }
     let entries = whole_tree(&disk.host, src, args.flag("local_follow"), None).await?;
     let owners = &disk.permissions_with(None).await?;
     let subject = prepare_dest(disk, src, &dest, root, owners).await?;
@@ -128,9 +131,8 @@ async fn compare<'a>(disk: &Disk<'_>, src: &Path, root: &Path, entries: &'a [Ent
     };
     let jobs = entries.iter().zip(places).zip(found).map(|((entry, to), old)| pair(entry, to, old).boxed());
     let mut pairs = together(jobs.collect(), IN_FLIGHT).await?;
-    let is_forced = disk.call.args.flag("force");
     let mut doubtful = Vec::new();
-    for pair in pairs.iter_mut().filter(|pair| is_forced && pair.may_stay && pair.stat.kind == FileKind::File) {
+    for pair in pairs.iter_mut().filter(|pair| pair.may_stay && pair.stat.kind == FileKind::File) {
         match pair.old.as_ref().and_then(|old| is_same_at_a_glance(pair.stat, old)) {
             Some(is_same) => pair.may_stay = is_same,
             None => doubtful.push(pair),

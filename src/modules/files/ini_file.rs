@@ -3,7 +3,7 @@ use std::ops::Range;
 use super::text_file::{TextFile, lines_of, terminated};
 use super::{BACKUP, Disk, PERMISSIONS};
 use crate::modules::{Arguments, Call, Failure, Module, Parameter, Report, Type};
-use crate::value::Value;
+use crate::value::{Value, bytes_from_text};
 
 const PARAMETERS: &[Parameter] = &[
     Parameter::new("path", Type::Text, "The file to edit.").aliases(&["dest"]).required(),
@@ -40,25 +40,22 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let edit = Edit::of(&call.args)?;
     let disk = Disk::of(call).await?;
     let path = disk.path("path").await?;
-    let mut file = TextFile::open(&disk, &path).await?.with_plain_line_ends();
+    let file = TextFile::open(&disk, &path).await?.with_plain_line_ends();
     if file.stat.is_none() && !call.args.flag("create") {
         return Err(file.missing("Destination"));
     }
     let (text, message) = edit.apply(&file.text);
-    let is_link = file.path != path;
     let backup = match &file.stat {
         None if text.is_empty() => None,
-        // The file that replaces a link must be as private as the one that it led to.
-        Some(stat) if is_link && text != file.text && !call.args.flag("follow") => {
-            let permissions = disk.permissions().await?.or_those_of(stat);
-            file.path.clone_from(&path);
-            file.write(&disk, &text, &permissions).await?
+        old if file.path != path && text != file.text && !call.args.flag("follow") => {
+            let (payload, permissions) = (bytes_from_text(&text).into(), disk.permissions().await?);
+            disk.put_over_link(&path, (&file.path, old.as_ref()), &payload, &permissions).await?.backup
         }
         _ => file.save(&disk, &text, message).await?.backup,
     };
     let message = if text == file.text || text == terminated(&file.text) { "OK" } else { message };
     Ok(disk
-        .report(&path, file.stat.filter(|_| !is_link))
+        .report(&path, file.stat.filter(|_| file.path == path))
         .await?
         .with("msg", message)
         .with("path", path)

@@ -45,9 +45,41 @@ impl Disk<'_> {
         }
     }
 
+    /// As [`Self::put`], for a `dest` that may be a link to `path`. A write replaces the link, and not `path`.
+    pub async fn put_over_link(
+        &self,
+        dest: &Path,
+        (path, old): (&Path, Option<&Stat>),
+        payload: &Payload,
+        permissions: &Permissions,
+    ) -> Result<Placed, Failure> {
+        match old {
+            Some(old) if old.checksum.as_ref() == Some(&payload.checksum) => {
+                self.put(path, Some(old), payload, permissions).await
+            }
+            // The new file must be as private as the one that the link led to.
+            Some(old) if path != dest => {
+                self.replace(dest, Some(old), &payload.body, &permissions.or_those_of(old)).await
+            }
+            _ => self.replace(dest, old, &payload.body, permissions).await,
+        }
+    }
+
     /// As [`Self::put`], where the content is known to differ.
     pub async fn replace(
         &self,
+        path: &Path,
+        old: Option<&Stat>,
+        body: &Body,
+        permissions: &Permissions,
+    ) -> Result<Placed, Failure> {
+        self.replace_named(path, path, old, body, permissions).await
+    }
+
+    /// A backup goes beside `name`, which is `path` or a link to it.
+    pub(super) async fn replace_named(
+        &self,
+        name: &Path,
         path: &Path,
         old: Option<&Stat>,
         body: &Body,
@@ -59,14 +91,12 @@ impl Disk<'_> {
         let diff = self.content_diff(path, old, body).await?;
         let attributes = &permissions.for_file(old);
         let validator = self.call.args.text("validate").filter(|command| !command.is_empty());
+        let install = &async |content| {
+            let backup = self.back_up(name, old).await?;
+            Ok(Placed { backup, written: self.install(path, old, content, body.size, attributes).await? })
+        };
         let placed = match body.content().filter(|_| validator.is_none()) {
-            Some(content) if self.batch.takes(body.size) => {
-                let backup = self.back_up(path, old).await?;
-                let edit = Edit { path: path.into(), content: Some(content), attributes: attributes.clone() };
-                self.batch.add(self.call, edit, body.size).await?;
-                Placed { backup, written: None }
-            }
-            Some(content) => self.install(path, old, content, attributes).await?,
+            Some(content) => install(content).await?,
             None => {
                 // Staging beside the file saves a copy, but a validator must not meet strays in its own folders.
                 let scratch = validator.map_or(Scratch::FileIn(folder_of(path)), |_| Scratch::Folder);
@@ -76,7 +106,7 @@ impl Disk<'_> {
                     if let Some(command) = validator {
                         self.validate(command, &staged, attributes).await?;
                     }
-                    self.install(path, old, Content::Staged(staged), attributes).await
+                    install(Content::Staged(staged)).await
                 };
                 self.with_scratch(scratch, work).await?.unwrap_or_default()
             }
@@ -94,9 +124,14 @@ impl Disk<'_> {
         path: &Path,
         old: Option<&Stat>,
         content: Content,
+        size: u64,
         attributes: &Attributes,
-    ) -> Result<Placed, Failure> {
-        let backup = self.back_up(path, old).await?;
+    ) -> Result<Option<Stat>, Failure> {
+        // What is staged is gone before a batch is written.
+        if self.batch.takes(size) && !matches!(content, Content::Staged(_)) {
+            let edit = Edit { path: path.into(), content: Some(content), attributes: attributes.clone() };
+            return self.batch.add(self.call, edit, size).await.map(|()| None);
+        }
         let in_place = self.call.args.flag("unsafe_writes").then(|| content.clone());
         let write = Write::File { path: path.into(), content, attributes: attributes.clone() };
         // What a new file's label needs to know costs no round trip of its own here.
@@ -115,11 +150,11 @@ impl Disk<'_> {
             }
             (result, _) => result?,
         };
-        Ok(Placed { backup, written: if let Some(Reply::Stat(stat)) = reply { stat } else { None } })
+        Ok(if let Some(Reply::Stat(stat)) = reply { stat } else { None })
     }
 
     /// Copies the file aside if the task says `backup`. The name has Ansible's shape, which clean-up tasks match.
-    pub async fn back_up(&self, path: &Path, old: Option<&Stat>) -> Result<Option<PathBuf>, Failure> {
+    async fn back_up(&self, path: &Path, old: Option<&Stat>) -> Result<Option<PathBuf>, Failure> {
         if !self.call.args.flag("backup") || old.is_none() {
             return Ok(None);
         }

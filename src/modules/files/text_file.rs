@@ -21,6 +21,8 @@ pub const EDITED_FILE: &[Parameter] = &[
 const OTHER_PERMISSIONS: &str = "ownership, perms or SE linux context changed";
 
 pub struct TextFile {
+    /// As the task has it.
+    pub name: PathBuf,
     /// With links resolved.
     pub path: PathBuf,
     pub stat: Option<Stat>,
@@ -37,11 +39,12 @@ pub struct Saved {
 impl TextFile {
     pub async fn open(disk: &Disk<'_>, path: &Path) -> Result<Self, Failure> {
         let (found, bytes) = join(disk.follow(path, None), disk.host.read(path)).await;
-        let (path, stat) = found?;
+        let (name, (path, stat)) = (path.into(), found?);
         if stat.as_ref().is_some_and(|stat| stat.kind == FileKind::Directory) {
             return Err(Failure::new(format!("Path {} is a directory !", path.display())).with("rc", 256));
         }
         Ok(Self {
+            name,
             path,
             stat,
             text: encoding::chosen(&disk.call.args, "encoding").decode(&bytes?.unwrap_or_default())?,
@@ -94,7 +97,9 @@ impl TextFile {
             let write = Write::Directory { path: folder_of(&self.path).into(), attributes: Default::default() };
             disk.call.apply(write).await?;
         }
-        disk.replace(&self.path, self.stat.as_ref(), &body, permissions).await.map(|placed| placed.backup)
+        disk.replace_named(&self.name, &self.path, self.stat.as_ref(), &body, permissions)
+            .await
+            .map(|placed| placed.backup)
     }
 }
 

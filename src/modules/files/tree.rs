@@ -92,6 +92,9 @@ pub(super) async fn ensure_folder(
     enforce: bool,
 ) -> Result<(), Failure> {
     match disk.follow(path, None).await? {
+        (target, None) if target != path => {
+            Err(Failure::new(format!("{} is a link to {}, which does not exist", path.display(), target.display())))
+        }
         (path, None) => disk.create_directory(&path, permissions).await,
         (path, Some(stat)) if stat.kind != FileKind::Directory => {
             Err(Failure::new(format!("{} already exists and is not a directory", path.display())))

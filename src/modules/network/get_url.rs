@@ -67,7 +67,7 @@ async fn download(disk: &Disk<'_>, url: &str, dest: &Path) -> Result<Map, Failur
         };
         return Ok(map! { "msg" => message, "checksum_dest" => Value::Null, "checksum_src" => Value::Null });
     }
-    let folder = if is_folder { dest } else { folder_of(&file) };
+    let folder = if is_folder { dest } else { folder_of(dest) };
     if !disk.is_directory(folder).await? {
         return Err(Failure::new(format!("Destination {} does not exist", folder.display())));
     }
@@ -149,7 +149,8 @@ pub(super) async fn save(disk: &Disk<'_>, source: &Path, dest: &Path) -> Result<
         disk.permissions(),
     )?;
     let new = new.ok_or_else(|| Failure::new(format!("Source {} does not exist", source.display())))?;
-    let backup = disk.put(&path, old.as_ref(), &Payload::from_host(source, &new)?, &permissions).await?.backup;
+    let backup =
+        disk.put_over_link(dest, (&path, old.as_ref()), &Payload::from_host(source, &new)?, &permissions).await?.backup;
     let mut values = map! {
         "src" => source,
         "dest" => dest,
