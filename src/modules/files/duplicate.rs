@@ -31,12 +31,12 @@ pub async fn folder(disk: &Disk<'_>, src: &Path, src_stat: &Stat) -> Result<Repo
     let (args, dest) = (&disk.call.args, disk.path("dest").await?);
     let root = &root_of(src, ends_with_slash(src), &dest);
     let is_new = disk.host.inspect(root, false, None).await?.is_none();
-    if !is_new && !args.flag("force") {
-        return Ok(disk.report(root, None).await?.with("dest", &**root).with("msg", "file already exists"));
-    }
     let entries = whole_tree(&disk.host, src, args.flag("local_follow"), None).await?;
     let owners = &disk.permissions_with(None).await?;
     let subject = prepare_dest(disk, src, &dest, root, owners).await?;
+    if !is_new && !args.flag("force") {
+        return Ok(disk.report(&subject, None).await?.with("dest", subject).with("msg", "file already exists"));
+    }
     let (to, old) = disk.follow(root, None).await?;
     let may_stay = old.as_ref().is_some_and(|old| old.kind == FileKind::Directory);
     copy_entry(disk, &Pair { from: src.into(), stat: src_stat, to, old, may_stay }, owners.clone()).await?;
