@@ -106,11 +106,18 @@ fn archives_stay_inside_their_destination(lab: &Lab) {
         "mkdir -p /srv/pack/real /srv/into /srv/outside; cd /srv/pack; echo x > real/file; ln -s /srv/outside door
          tar -cf up.tar -P --transform 's,real,../outside,' real/file
          tar -cf link.tar door; tar -cf through.tar --transform s,real,door, real/file
-         cp link.tar both.tar; tar -Af both.tar through.tar",
+         cp link.tar both.tar; tar -Af both.tar through.tar
+         pack() { python3 -c 'import sys, zipfile; zipfile.ZipFile(sys.argv[1], \"w\").writestr(sys.argv[2], \"x\")' $1 $2; }
+         pack up.zip ../outside/file; pack through.zip door/file",
     );
-    for (archive, status) in [("up", 2), ("both", 2), ("link", 0), ("through", 2)] {
-        play(lab, &[&format!("unarchive: {{src: /srv/pack/{archive}.tar, dest: /srv/into, remote_src: true}}")], &[])
-            .exits(status);
+    let unpack = |archive| {
+        play(lab, &[&format!("unarchive: {{src: /srv/pack/{archive}, dest: /srv/into, remote_src: true}}")], &[])
+    };
+    for archive in ["up.tar", "up.zip", "both.tar", "link.tar", "through.tar", "through.zip"] {
+        match archive {
+            "link.tar" => unpack(archive).exits(0),
+            _ => unpack(archive).exits(2).says("refusing to unpack"),
+        };
         prints(lab, "find /srv/outside -type f; find /var/tmp -name '.quorate-*'", "");
     }
 }

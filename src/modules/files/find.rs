@@ -130,7 +130,8 @@ async fn describe_if_wanted(
         let _turn = OptionFuture::from((stat.size > LARGE).then(|| filter.large_reads.acquire())).await;
         let bytes = if stat.readable { disk.host.read(path).await? } else { None };
         let text = encoding::chosen(filter.args, "encoding").decode(&bytes.unwrap_or_default());
-        let text = text.map_err(|error| Failure::new(format!("cannot read {}: {error}", path.display())))?;
+        let skip = |error| disk.call.warn(format!("Skipped '{}': {error}", path.display()));
+        let Ok(text) = text.map_err(skip) else { return Ok(None) };
         let text = if text.contains('\r') { text.replace("\r\n", "\n") } else { text };
         let is_found = if filter.args.flag("read_whole_file") {
             pattern.is_found(&text)?

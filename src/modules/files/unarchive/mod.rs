@@ -4,6 +4,7 @@ mod members;
 mod source;
 mod tar;
 mod zip;
+mod zip_index;
 
 use std::path::{Path, PathBuf};
 
