@@ -84,6 +84,7 @@ pub enum Write {
         attributes: Attributes,
     },
     /// Many small changes in one request and with one flush, which are most of what each would cost alone.
+    /// After a failure, any of the others may or may not have been made.
     Edits(Vec<Edit>),
     /// Adds to the end of a private file, creating it. Large uploads are staged this way, and
     /// whatever of them is still there when the connection ends is removed.

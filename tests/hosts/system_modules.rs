@@ -13,6 +13,7 @@ pub const SUITE: Suite = Suite {
         edits_keep_foreign_bytes,
         a_bind_mount_is_written_only_with_unsafe_writes,
         archives_stay_inside_their_destination,
+        unarchive_mends_what_ansible_overlooks,
         sysctl_stores_and_applies,
         apt_installs_upgrades_and_removes,
         package_drives_other_managers,
@@ -107,18 +108,46 @@ fn archives_stay_inside_their_destination(lab: &Lab) {
          tar -cf up.tar -P --transform 's,real,../outside,' real/file
          tar -cf link.tar door; tar -cf through.tar --transform s,real,door, real/file
          cp link.tar both.tar; tar -Af both.tar through.tar
-         pack() { python3 -c 'import sys, zipfile; zipfile.ZipFile(sys.argv[1], \"w\").writestr(sys.argv[2], \"x\")' $1 $2; }
-         pack up.zip ../outside/file; pack through.zip door/file",
+         python3 - <<END
+import struct, zipfile, zlib
+def pack(archive, name, extra=b''):
+    entry = zipfile.ZipInfo(name)
+    entry.extra = extra
+    with zipfile.ZipFile(archive, 'w') as packed:
+        packed.writestr(entry, 'x')
+pack('up.zip', '../outside/file')
+pack('through.zip', 'door/file')
+pack('control.zip', 'do' + chr(1) + 'or/file')
+pack('translated.zip', 'file', struct.pack('<HHBI', 0x7075, 14, 1, zlib.crc32(b'file')) + b'door/file')
+END",
     );
     let unpack = |archive| {
         play(lab, &[&format!("unarchive: {{src: /srv/pack/{archive}, dest: /srv/into, remote_src: true}}")], &[])
     };
-    for archive in ["up.tar", "up.zip", "both.tar", "link.tar", "through.tar", "through.zip"] {
+    for archive in
+        ["up.tar", "up.zip", "both.tar", "link.tar", "through.tar", "through.zip", "control.zip", "translated.zip"]
+    {
         match archive {
             "link.tar" => unpack(archive).exits(0),
+            // Newer versions of tar refuse it by themselves.
+            "up.tar" => unpack(archive).exits(2),
             _ => unpack(archive).exits(2).says("refusing to unpack"),
         };
         prints(lab, "find /srv/outside -type f; find /var/tmp -name '.quorate-*'", "");
+    }
+}
+
+fn unarchive_mends_what_ansible_overlooks(lab: &Lab) {
+    lab.shell(
+        HOST,
+        "mkdir -p /srv/twins/app/sub /srv/mended/real; cd /srv/twins; echo x > app/a; ln app/a app/b; echo y > app/sub/c
+         tar -cf app.tar --sort=name app; mkdir /srv/mended/app; ln -s ../real /srv/mended/app/sub",
+    );
+    let task = "unarchive: {src: /srv/twins/app.tar, dest: /srv/mended, remote_src: true, extra_opts: [--keep-directory-symlink]}";
+    for damage in ["true", "rm app/b; echo z > app/b", "ln -sf nowhere real/c"] {
+        lab.shell(HOST, &format!("cd /srv/mended; {damage}"));
+        assert_eq!([(); 2].map(|()| play(lab, &[task], &[]).exits(0).total("changed")), [1, 0], "{damage}");
+        prints(lab, "cd /srv/mended; cat app/b real/c", "x\ny\n");
     }
 }
 

@@ -36,12 +36,13 @@ pub fn below_dest(name: &[u8]) -> PathBuf {
     parts.filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir)).collect()
 }
 
-/// Fails if a member would land outside `root`. Returns whether any folder of the archive is a link there.
-pub async fn keep_inside(disk: &Disk<'_>, root: &Path, members: &[Member]) -> Result<bool, Failure> {
+/// Fails if a member would land outside `root`. Returns the folders of the archive that are links there.
+pub async fn keep_inside(disk: &Disk<'_>, root: &Path, members: &[Member]) -> Result<Vec<PathBuf>, Failure> {
     let folders = folders_passed(members)?;
     let found = disk.host.inspect_all(folders.iter().map(|folder| root.join(folder)).collect(), false, None).await?;
-    let links =
-        folders.iter().zip(found).filter(|(_, found)| found.as_ref().is_some_and(|found| found.kind == FileKind::Link));
+    let is_link = |found: &Option<Stat>| found.as_ref().is_some_and(|found| found.kind == FileKind::Link);
+    let links: Vec<PathBuf> =
+        folders.into_iter().zip(found).filter_map(|(folder, found)| is_link(&found).then_some(folder)).collect();
     let check = async |path: PathBuf| match disk.host.resolve(&path).await? {
         target if target.starts_with(root) => Ok(()),
         target => {
@@ -49,8 +50,8 @@ pub async fn keep_inside(disk: &Disk<'_>, root: &Path, members: &[Member]) -> Re
             Err(Failure::new(format!("refusing to unpack through {path}, a link to {target} outside dest")))
         }
     };
-    let jobs = links.map(|(link, _)| check(root.join(link)).boxed());
-    Ok(!together(jobs.collect(), IN_FLIGHT).await?.is_empty())
+    together(links.iter().map(|link| check(root.join(link)).boxed()).collect(), IN_FLIGHT).await?;
+    Ok(links)
 }
 
 /// Every folder that unpacking enters. Fails if the archive itself leads out, by `..` or through a link of its own.
@@ -102,13 +103,15 @@ pub async fn enforce(disk: &Disk<'_>, root: &Path, members: &[Member], wanted: &
     let paths: BTreeSet<&Path> = members.iter().map(|member| &*member.path).chain(tops).collect();
     let paths: Vec<PathBuf> = paths.into_iter().map(|path| root.join(path)).collect();
     let found = disk.host.inspect_all(paths.clone(), false, None).await?;
-    let enforce = async |path: PathBuf, found: Option<Stat>| match found {
-        Some(stat) => disk.enforce(&path, &stat, wanted).await,
-        None => Err(Failure::new(format!("cannot set the permissions of {}: it was not unpacked", path.display()))),
-    };
-    disk.write_many(paths.into_iter().zip(found).map(|(path, found)| enforce(path, found).boxed()).collect())
-        .await
-        .map(drop)
+    let jobs =
+        paths.iter().zip(&found).filter_map(|(path, found)| Some(disk.enforce(path, found.as_ref()?, wanted).boxed()));
+    disk.write_many(jobs.collect()).await?;
+    match found.iter().position(Option::is_none).map(|missing| paths[missing].display()) {
+        Some(path) => Err(Failure::new(format!(
+            "cannot set the permissions of {path}: it was unpacked under another name, or not at all"
+        ))),
+        None => Ok(()),
+    }
 }
 
 #[cfg(test)]

@@ -19,18 +19,19 @@ pub async fn unpack(disk: &Disk<'_>, archive: &Path, root: &Path) -> Result<Unpa
     let listing = checked(call, disk.host.probe(tar(LISTING)).await?)?.stdout_text();
     let members: Vec<Member> = listing.lines().filter_map(parse_member).collect();
     let last = members.last().ok_or_else(|| failed(call, "there is nothing to unpack in it"))?;
-    let passes_links = keep_inside(disk, root, &members).await?;
+    let links = keep_inside(disk, root, &members).await?;
+    let linked_folders =
+        members.iter().filter(|member| member.kind == Kind::Folder && links.contains(&member.path)).count();
     // Otherwise new files belong to whoever unpacks them.
     let has_owners = disk.identity().await?.uid == 0;
     let ignored = [
         ("Uid differs", !has_owners || args.get("owner").is_some()),
         ("Gid differs", !has_owners || args.get("group").is_some()),
         ("Mode differs", args.get("mode").is_some()),
-        ("File type differs", passes_links),
     ];
     let ignored: Vec<&str> = ignored.into_iter().filter_map(|(words, applies)| applies.then_some(words)).collect();
     let was_stale = disk.host.inspect(root.join(&last.path), false, None).await?.is_none()
-        || shows_difference(&disk.host.probe(tar(&["--diff"])).await?, &ignored);
+        || shows_difference(&disk.host.probe(tar(&["--diff"])).await?, &ignored, linked_folders);
     let results = if was_stale { extract(call, tar(&["--extract"])).await? } else { None };
     Ok(Unpacked { members, was_stale, results })
 }
@@ -77,14 +78,19 @@ fn quoted(text: &str) -> Option<(Vec<u8>, &str)> {
     Some((decode_escapes(&inside[..end]).chars().map(|letter| letter as u8).collect(), &inside[end + 1..]))
 }
 
-fn shows_difference(comparison: &Output, ignored: &[&str]) -> bool {
-    let counts = |line: &str| {
-        (line.ends_with(" differs") || line.ends_with(" differ")) && !ignored.iter().any(|words| line.ends_with(words))
+/// Each of the `linked_folders` is reported as being of another type, and is meant to be.
+fn shows_difference(comparison: &Output, ignored: &[&str], linked_folders: usize) -> bool {
+    let counts = |line: &&str| {
+        let is_finding = line.ends_with(" differs") || line.ends_with(" differ") || line.contains(": Not linked to ");
+        is_finding && !ignored.iter().any(|words| line.ends_with(words))
     };
+    let said = comparison.stdout_text();
+    let findings: Vec<&str> = said.lines().filter(counts).collect();
     // The folder that `--strip-components` leaves without a name is always missing.
     let tells_of_missing = |line: &str| line.contains(": Warning: Cannot ") && !line.starts_with("tar: : ");
     !matches!(comparison.status, 0 | 1)
-        || comparison.stdout_text().lines().any(counts)
+        || findings.len() > linked_folders
+        || findings.iter().any(|line| !line.ends_with("File type differs"))
         || comparison.stderr_text().lines().any(tells_of_missing)
 }
 

@@ -3,6 +3,7 @@
 use std::io;
 
 use jiff::tz::TimeZone;
+use rawzip::extra_fields::ExtraFieldId;
 use rawzip::time::ZipDateTimeKind;
 use rawzip::{CreatorSystem, RECOMMENDED_BUFFER_SIZE, ReaderAt, ZipFileHeaderRecord, ZipLocator};
 
@@ -64,16 +65,21 @@ pub async fn read(disk: &Disk<'_>, archive: &Body) -> Result<Result<Vec<(Member,
 
 /// What becomes of an entry under `include`, `exclude` and `-j`, which drops the folders.
 fn selection(args: &Arguments) -> impl Fn(&ZipFileHeaderRecord<'_>) -> Option<Member> {
-    let is_flat = args.texts("extra_opts").iter().any(|option| option.starts_with('-') && option.contains('j'));
+    // What follows one of these letters is its value.
+    let has_j =
+        |letters: &str| letters.chars().take_while(|letter| !"dIOP".contains(*letter)).any(|letter| letter == 'j');
+    let is_flat = args.texts("extra_opts").iter().any(|option| option.strip_prefix('-').is_some_and(has_j));
     let is_exclusion = args.list("include").is_empty();
     let patterns = args.texts(if is_exclusion { "exclude" } else { "include" });
     let patterns: Vec<_> = patterns.into_iter().map(|text| (wildcard(&text), text)).collect();
     move |record| {
-        let mut bytes = record.file_path().as_bytes().to_vec();
+        let mut bytes = stored_name(record).to_vec();
         let name = String::from_utf8_lossy(&bytes).into_owned();
         if record.version_made_by().creator_system() == CreatorSystem::FAT && !bytes.contains(&b'/') {
             bytes.iter_mut().filter(|byte| **byte == b'\\').for_each(|byte| *byte = b'/');
         }
+        // As `unzip` does.
+        bytes.retain(|byte| !byte.is_ascii_control());
         let kind = match bytes.last() {
             Some(b'/') => Kind::Folder,
             _ if record.mode().is_symlink() => Kind::Link(None),
@@ -87,6 +93,17 @@ fn selection(args: &Arguments) -> impl Fn(&ZipFileHeaderRecord<'_>) -> Option<Me
         let path = below_dest(&bytes);
         Some(Member { name, path: if is_flat { path.file_name()?.into() } else { path }, kind })
     }
+}
+
+/// A name that is not marked as UTF-8 may have a translation, which holds while its checksum is that of the name.
+fn stored_name<'a>(record: &'a ZipFileHeaderRecord<'_>) -> &'a [u8] {
+    let own = record.file_path().as_bytes();
+    let translation = |(id, field): (ExtraFieldId, &'a [u8])| {
+        let ([0 | 1, sum @ ..], name) = field.split_first_chunk::<5>()? else { return None };
+        let holds = id == ExtraFieldId::INFO_ZIP_UNICODE_PATH && u32::from_le_bytes(*sum) == rawzip::crc32(own);
+        (holds && !name.is_empty()).then_some(name)
+    };
+    record.extra_fields().filter_map(translation).last().filter(|_| !record.flags().is_utf8()).unwrap_or(own)
 }
 
 fn packed(record: &ZipFileHeaderRecord<'_>, zone: &TimeZone, umask: u32) -> Packed {
