@@ -14,6 +14,7 @@ pub const SUITE: Suite = Suite {
         a_bind_mount_is_written_only_with_unsafe_writes,
         archives_stay_inside_their_destination,
         unarchive_mends_what_ansible_overlooks,
+        a_service_listens_when_its_start_has_ended,
         sysctl_stores_and_applies,
         apt_installs_upgrades_and_removes,
         package_drives_other_managers,
@@ -149,6 +150,20 @@ fn unarchive_mends_what_ansible_overlooks(lab: &Lab) {
         assert_eq!([(); 2].map(|()| play(lab, &[task], &[]).exits(0).total("changed")), [1, 0], "{damage}");
         prints(lab, "cd /srv/mended; cat app/b real/c", "x\ny\n");
     }
+}
+
+fn a_service_listens_when_its_start_has_ended(lab: &Lab) {
+    lab.shell(
+        HOST,
+        "echo 'import socket, time; kept = socket.create_server((\"127.0.0.1\", 8099)); time.sleep(600)' > /srv/plain.py
+         printf '[Service]\\nExecStart=python3 /srv/plain.py\\n' > /etc/systemd/system/plain.service",
+    );
+    let tasks = [
+        "systemd_service: {name: plain, state: restarted, daemon_reload: true}",
+        "command: bash -c ': </dev/tcp/127.0.0.1/8099'",
+        "service: {name: plain, state: stopped}",
+    ];
+    play(lab, &tasks, &[]).exits(0);
 }
 
 fn sysctl_stores_and_applies(lab: &Lab) {

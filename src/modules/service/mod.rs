@@ -3,6 +3,7 @@
 pub mod facts;
 pub mod generic;
 mod scripts;
+mod settle;
 pub mod systemd;
 
 use super::{Arguments, Call, Change, Failure, Parameter, Restart, Type};

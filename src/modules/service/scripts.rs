@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{action, change, not_found, resulting};
+use super::{action, change, not_found, resulting, settle};
 use crate::host::{Observer, Process};
 use crate::modules::process::words;
 use crate::modules::{Call, Failure, Report};
@@ -42,8 +42,9 @@ pub async fn run(call: &Call<'_>, flavour: Flavour) -> Result<Report, Failure> {
         (Some("restart"), Some(_)) if !call.check_mode() => {
             perform("stop").await?;
             tokio::time::sleep(args.seconds("sleep")).await;
-            perform("start").await?;
+            settle::after(call, perform("start")).await?;
         }
+        (Some(verb @ ("start" | "restart")), _) => settle::after(call, perform(verb)).await?,
         (Some(verb), _) => perform(verb).await?,
         (None, _) => {}
     }

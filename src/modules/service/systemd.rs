@@ -1,4 +1,4 @@
-use super::{WISHES, action, attempt, change, not_found, resulting};
+use super::{WISHES, action, attempt, change, not_found, resulting, settle};
 use crate::host::{Observer, Output, Process};
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
 use crate::value::{Map, Value};
@@ -51,8 +51,12 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             Some(active) => {
                 let is_running = matches!(active, "active" | "activating" | "reloading" | "refreshing")
                     || active == "deactivating" && state == "stopped";
-                if let Some(verb) = action(state, is_running) {
-                    systemctl.change(verb, name).await?;
+                match action(state, is_running) {
+                    Some(verb @ ("start" | "restart")) if !unit.says_when_ready() => {
+                        settle::after(call, systemctl.change(verb, name)).await?;
+                    }
+                    Some(verb) => systemctl.change(verb, name).await?,
+                    None => {}
                 }
             }
             None if unit.is_offline => call.warn(format!("systemd is not running here, so {name} is left as it is")),
@@ -133,6 +137,10 @@ impl Unit {
 
     fn property(&self, name: &str) -> Option<&str> {
         self.properties.get(name).and_then(Value::as_str)
+    }
+
+    fn says_when_ready(&self) -> bool {
+        !matches!(self.property("Type"), Some("simple" | "exec" | "idle" | "forking"))
     }
 
     fn is_masked(&self) -> bool {
