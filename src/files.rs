@@ -146,18 +146,34 @@ pub fn expand_home(path: &str) -> PathBuf {
     }
 }
 
-/// Finds a task's source file: in each folder of the search path, under `subfolder` first unless the name starts
-/// with that. The error lists the places that were tried.
+/// Finds a task's source file. The error lists the places that were tried.
 pub fn find(search_path: &[PathBuf], subfolder: &str, name: &str) -> Result<PathBuf, Vec<PathBuf>> {
+    search(search_path, subfolder, name, false)
+}
+
+/// Each folder is searched under `subfolder`, unless the name starts with that, and then itself. For a lookup
+/// `in_role`, the role's `subfolder` and `tasks` come before a folder that lies right inside `tasks`.
+pub fn search(search_path: &[PathBuf], subfolder: &str, name: &str, in_role: bool) -> Result<PathBuf, Vec<PathBuf>> {
     let name = expand_home(name);
-    let candidates: Vec<PathBuf> = if name.is_absolute() {
-        vec![name]
-    } else {
-        let under = |folder: &Path| (!name.starts_with(subfolder)).then(|| folder.join(subfolder).join(&name));
-        let usual = search_path.iter().flat_map(|folder| under(folder).into_iter().chain([folder.join(&name)]));
-        // Jinja's `include` does look in `templates/templates`.
-        let doubled = search_path.iter().filter(|_| subfolder == "templates" && name.starts_with(subfolder));
-        usual.chain(doubled.map(|folder| folder.join(subfolder).join(&name))).collect()
-    };
+    if name.is_absolute() {
+        return first_existing(vec![name]);
+    }
+    let mut candidates = Vec::new();
+    for folder in search_path {
+        if let Some(tasks) = folder.parent().filter(|parent| in_role && parent.ends_with("tasks")) {
+            candidates.extend([tasks.with_file_name(subfolder).join(&name), tasks.join(&name)]);
+        }
+        candidates.extend((!name.starts_with(subfolder)).then(|| folder.join(subfolder).join(&name)));
+        candidates.push(folder.join(&name));
+    }
+    first_existing(candidates)
+}
+
+/// Each folder's `subfolder`, and then the folder itself. Jinja's includes and `fileglob` search so.
+pub fn with_subfolders(folders: &[PathBuf], subfolder: &str) -> Vec<PathBuf> {
+    folders.iter().flat_map(|folder| [folder.join(subfolder), folder.clone()]).collect()
+}
+
+pub fn first_existing(candidates: Vec<PathBuf>) -> Result<PathBuf, Vec<PathBuf>> {
     candidates.iter().find(|path| built_in_entry(path).is_some() || path.exists()).cloned().ok_or(candidates)
 }

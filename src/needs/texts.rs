@@ -121,7 +121,8 @@ impl Walk<'_> {
             match mention {
                 Mention::Plugin(kind, name) => drop(self.plugins.insert((kind, name, place(line)))),
                 Mention::Template(name) => {
-                    if let Ok(path) = files::find(search_path, "templates", &name) {
+                    let folders = files::with_subfolders(search_path, "templates");
+                    if let Ok(path) = files::first_existing(folders.iter().map(|it| it.join(&name)).collect()) {
                         self.template_file(&files::normalize(&path), search_path);
                     }
                 }

@@ -21,7 +21,7 @@ use crate::source::{Origin, Source};
 use crate::value::{Map, text_from_bytes};
 use crate::{files, map};
 
-pub fn render(scope: &Scope, path: &Path, include_path: &[PathBuf], options: &FileOptions) -> Result<Value> {
+pub fn render(scope: &Scope, path: &Path, include_path: Vec<PathBuf>, options: &FileOptions) -> Result<Value> {
     let text = read(scope, path)?;
     let mut syntax = Syntax::default();
     for (name, value) in options.syntax.iter().filter(|(_, value)| !value.is_null()) {
@@ -36,7 +36,9 @@ pub fn render(scope: &Scope, path: &Path, include_path: &[PathBuf], options: &Fi
         variables.insert("ansible_managed", managed_notice(scope, &variables)?);
     }
     variables.update(&options.variables);
-    nested(|| machine::run(&program, &scope.with(variables), Some(include_path)))
+    let mut scope = scope.with(variables);
+    scope.templar.include_path = Some(include_path.into());
+    nested(|| machine::run(&program, &scope))
 }
 
 /// A controller file as text, decrypted if it is vaulted.
@@ -50,18 +52,20 @@ pub fn playbook_dir(scope: &Scope) -> PathBuf {
 }
 
 /// The task's search path, the playbook's folder, and the folder of the template if there is one.
-pub fn include_path(scope: &Scope, beside: Option<&Path>) -> Vec<PathBuf> {
+pub fn search_path(scope: &Scope, beside: Option<&Path>) -> Vec<PathBuf> {
     let folders = scope.variables().search_path().into_iter().chain([playbook_dir(scope)]);
     folders.chain(beside.map(Path::to_owned)).collect::<IndexSet<_>>().into_iter().collect()
 }
 
 /// Finds what `include`, `import` or `extends` names, and compiles it as its includer was.
-pub fn included(scope: &Scope, folders: &[PathBuf], name: &str, syntax: &Syntax, isolated: bool) -> Result<Found> {
+pub fn included(scope: &Scope, name: &str, syntax: &Syntax, isolated: bool) -> Result<Found> {
     // As in Jinja, a name cannot lead out of the search path.
     if name.split('/').any(|part| part == "..") {
         return Ok(Err(Vec::new()));
     }
-    Ok(match files::find(folders, "templates", name.trim_start_matches('/')) {
+    let folders = scope.templar.include_path.clone().unwrap_or_else(|| [playbook_dir(scope)].into());
+    let candidates = folders.iter().map(|folder| folder.join(name.trim_start_matches('/')));
+    Ok(match files::first_existing(candidates.collect()) {
         Ok(path) => Ok(scope.engine().programs.included(&path, read(scope, &path)?, syntax.clone(), isolated)?),
         Err(tried) => Err(tried),
     })

@@ -43,7 +43,8 @@ impl Scope {
     }
 
     pub fn of_host(&self, host: &str) -> Option<Self> {
-        let templar = Templar::new(self.templar.engine.clone(), self.variables().of_host(host)?);
+        let mut templar = Templar::new(self.templar.engine.clone(), self.variables().of_host(host)?);
+        templar.include_path.clone_from(&self.templar.include_path);
         Some(Self { templar, trail: self.trail.clone() })
     }
 
@@ -107,7 +108,7 @@ impl Scope {
                 .help("tag it !unsafe if it is text"),
             false => fault,
         };
-        expanding(|| machine::run(&self.engine().programs.inline(&authored.text, mode).map_err(discreet)?, self, None))
+        expanding(|| machine::run(&self.engine().programs.inline(&authored.text, mode).map_err(discreet)?, self))
             .map_err(|fault| self.locate(fault, authored))
     }
 

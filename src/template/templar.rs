@@ -22,11 +22,13 @@ pub struct Templar {
     pub(super) variables: Arc<dyn Variables>,
     /// Where `first_found` looks first, in each folder of the search path.
     pub(super) subfolder: &'static str,
+    /// Where Jinja's includes are sought while a template file is rendered. Else they lie in the playbook's folder.
+    pub(super) include_path: Option<Arc<[PathBuf]>>,
 }
 
 impl Templar {
     pub fn new(engine: Arc<Engine>, variables: Arc<dyn Variables>) -> Self {
-        Self { engine, variables, subfolder: "files" }
+        Self { engine, variables, subfolder: "files", include_path: None }
     }
 
     /// For a task with this action, which tells `first_found` to look in `templates` or `vars`.
@@ -101,9 +103,10 @@ impl Templar {
 
     pub fn render_file(&self, path: &Path, options: &FileOptions) -> Result<String, TemplateError> {
         // Lookups in the file also search beside it.
-        let folders = file::include_path(&Scope::new(self.clone()), path.parent());
-        self.overlaid(Map::new(), Some(folders.clone()))
-            .in_scope(|scope| machine::as_text(&file::render(scope, path, &folders, options)?))
+        let folders = file::search_path(&Scope::new(self.clone()), path.parent());
+        let includes = crate::files::with_subfolders(&folders, "templates");
+        self.overlaid(Map::new(), Some(folders))
+            .in_scope(|scope| machine::as_text(&file::render(scope, path, includes, options)?))
     }
 
     /// The items of `with_NAME: terms`. The terms come unrendered.

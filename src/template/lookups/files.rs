@@ -14,14 +14,8 @@ use crate::template::scope::Scope;
 use crate::template::{FileOptions, file};
 
 pub fn find(scope: &Scope, subfolder: &str, name: &str) -> Result<PathBuf> {
-    // In a role, Ansible tries `tasks` before a folder directly inside it.
-    let is_in_role = scope.variables().get("role_path").is_some();
-    let with_tasks = |folder: PathBuf| {
-        let tasks = folder.parent().filter(|parent| is_in_role && parent.ends_with("tasks")).map(Path::to_owned);
-        tasks.into_iter().chain([folder])
-    };
-    let folders = Vec::from_iter(file::include_path(scope, None).into_iter().flat_map(with_tasks));
-    files::find(&folders, subfolder, name).map(|path| files::normalize(&path)).map_err(|tried| {
+    let (folders, is_in_role) = (file::search_path(scope, None), scope.variables().get("role_path").is_some());
+    files::search(&folders, subfolder, name, is_in_role).map(|path| files::normalize(&path)).map_err(|tried| {
         let tried: Vec<_> = tried.iter().map(|path| path.display().to_string()).collect();
         Fault::new(format!("there is no file '{name}'; looked for: {}", tried.join(", ")))
     })
@@ -63,8 +57,9 @@ pub fn template(mut args: Args) -> Result<Vec<Value>> {
         options.variables.entries_mut().entry("template_path".into()).or_insert(name.into());
         let path = find(scope, "templates", name)?;
         // Unlike the module, the lookup seeks a template's includes beside it first.
-        let includes = path.parent().map(Path::to_owned).into_iter().chain(file::include_path(scope, None));
-        Ok(vec![file::render(scope, &path, &Vec::from_iter(includes), &options)?])
+        let mut includes = Vec::from_iter(path.parent().map(Path::to_owned));
+        includes.extend(files::with_subfolders(&file::search_path(scope, None), "templates"));
+        Ok(vec![file::render(scope, &path, includes, &options)?])
     })
 }
 
@@ -73,9 +68,7 @@ pub fn fileglob(args: Args) -> Result<Vec<Value>> {
     let scope = args.scope;
     for_each_term(args, |pattern| {
         let folders = match paths::dirname(pattern) {
-            "" => {
-                file::include_path(scope, None).into_iter().flat_map(|folder| [folder.join("files"), folder]).collect()
-            }
+            "" => files::with_subfolders(&file::search_path(scope, None), "files"),
             folder => Vec::from_iter(find(scope, "files", folder).ok()),
         };
         let mut matches = folders.iter().map(|folder| glob(&folder.join(paths::basename(pattern))));

@@ -45,7 +45,7 @@ fn add_values(hooks: &mut Environment) {
     hooks.add_filter("embedded", |state: &State, text: &str| -> Outcome {
         let scope = &run_of(state)?.scope;
         let program = scope.engine().programs.inline(text, Mode::Template)?;
-        Ok(nested(|| super::run(&program, scope, None)).or_else(Fault::defer)?)
+        Ok(nested(|| super::run(&program, scope)).or_else(Fault::defer)?)
     });
     hooks.add_filter("absent", |argument: &Value| argument.is_undefined());
     hooks.add_filter("not_given", |name: &str| {
@@ -210,8 +210,7 @@ fn locate(run: &Run, names: &Value, isolated: bool, optional: bool) -> Result<Va
     super::reuse::note_unsteady();
     let mut tried = Vec::new();
     for name in if names.as_list().is_some() { names.items()? } else { vec![names.clone()] } {
-        let folders = run.include_path.clone().unwrap_or_else(|| file::include_path(&run.scope, None));
-        match file::included(&run.scope, &folders, name.string()?, &run.program.syntax, isolated)? {
+        match file::included(&run.scope, name.string()?, &run.program.syntax, isolated)? {
             Ok(program) => return Ok(program.name.as_str().into()),
             Err(places) => tried.extend(places.iter().map(|place| place.display().to_string())),
         }

@@ -6,7 +6,6 @@ pub mod reuse;
 
 use std::collections::HashMap;
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use hooks::{CALL, environment};
@@ -32,19 +31,18 @@ struct Run {
     scope: Scope,
     program: Arc<Program>,
     /// Where its includes are sought, if it is a file.
-    include_path: Option<Vec<PathBuf>>,
     /// A variable is rendered once per run, so that `list.append(1)` is seen by the next line.
     variables: Mutex<HashMap<String, Value>>,
     output: Mutex<Output>,
 }
 
 /// The template's value: what it put out if that was one thing, and text otherwise.
-pub fn run(program: &Arc<Program>, scope: &Scope, include_path: Option<&[PathBuf]>) -> Result<Value> {
+pub fn run(program: &Arc<Program>, scope: &Scope) -> Result<Value> {
     let value = match &program.variable {
         Some(name) => resolve(scope, name)?.usable()?.clone(),
         None => {
             let stack = if program.recurses { RECURSION_STACK } else { 0 };
-            let render = |scope: &Scope| with_stack(stack, || execute(program, scope, include_path));
+            let render = |scope: &Scope| with_stack(stack, || execute(program, scope));
             program.results.as_ref().map_or_else(|| render(scope), |results| results.reuse_or(scope, render))?
         }
     };
@@ -53,12 +51,11 @@ pub fn run(program: &Arc<Program>, scope: &Scope, include_path: Option<&[PathBuf
     Ok(if lost == 0 { value } else { (text.to_owned() + &program.syntax.newline.repeat(lost)).into() })
 }
 
-fn execute(program: &Arc<Program>, scope: &Scope, include_path: Option<&[PathBuf]>) -> Result<Value> {
+fn execute(program: &Arc<Program>, scope: &Scope) -> Result<Value> {
     let programs = &scope.engine().programs;
     let run = Arc::new(Run {
         scope: scope.clone(),
         program: program.clone(),
-        include_path: include_path.map(Vec::from),
         variables: Mutex::default(),
         output: Mutex::default(),
     });
