@@ -1,13 +1,12 @@
 //! The inventory as `ansible-inventory` shows it.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use super::graph::{ALL, GroupId, HostId, Ids};
 use super::vars_plugins::Provider;
 use super::{HostName, Inventory};
 use crate::source::Diagnostic;
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, is_written_by_user};
 use crate::vars::Pile;
 
 /// Each level of groups is a level of recursion, and of indentation.
@@ -192,8 +191,7 @@ fn mark_unsafe(value: &Value) -> Value {
 
 fn holds_data(value: &Value) -> bool {
     match value {
-        // Only the register of written text holds weak references, and a search of it for each text would be slow.
-        Value::Str(text) => Arc::weak_count(text) == 0,
+        Value::Str(text) => !is_written_by_user(text),
         Value::List(items) => items.iter().any(holds_data),
         Value::Map(entries) => entries.values().any(holds_data),
         _ => false,

@@ -8,7 +8,7 @@ use super::scope::Section;
 use super::task::{COMMON_LOOPS, is_with};
 use crate::modules::{self, Form, Module};
 use crate::source::{Diagnostic, Origin};
-use crate::value::{Authored, Map, Value};
+use crate::value::{Authored, Map, Value, is_written_by_user, written_by_user};
 use crate::yaml::{Kind, Node, key_value};
 
 #[derive(Clone)]
@@ -163,13 +163,12 @@ impl<'a> Written<'a> {
                 // Text without Jinja, or marked `!unsafe`: either way no part of it is a template.
                 Value::Str(text) => {
                     let words = split(&text)?;
-                    arguments.update(
-                        &words
-                            .pairs
-                            .into_iter()
-                            .chain(words.free_form.map(|text| ("_raw_params".into(), text)))
-                            .collect(),
-                    );
+                    let is_written = !words.pairs.is_empty() && is_written_by_user(&text);
+                    for (name, value) in words.pairs {
+                        arguments
+                            .insert(name, if is_written { Value::Str(written_by_user(&value)) } else { value.into() });
+                    }
+                    words.free_form.into_iter().for_each(|text| arguments.insert("_raw_params", text));
                 }
                 secret @ Value::Vaulted(_) => arguments.insert("_raw_params", secret),
                 _ => {

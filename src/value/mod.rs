@@ -20,7 +20,7 @@ pub use encoding::{Encoding, EncodingError};
 pub use json::JsonStyle;
 pub use map::Map;
 pub use python::{as_escape, is_printable};
-pub use trust::is_written_by_user;
+pub use trust::{is_written_by_user, written_by_user};
 pub use waiting::{expect_waiting, templates_may_wait};
 
 use crate::source::Origin;
@@ -63,7 +63,7 @@ impl Value {
         if has_jinja(text) {
             Self::Template(Arc::new(Authored { text: text.to_owned(), origin: origin.clone() }))
         } else {
-            Self::Str(trust::written_by_user(text))
+            Self::Str(written_by_user(text))
         }
     }
 

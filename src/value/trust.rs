@@ -3,25 +3,36 @@
 //! `when: "{{ item.condition }}"` evaluates a string, which must never be one that a host returned.
 //! Strings are shared, not copied, so one that a loader made is known by its address.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-/// A weak reference keeps the address from being given to another string.
-static WRITTEN: Mutex<Vec<Weak<str>>> = Mutex::new(Vec::new());
+/// A weak reference keeps an address from being given to another string.
+struct Register {
+    /// Loading only appends, since most runs never ask.
+    recent: Vec<Weak<str>>,
+    by_address: BTreeMap<usize, Weak<str>>,
+    /// The size at which strings that are gone are forgotten.
+    sweep_at: usize,
+}
+
+static WRITTEN: Mutex<Register> = Mutex::new(Register { recent: Vec::new(), by_address: BTreeMap::new(), sweep_at: 0 });
 
 pub fn written_by_user(text: &str) -> Arc<str> {
     let text = Arc::from(text);
-    let mut written = WRITTEN.lock();
-    if written.len() == written.capacity() {
-        written.retain(|known| known.strong_count() > 0);
-        let survivors = written.len();
-        written.reserve(survivors);
+    let Register { recent, by_address, sweep_at } = &mut *WRITTEN.lock();
+    if recent.len() + by_address.len() >= *sweep_at {
+        recent.retain(|known| known.strong_count() > 0);
+        by_address.retain(|_, known| known.strong_count() > 0);
+        *sweep_at = 2 * (recent.len() + by_address.len());
     }
-    written.push(Arc::downgrade(&text));
+    recent.push(Arc::downgrade(&text));
     text
 }
 
 pub fn is_written_by_user(text: &Arc<str>) -> bool {
-    WRITTEN.lock().iter().any(|known| std::ptr::addr_eq(known.as_ptr(), Arc::as_ptr(text)))
+    let Register { recent, by_address, .. } = &mut *WRITTEN.lock();
+    by_address.extend(recent.drain(..).map(|known| (known.as_ptr().addr(), known)));
+    by_address.contains_key(&Arc::as_ptr(text).addr())
 }

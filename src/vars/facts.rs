@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::FactCache;
 use crate::source::Diagnostic;
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, is_written_by_user, written_by_user};
 
 const CACHE_VERSION: u32 = 1;
 
@@ -25,6 +25,9 @@ pub struct Facts {
 struct CacheEntry {
     version: u32,
     facts: Value,
+    /// See [`written_parts`].
+    #[serde(default)]
+    written: Value,
 }
 
 impl Facts {
@@ -63,10 +66,9 @@ impl Facts {
         let write = || -> std::io::Result<()> {
             fs_err::create_dir_all(&cache.folder)?;
             let mut file = tempfile::NamedTempFile::new_in(&cache.folder)?;
-            file.write_all(&serde_json::to_vec(&CacheEntry {
-                version: CACHE_VERSION,
-                facts: self.given.clone().into(),
-            })?)?;
+            let facts = Value::from(self.given.clone());
+            let written = written_parts(&facts).unwrap_or_default();
+            file.write_all(&serde_json::to_vec(&CacheEntry { version: CACHE_VERSION, facts, written })?)?;
             Ok(file.persist(entry_path(cache, host)).map(drop)?)
         };
         write().map_err(|error| Diagnostic::new(format!("cannot write to the fact cache: {error}")))
@@ -97,7 +99,33 @@ fn file_name(host: &str) -> String {
 
 fn own_entry(bytes: &[u8]) -> Option<Value> {
     let entry: CacheEntry = serde_json::from_slice(bytes).ok()?;
-    (entry.version == CACHE_VERSION).then_some(entry.facts)
+    (entry.version == CACHE_VERSION).then(|| with_written(&entry.facts, Some(&entry.written)))
+}
+
+/// `true` at the place of each text that the user wrote, by key or index. JSON would else lose what they are.
+fn written_parts(value: &Value) -> Option<Value> {
+    let part = |place: &dyn ToString, value| written_parts(value).map(|parts| (place.to_string(), parts));
+    let parts: Map = match value {
+        Value::Str(text) => return is_written_by_user(text).then_some(true.into()),
+        Value::List(items) => items.iter().enumerate().filter_map(|(index, item)| part(&index, item)).collect(),
+        Value::Map(map) => map.iter().filter_map(|(key, value)| part(key, value)).collect(),
+        _ => return None,
+    };
+    (!parts.is_empty()).then(|| parts.into())
+}
+
+fn with_written(value: &Value, parts: Option<&Value>) -> Value {
+    let part = |place: &dyn ToString, value| with_written(value, parts.and_then(|it| it.get(&place.to_string())));
+    match (value, parts) {
+        (Value::Str(text), Some(Value::Bool(true))) => Value::Str(written_by_user(text)),
+        (Value::List(items), Some(Value::Map(_))) => {
+            items.iter().enumerate().map(|(index, item)| part(&index, item)).collect()
+        }
+        (Value::Map(map), Some(Value::Map(_))) => {
+            Value::Map(map.iter().map(|(key, value)| (key, part(key, value))).collect())
+        }
+        _ => value.clone(),
+    }
 }
 
 /// JSON text inside JSON.
@@ -108,9 +136,13 @@ fn ansible_entry(bytes: &[u8]) -> Option<Value> {
 
 /// Ansible wraps a value to note where it came from. `None` for its other types, such as dates and vaulted text.
 fn untagged(value: &Value) -> Option<Value> {
+    let is_trust = |tag: &Value| tag.get("__ansible_type").and_then(Value::as_str) == Some("TrustedAsTemplate");
     match value {
         Value::List(items) => items.iter().map(untagged).collect(),
         Value::Map(map) => match map.get("__ansible_type").map(|kind| kind.as_str()?.strip_prefix("_AnsibleTagged")) {
+            Some(Some("Str")) if map.get("tags")?.as_list()?.iter().any(is_trust) => {
+                Some(Value::Str(written_by_user(map.get("value")?.as_str()?)))
+            }
             Some(Some("Str" | "Int" | "Float" | "List" | "Dict")) => untagged(map.get("value")?),
             Some(_) => None,
             None => {

@@ -79,7 +79,7 @@ fn constructed_groups_see_cached_facts_until_they_are_flushed() {
     project.run("quorate exec a -m set_fact -a 'colour=red cacheable=true'").text();
     let listing = project.run("quorate inventory --list").json();
     assert_eq!(listing["is_red"]["hosts"], json!(["a"]));
-    assert_eq!(listing["_meta"]["hostvars"]["a"]["colour"], json!({"__ansible_unsafe": "red"}));
+    assert_eq!(listing["_meta"]["hostvars"]["a"]["colour"], "red");
     for flags in ["--flush-cache", ""] {
         assert_eq!(
             project.run(&format!("quorate inventory --list {flags}")).json()["ungrouped"]["hosts"],
