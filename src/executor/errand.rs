@@ -108,6 +108,9 @@ impl Errand {
         if result.invalid && !crate::files::is_built_in(&self.task().origin.source.path) {
             result.mistake.get_or_insert_with(|| self.task().origin.clone());
         }
+        if result.verdict == Verdict::Failed && result.delegate.is_none() {
+            result.delegate = self.delegate(templar).ok().flatten().filter(|name| !name.is_empty());
+        }
         let tolerance = match result.verdict {
             Verdict::Failed if result.is_cut_short() => return result,
             Verdict::Failed => "ignore_errors",

@@ -23,6 +23,7 @@ impl Errand {
         for name in ["any_errors_fatal", "become", "ignore_errors", "ignore_unreachable", "run_once"] {
             scope.flag(name, templar)?;
         }
+        scope.check_tags().map_err(|error| error.at(&self.task().origin))?;
         scope.int("port", templar)?;
         scope.seconds("delay", templar)?;
         site.environment().map(drop)

@@ -141,6 +141,16 @@ impl Scope {
         !self.tags.is_empty()
     }
 
+    /// YAML reads `1.10` as 1.1, so that no option would match what was written.
+    pub fn check_tags(&self) -> Result<(), Diagnostic> {
+        match self.tags.iter().flat_map(Value::one_or_many).find(|tag| matches!(tag, Value::Float(_))) {
+            Some(tag) => {
+                Err(Diagnostic::new(format!("the tag {tag} is a number with a point")).help("put it in quotes"))
+            }
+            None => Ok(()),
+        }
+    }
+
     pub fn has_literal_tags(&self) -> bool {
         self.tags.iter().all(Value::is_literal)
     }

@@ -79,6 +79,9 @@ impl Terminal {
             (Event::NoHostsMatched { .. }, Layout::AdHoc { .. }) => {
                 self.page.line(MAGENTA, "[WARNING]: No hosts matched, nothing to do");
             }
+            (Event::Included { hosts, .. }, Layout::AdHoc { one_line }) => {
+                hosts.iter().for_each(|host| self.page.line(GREEN, &wording::ad_hoc_include(host, one_line)));
+            }
             (_, Layout::AdHoc { .. }) => {}
             (Event::BatchStarted { play, hosts, place, .. }, _) if self.page.is_watched() => {
                 self.page.banner(&format!("PLAY [{play}]{}", wording::batch(*place, hosts)));

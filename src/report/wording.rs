@@ -39,12 +39,12 @@ pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8,
     Some(match (result.verdict, &result.part) {
         (Verdict::Skipped, Part::Item(label)) => format!("skipping: {who} => (item={label}) {}", details()),
         (Verdict::Skipped, _) => format!("skipping: {who}{}", details()),
-        (_, Part::Summary) => return None,
+        (Verdict::Ok | Verdict::Failed, Part::Summary) => return None,
         (Verdict::Ok, Part::Item(label)) => format!("{state}: {who} => (item={label}){}", details()),
         (Verdict::Ok, Part::Whole) => format!("{state}: {who}{}", details()),
         (_, Part::Item(label)) => format!("failed: {who} (item={label}) => {}", values()),
         (Verdict::Failed, Part::Whole) => format!("fatal: {who}: FAILED! => {}", values()),
-        (Verdict::Unreachable, Part::Whole) => format!("fatal: {who}: UNREACHABLE! => {}", values()),
+        (Verdict::Unreachable, Part::Whole | Part::Summary) => format!("fatal: {who}: UNREACHABLE! => {}", values()),
     })
 }
 
@@ -74,6 +74,11 @@ pub fn ad_hoc(task: &Heading, host: &str, result: &Finished, one_line: bool) -> 
         (true, errors) if errors.is_empty() => format!("{start} | (stdout) {}", text("stdout")).replace('\n', "\\n"),
         (true, errors) => format!("{start} | (stdout) {} (stderr) {errors}", text("stdout")).replace('\n', "\\n"),
     }
+}
+
+/// An include, which `ansible` shows as any task that changed nothing.
+pub fn ad_hoc_include(host: &str, one_line: bool) -> String {
+    format!("{host} | SUCCESS => {}", json(&crate::map! { "changed" => false }.into(), !one_line))
 }
 
 /// Why a task failed, for those who will not read its JSON.
