@@ -6,6 +6,7 @@ use std::fmt::Write;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
+use super::binary::escaped_byte;
 use super::{Map, Value};
 
 #[derive(Debug, Clone)]
@@ -160,6 +161,9 @@ impl Writer<'_> {
                 '\t' => self.out.push_str("\\t"),
                 '\x08' => self.out.push_str("\\b"),
                 '\x0c' => self.out.push_str("\\f"),
+                _ if let Some(byte) = escaped_byte(character).filter(|_| self.style.ensure_ascii) => {
+                    let _ = write!(self.out, "\\udc{byte:02x}");
+                }
                 _ if character < ' ' || (self.style.ensure_ascii && character > '~') => {
                     for unit in character.encode_utf16(&mut [0; 2]) {
                         let _ = write!(self.out, "\\u{unit:04x}");

@@ -1,5 +1,6 @@
 //! Parser events to nodes: anchors, merge keys and tags.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -15,6 +16,8 @@ use crate::value::{Authored, Value, text_from_bytes};
 pub const MAX_DEPTH: usize = 200;
 /// How many nodes aliases may add. Nine lines of nested aliases can stand for a billion.
 const MAX_ALIASED_NODES: usize = 5_000_000;
+/// A line break in YAML 1.1, though not for the parser.
+const NEXT_LINE: char = '\u{85}';
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
@@ -48,15 +51,34 @@ struct Composer<'a> {
     dialect: Dialect,
     open: Vec<Open>,
     anchors: HashMap<usize, Composed>,
+    /// The line of each in this document.
+    anchor_names: HashMap<String, u32>,
     aliased_nodes: usize,
+    /// Whether bare text started with `?`, which between brackets marks a key for Ansible.
+    met_question_mark: bool,
 }
 
 pub fn documents(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, Diagnostic> {
-    let composer = || Composer { source, dialect, open: Vec::new(), anchors: HashMap::new(), aliased_nodes: 0 };
-    let read = match composer().read(&source.text)? {
-        Err(error) if let Some(text) = spacing::mended(&source.text, error.kind()) => composer().read(&text)?,
-        read => read,
+    let composer = || Composer {
+        source,
+        dialect,
+        open: Vec::new(),
+        anchors: HashMap::new(),
+        anchor_names: HashMap::new(),
+        aliased_nodes: 0,
+        met_question_mark: false,
     };
+    let text = match !dialect.json && source.text.contains(NEXT_LINE) {
+        true => Cow::from(source.text.replace(NEXT_LINE, "\n")),
+        false => Cow::from(&source.text),
+    };
+    let mut first = composer();
+    let mut read = first.read(&text)?;
+    if (first.met_question_mark || read.as_ref().is_err_and(|error| spacing::may_cure(error.kind())))
+        && let Some(mended) = spacing::mended(&text).filter(|mended| *mended != text)
+    {
+        read = composer().read(&mended)?;
+    }
     read.map_err(|error| mistakes::explain(&error, &composer().origin(error.marker())))
 }
 
@@ -65,6 +87,7 @@ impl Composer<'_> {
     fn read(&mut self, text: &str) -> Result<Result<Vec<Node>, ScanError>, Diagnostic> {
         let mut options = Options::default();
         options.block_scalar_eof_without_line_feed = true;
+        options.emit_anchor_events = true;
         options.set_emit_comments(false);
         let mut documents = Vec::new();
         for event in Parser::new_from_str_with_options(text, options) {
@@ -94,6 +117,7 @@ impl Composer<'_> {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let is_plain = matches!(style, ScalarStyle::Plain { .. });
                 let sign = ["<<", "="].into_iter().find(|sign| is_plain && value == *sign && tag.is_none());
+                self.met_question_mark |= is_plain && value.starts_with('?');
                 let value = self.scalar(&value, is_plain, tag.as_deref(), authored, &origin)?;
                 (anchor_id, Composed { node: Node { kind: Kind::Scalar(value), origin }, size: 1, depth: 0, sign })
             }
@@ -110,12 +134,22 @@ impl Composer<'_> {
                 (open.anchor, self.close(open, matches!(event, Event::MappingEnd { .. }))?)
             }
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, &origin).map(Some),
+            Event::Anchor { name, .. } => return self.name_anchor(&name, &origin).map(|()| None),
+            Event::DocumentEnd { .. } => {
+                self.anchor_names.clear();
+                return Ok(None);
+            }
             _ => return Ok(None),
         };
         if anchor != 0 {
             self.anchors.insert(anchor, composed.clone());
         }
         Ok(Some(composed))
+    }
+
+    fn name_anchor(&mut self, name: &str, origin: &Origin) -> Result<(), Diagnostic> {
+        let Some(first) = self.anchor_names.insert(name.to_owned(), origin.line) else { return Ok(()) };
+        Err(origin.error(format!("this anchor is given twice, first in line {first}")).help("rename one of them"))
     }
 
     fn alias(&mut self, anchor: usize, origin: &Origin) -> Result<Composed, Diagnostic> {

@@ -1,16 +1,17 @@
-//! Spacing that Ansible takes and the parser does not: a comment right after a quote or a bracket, and tabs that
-//! indent the lines between brackets.
+//! Spacing that Ansible takes and the parser does not: a comment right after a quote, a bracket or the `|` of a
+//! block; and between brackets, tabs that indent lines and a key right after its `?`.
 
 use granit_parser::ErrorKind;
-use libyaml_safer::{Scanner, TokenData};
+use libyaml_safer::{ScalarStyle, Scanner, TokenData};
 
 use super::compose::MAX_DEPTH;
 
-/// The text with spaces there, if that may cure the error. No token moves.
-pub fn mended(text: &str, error: &ErrorKind) -> Option<String> {
-    if !matches!(error, ErrorKind::CommentNotSeparated | ErrorKind::TabInBlockIndentation) {
-        return None;
-    }
+pub fn may_cure(error: &ErrorKind) -> bool {
+    matches!(error, ErrorKind::CommentNotSeparated | ErrorKind::TabInBlockIndentation)
+}
+
+/// The text with spaces there. Every token stays in its line.
+pub fn mended(text: &str) -> Option<String> {
     // The scanner panics on a line without its end, and on some tags. Anchors of the same length stand in for those.
     let ended = text.replace("!!", "&a").replace('!', "&") + "\n";
     let (mut input, mut scanner) = (ended.as_bytes(), Scanner::new());
@@ -29,6 +30,15 @@ pub fn mended(text: &str, error: &ErrorKind) -> Option<String> {
             TokenData::FlowSequenceStart | TokenData::FlowMappingStart if depth == MAX_DEPTH => return None,
             TokenData::FlowSequenceStart | TokenData::FlowMappingStart => depth += 1,
             TokenData::FlowSequenceEnd | TokenData::FlowMappingEnd => depth = depth.saturating_sub(1),
+            TokenData::Key if end > start && text[end..].starts_with(|next: char| !next.is_whitespace()) => {
+                out.push(' ')
+            }
+            TokenData::Scalar { style: ScalarStyle::Literal | ScalarStyle::Folded, .. } => {
+                let body = text[start..end].trim_start_matches(|it: char| "|>+-".contains(it) || it.is_ascii_digit());
+                if body.starts_with('#') {
+                    out.insert(out.len() - body.len(), ' ');
+                }
+            }
             _ => {}
         }
     }
@@ -42,7 +52,7 @@ mod tests {
     proptest::proptest! {
         #[test]
         fn only_spacing_changes(text in r#"[-\[\]{}:,#'"|>!&*%?\\ \t\r\naé1]{0,24}"#) {
-            let mended = mended(&text, &ErrorKind::CommentNotSeparated).unwrap_or_else(|| text.clone());
+            let mended = mended(&text).unwrap_or_else(|| text.clone());
             assert_eq!(mended.replace([' ', '\t'], ""), text.replace([' ', '\t'], ""));
         }
     }

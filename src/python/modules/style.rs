@@ -56,10 +56,8 @@ pub fn shebang(code: &[u8]) -> Option<Vec<String>> {
     shlex::split(String::from_utf8_lossy(line).trim())
 }
 
-/// Bytes that are not UTF-8 go from Quorate's escapes to Python's.
 pub fn json(value: impl Into<Value>) -> String {
-    let text = JsonStyle::one_line().write(&value.into());
-    "89abcdef".chars().fold(text, |text, digit| text.replace(&format!(r"\udbff\udf{digit}"), &format!(r"\udc{digit}")))
+    JsonStyle::one_line().write(&value.into())
 }
 
 pub fn embedded(code: &[u8], arguments: &Map) -> Vec<u8> {

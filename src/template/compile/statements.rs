@@ -27,6 +27,8 @@ pub struct Printer<'a> {
     extends: bool,
     /// How many conditions enclose this point. Jinja overlooks an unknown filter in a branch not taken.
     pub(super) branches: usize,
+    /// The variables of the loops that enclose this point.
+    loop_variables: Vec<&'a str>,
     pub(super) assigned: HashSet<&'a str>,
     pub(super) mentioned: HashSet<&'a str>,
 }
@@ -50,6 +52,7 @@ impl<'a> Printer<'a> {
             recurses: false,
             extends: false,
             branches: 0,
+            loop_variables: Vec::new(),
             assigned: HashSet::from(["loop", "caller", "varargs", "kwargs"]),
             mentioned: HashSet::new(),
         }
@@ -72,6 +75,14 @@ impl<'a> Printer<'a> {
         statements.iter().try_for_each(|statement| self.statement(statement))
     }
 
+    /// What has a scope of its own is checked even in a branch that is not taken.
+    fn scoped<T>(&mut self, print: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = std::mem::take(&mut self.branches);
+        let printed = print(self);
+        self.branches = outer;
+        printed
+    }
+
     fn move_to(&mut self, span: Span) {
         let line = usize::from(span.start_line);
         if line > self.line {
@@ -90,7 +101,7 @@ impl<'a> Printer<'a> {
 
     fn enclose(&mut self, open: &str, body: &[Stmt<'a>], close: &str) -> Result<()> {
         self.tag(open);
-        self.body(body)?;
+        self.scoped(|this| this.body(body))?;
         self.tag(close);
         Ok(())
     }
@@ -112,12 +123,13 @@ impl<'a> Printer<'a> {
                 self.tag(&format!("set {target} = {value}{unpacking}"));
             }
             Stmt::SetBlock(set) => {
-                let (target, filters) = (self.target(&set.target)?, self.optional(set.filter.as_ref(), "")?);
+                let target = self.target(&set.target)?;
+                let filters = self.scoped(|this| this.optional(set.filter.as_ref(), ""))?;
                 self.emit("none|begin_capture");
                 self.enclose(&format!("set {target} |end_capture{filters}"), &set.body, "endset")?;
             }
             Stmt::FilterBlock(block) => {
-                let filters = self.expression(&block.filter)?;
+                let filters = self.scoped(|this| this.expression(&block.filter))?;
                 self.emit("none|begin_capture");
                 self.enclose(&format!("filter end_capture{filters}"), &block.body, "endfilter")?;
             }
@@ -131,13 +143,8 @@ impl<'a> Printer<'a> {
                 self.enclose(&format!("with ({targets}) = [{values}]"), &with.body, "endwith")?;
             }
             // Ansible never escapes, whatever this asks for.
-            Stmt::AutoEscape(block) => self.body(&block.body)?,
-            Stmt::Block(block) => {
-                self.recurses = true;
-                let required = if block.required { " required" } else { "" };
-                let body = if block.required { &[] } else { &block.body[..] };
-                self.enclose(&format!("block {}{required}", block.name), body, "endblock")?;
-            }
+            Stmt::AutoEscape(block) => self.scoped(|this| this.body(&block.body))?,
+            Stmt::Block(block) => self.block(block)?,
             Stmt::Macro(declaration) => {
                 self.assigned.insert(declaration.name);
                 self.callable(declaration, |parameters| format!("macro {}({parameters})", declaration.name))?;
@@ -193,7 +200,9 @@ impl<'a> Printer<'a> {
             self.move_to(next.span());
             (condition, keyword) = (next, "elif");
         }
-        self.enclose("else", &condition.false_body, "endif")?;
+        self.tag("else");
+        self.body(&condition.false_body)?;
+        self.tag("endif");
         self.branches -= 1;
         Ok(())
     }
@@ -201,12 +210,33 @@ impl<'a> Printer<'a> {
     fn for_loop(&mut self, repeat: &ast::ForLoop<'a>) -> Result<()> {
         let (target, items) = (self.target(&repeat.target)?, self.expression(&repeat.iter)?);
         let unpacks = matches!(repeat.target, Expr::List(_));
-        let test = self.optional(repeat.filter_expr.as_ref(), "")?;
+        let test = self.scoped(|this| this.optional(repeat.filter_expr.as_ref(), ""))?;
         let test = if test.is_empty() { test } else { format!(" if {test}|defined") };
         let recursive = if repeat.recursive { " recursive" } else { "" };
         self.tag(&format!("for {target} in {items}|walk({unpacks}){test}{recursive}"));
-        self.body(&repeat.body)?;
+        let outer = self.loop_variables.len();
+        self.loop_variables.extend(names_in(&repeat.target));
+        self.scoped(|this| this.body(&repeat.body))?;
+        self.loop_variables.truncate(outer);
         self.enclose("else", &repeat.else_body, "endfor")
+    }
+
+    fn block(&mut self, block: &ast::Spanned<ast::Block<'a>>) -> Result<()> {
+        self.recurses = true;
+        // The parser drops `scoped`, and shows a loop's variables to every block.
+        let mut words = self.source.get(block.span().start_offset as usize..).unwrap_or_default().split_whitespace();
+        let is_scoped = words.nth(2).is_some_and(|word| word.starts_with("scoped"));
+        let hidden = self.loop_variables.iter().filter(|_| !is_scoped).map(|name| format!("{name} = [][0]"));
+        let hidden = Vec::from_iter(hidden).join(", ");
+        if !hidden.is_empty() {
+            self.tag(&format!("with {hidden}"));
+        }
+        let (required, body) = if block.required { (" required", &[][..]) } else { ("", &block.body[..]) };
+        self.enclose(&format!("block {}{required}", block.name), body, "endblock")?;
+        if !hidden.is_empty() {
+            self.tag("endwith");
+        }
+        Ok(())
     }
 
     fn target(&mut self, target: &Expr<'a>) -> Result<String> {
@@ -237,10 +267,10 @@ impl<'a> Printer<'a> {
         let required = parameters.len().saturating_sub(declaration.defaults.len());
         for (index, name) in parameters.iter().enumerate() {
             let default = index.checked_sub(required).and_then(|index| declaration.defaults.get(index));
-            let default = self.optional(default, &format!("{}|not_given", quote(name)))?;
+            let default = self.scoped(|this| this.optional(default, &format!("{}|not_given", quote(name))))?;
             self.out.push_str(&format!("{{% if {name}|absent %}}{{% set {name} = {default} %}}{{% endif %}}"));
         }
-        self.body(&declaration.body)?;
+        self.scoped(|this| this.body(&declaration.body))?;
         for catch_all in ["varargs", "kwargs"] {
             if self.mentioned.remove(catch_all) && !parameters.iter().any(|name| name == catch_all) {
                 parameters.push(catch_all.into());
@@ -290,6 +320,14 @@ impl<'a> Printer<'a> {
         };
         self.out.push_str(&format!("{{{{ none|begin_capture }}}}{{% {import} %}}{{{{ none|end_capture|discard }}}}"));
         Ok(())
+    }
+}
+
+fn names_in<'a>(target: &Expr<'a>) -> Vec<&'a str> {
+    match target {
+        Expr::Var(variable) => vec![variable.id],
+        Expr::List(targets) => targets.items.iter().flat_map(names_in).collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Filters;
 use crate::template::arguments::{Arg, Args};
 use crate::template::fault::{Result, bounded, fail};
-use crate::template::object::{Python, Value};
+use crate::template::object::{Data, Python, Value};
 use crate::template::python::regex::{RegexFlags, python_regex};
 use crate::template::python::{arithmetic, markup, strings};
 
@@ -13,7 +13,7 @@ pub const FILTERS: Filters = &[
     ("truncate", truncate),
     ("wordwrap", wordwrap),
     ("comment", comment),
-    ("pprint", |value, args| args.none(value.quoted()?)),
+    ("pprint", pprint),
 ];
 
 /// A number of spaces, or the text itself.
@@ -22,6 +22,32 @@ pub fn indentation(width: &Arg, default: i128) -> Result<String> {
         Some(text) => Ok(text.to_owned()),
         None => Ok(" ".repeat(bounded(width.integer_or(default)?)?)),
     }
+}
+
+/// Long text becomes a column of strings in parentheses. Ansible leaves lists and mappings on one line.
+fn pprint(value: &Value, args: Args) -> Result<Value> {
+    const WIDTH: usize = 80;
+    let whole = value.quoted()?;
+    let Some(text) = value.as_str().filter(|_| !value.is_safe() && whole.chars().count() > WIDTH) else {
+        return args.none(whole);
+    };
+    let (word, quoted) =
+        (python_regex(r"\S*\s+|\S+", RegexFlags::default())?, |row: &str| Data::from(row).repr().to_string());
+    let (mut rows, mut left) = (Vec::new(), text.len());
+    for line in strings::lines(text, true) {
+        let mut row = String::new();
+        for found in word.find_all(line) {
+            let word = found?.get(0).map_or("", |it| it.as_str());
+            left -= word.len();
+            let parentheses = if left == 0 { 2 } else { 1 };
+            if !row.is_empty() && quoted(&[&row, word].concat()).chars().count() + parentheses > WIDTH {
+                rows.push(quoted(&std::mem::take(&mut row)));
+            }
+            row.push_str(word);
+        }
+        rows.push(quoted(&row));
+    }
+    args.none(if rows.len() == 1 { whole } else { format!("({})", rows.join("\n ")) })
 }
 
 fn indent(value: &Value, args: Args) -> Result<Value> {

@@ -8,6 +8,7 @@ use crate::template::object::{Data, Python, Sentinel, Value, View};
 use crate::template::python::compare::{self, Set};
 use crate::template::python::methods::Function;
 use crate::template::python::regex::regex_from;
+use crate::template::python::regex_syntax;
 use crate::template::python::{access, arithmetic, strings};
 
 pub const TESTS: Tests = &[
@@ -98,7 +99,7 @@ fn regex(value: &Value, args: Args) -> Result<bool> {
 
 fn matches(value: &Value, [pattern, ignore_case, multiline]: [Arg; 3], kind: &str) -> Result<bool> {
     let pattern = pattern.or("").string()?.to_owned();
-    let pattern = if kind == "fullmatch" { format!(r"(?:{pattern})\Z") } else { pattern };
+    let pattern = if kind == "fullmatch" { regex_syntax::to_the_end(&pattern) } else { pattern };
     let (regex, text) = (regex_from(&pattern, &ignore_case, &multiline)?, value.text()?);
     Ok(if kind == "search" { regex.is_found(&text) } else { regex.matches_start(&text) }?)
 }

@@ -2,7 +2,7 @@
 
 use super::methods::{Bound, method};
 use super::{dates, markup};
-use crate::template::fault::{Fault, Result, bounded, fail};
+use crate::template::fault::{Fault, Result, bounded, fail, fault};
 use crate::template::object::{Flavor, List, Python, Sentinel, Value, View};
 
 /// `value.name`: a method wins over a key of the same name.
@@ -108,10 +108,11 @@ pub fn absent(value: &Value, key: &Value) -> Result<Value> {
 }
 
 pub fn slice(value: &Value, bounds: [&Value; 3]) -> Result<Value> {
-    let positions = |length| {
+    let numbers = || -> Result<_> {
         let [start, stop, step] = bounds.map(|bound| (!bound.is_none()).then(|| bound.integer()).transpose());
-        positions(length, start?, stop?, step?.unwrap_or(1))
+        Ok((start?, stop?, step?.unwrap_or(1)))
     };
+    let positions = |length| numbers().and_then(|(start, stop, step)| positions(length, start, stop, step));
     Ok(match value.view() {
         View::Fault(_) => value.clone(),
         View::Str(text) => {
@@ -119,6 +120,16 @@ pub fn slice(value: &Value, bounds: [&Value; 3]) -> Result<Value> {
             markup::like(value, positions(characters.len())?.map(|index| characters[index]).collect::<String>().into())
         }
         View::Bytes(bytes) => Value::from_bytes(positions(bytes.len())?.map(|index| bytes[index]).collect()),
+        View::List(list) if let Flavor::Range { start: first, step: stride, .. } = list.flavor => {
+            let (start, stop, step) = numbers()?;
+            let (start, stop) = ends(list.len(), start, stop, step)?;
+            let scaled = |count: i128, from: i64| {
+                i64::try_from(count.saturating_mul(stride.into()).saturating_add(from.into())).map_err(fault)
+            };
+            let range =
+                Flavor::Range { start: scaled(start, first)?, stop: scaled(stop, first)?, step: scaled(step, 0)? };
+            List::of(range, Vec::new())
+        }
         View::List(list) => {
             bounded(list.len() as i128)?;
             let items = positions(list.len())?.filter_map(|index| list.get(index).transpose());
@@ -135,6 +146,14 @@ pub fn positions(
     stop: Option<i128>,
     step: i128,
 ) -> Result<impl Iterator<Item = usize>> {
+    let (start, stop) = ends(length, start, stop, step)?;
+    let indexes = std::iter::successors(Some(start), move |index| index.checked_add(step));
+    Ok(indexes
+        .take_while(move |index| if step > 0 { *index < stop } else { *index > stop })
+        .map(|index| index as usize))
+}
+
+fn ends(length: usize, start: Option<i128>, stop: Option<i128>, step: i128) -> Result<(i128, i128)> {
     if step == 0 {
         fail!("a slice's step must not be 0");
     }
@@ -142,9 +161,5 @@ pub fn positions(
     let (lowest, highest) = if step > 0 { (0, length) } else { (-1, length - 1) };
     let clamp = |bound: i128| if bound < 0 { bound + length } else { bound }.clamp(lowest, highest);
     let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
-    let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
-    let indexes = std::iter::successors(Some(start), move |index| index.checked_add(step));
-    Ok(indexes
-        .take_while(move |index| if step > 0 { *index < stop } else { *index > stop })
-        .map(|index| index as usize))
+    Ok((start.map_or(first, clamp), stop.map_or(last, clamp)))
 }

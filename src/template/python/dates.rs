@@ -69,10 +69,15 @@ pub fn attribute(value: View, name: &str) -> Option<Value> {
             (time, "minute") => time.minute().into(),
             (time, "second") => time.second().into(),
             (time, "microsecond") => (time.subsec_nanosecond() / 1000).into(),
+            (_, "fold") => 0.into(),
             (_, "tzinfo") => date.zone.map(Value::from_object).into(),
             _ => return None,
         },
         (View::Zone(_), "utc") => Value::from_object(Zone::from(Offset::UTC)),
+        (View::Zone(_), "min" | "max") => {
+            let offset = Offset::from_seconds((24 * 60 - 1) * if name == "min" { -60 } else { 60 });
+            Value::from_object(Zone::from(offset.ok()?))
+        }
         (View::Interval(interval), _) => interval.parts().into_iter().find(|(own, _)| *own == name)?.1.into(),
         _ => return None,
     })
@@ -163,6 +168,12 @@ pub fn zone_method(name: &str) -> Option<Method<Zone>> {
         "utcoffset" => |zone, args| args.one("dt").map(|_| Value::from_object(zone.lead())),
         "tzname" => |zone, args| args.one("dt").map(|_| zone.name().into()),
         "dst" => |_, args| args.one("dt").map(|_| ().into()),
+        "fromutc" => |zone, args| match args.one("dt")?.view() {
+            View::Date(date) if date.zone == Some(*zone) => {
+                Ok(Value::from_object(time_at(moment(&Date { zone: Some(Offset::UTC.into()), ..*date })?, date.zone)))
+            }
+            _ => fail!("it takes a time of the same zone"),
+        },
         _ => return None,
     })
 }

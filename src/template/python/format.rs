@@ -3,6 +3,7 @@
 use minijinja::formatting::{FormatStyle, format};
 
 use super::cursor::Cursor;
+use super::format_options::Options;
 use super::numbers::{parse_float, parse_int};
 use super::time_text::strftime;
 use super::{access, markup};
@@ -153,7 +154,7 @@ impl Fields<'_> {
         if value.is_safe() && self.escapes && !layout.is_empty() {
             fail!("escaped text cannot be formatted with ':{layout}'");
         }
-        let text = format_value(&value, &layout)?;
+        let text = format_field(&value, &layout)?;
         Ok(if self.escapes && !value.is_safe() && !self.in_layout { markup::escape(&text) } else { text })
     }
 
@@ -184,29 +185,43 @@ impl Fields<'_> {
     }
 }
 
+fn format_field(value: &Value, layout: &str) -> Result<String> {
+    if layout.is_empty() || !matches!(value.view(), View::Str(_) | View::Int(_) | View::Float(_) | View::Bool(_)) {
+        return format_value(value, layout);
+    }
+    let options = Options::read(layout);
+    options.check(value)?;
+    let (alignment, width) = options.padding(value.as_str().is_some());
+    let (alignment, kind) = (alignment.as_str(), options.kind);
+    let (number, kind) = match kind {
+        "%" => ((value.number()? * 100.0).into(), "f"),
+        _ => (value.clone(), kind),
+    };
+    let unpadded = |number: &Value| format_value(number, &options.with("", "", kind));
+    let is_zero = options.drops_minus_of_zero && parse_float(&unpadded(&number)?) == Some(0.0);
+    let number = if is_zero { &0.0.into() } else { &number };
+    match options.kind {
+        "%" if alignment.ends_with(['<', '^']) => {
+            format_value(&(unpadded(number)? + "%").into(), &[alignment, width].concat())
+        }
+        "%" => {
+            let narrower = bounded(width.parse::<i128>().unwrap_or(0) - 1)?;
+            let zero = if width.starts_with('0') { "0" } else { "" };
+            let width = if narrower == 0 { String::new() } else { format!("{zero}{narrower}") };
+            Ok(format_value(number, &options.with(alignment, &width, kind))? + "%")
+        }
+        _ => format_value(number, &options.with(alignment, width, kind)),
+    }
+}
+
 fn format_value(value: &Value, layout: &str) -> Result<String> {
     let plain = |layout: &str, value: &Value| lay_out(FormatStyle::StrFormat, &format!("{{:{layout}}}"), value.clone());
     match value.usable()?.view() {
         _ if layout.is_empty() => value.text(),
         View::Date(date) | View::Clock(Clock(date)) => strftime(layout, date),
-        View::Int(_) | View::Float(_) if let Some(layout) = layout.strip_suffix('%') => {
-            let (padding, precision) = layout.split_at(layout.rfind('.').unwrap_or(layout.len()));
-            let percentage = format_value(&(value.number()? * 100.0).into(), &format!("{precision}f"))? + "%";
-            let alignment = if padding.contains(['<', '>', '^']) { "" } else { ">" };
-            format_value(&percentage.into(), &format!("{alignment}{padding}"))
-        }
         View::Bool(flag) => format_value(&int(flag.into()), layout),
         View::Int(_) if let Some(layout) = layout.strip_suffix('n') => format_value(value, &format!("{layout}d")),
         View::Float(_) if let Some(layout) = layout.strip_suffix('n') => format_value(value, &format!("{layout}g")),
-        // A width that starts with 0 sets the fill, whatever the alignment.
-        View::Int(_) | View::Float(_) | View::Str(_)
-            if matches!(layout.as_bytes(), [b'<' | b'>' | b'^', b'0', b'1'..=b'9', ..]) =>
-        {
-            plain(&format!("0{}{}", &layout[..1], &layout[2..]), value)
-        }
-        View::Str(_) if matches!(layout.as_bytes(), [b'0', b'1'..=b'9', ..]) => {
-            plain(&format!("0<{}", &layout[1..]), value)
-        }
         View::Int(_) | View::Float(_) if let Some((fill, rest)) = fill_after_sign(layout) => {
             let (flags, rest) = rest.split_at(rest.find(|it| !"+- #".contains(it)).unwrap_or(rest.len()));
             let (width, kind) = rest.split_at(rest.find(|it: char| !it.is_ascii_digit()).unwrap_or(rest.len()));

@@ -7,6 +7,7 @@ pub mod cursor;
 pub mod dates;
 pub mod encodings;
 pub mod format;
+mod format_options;
 pub mod hand_over;
 pub mod markup;
 pub mod methods;

@@ -2,11 +2,24 @@
 
 use super::cursor::Cursor;
 
+const FLAGS: &str = "aimsux";
+
+/// The pattern, bound to reach the end of the text. Its flags stay at the start.
+pub fn to_the_end(pattern: &str) -> String {
+    let (mut input, mut body) = (Cursor::new(pattern), pattern);
+    while input.eat("(?") && !input.take_while(|next| FLAGS.contains(next)).is_empty() && input.eat(")") {
+        body = input.rest();
+    }
+    format!(r"{}(?:{body})\Z", &pattern[..pattern.len() - body.len()])
+}
+
 /// Rewrites a pattern for fancy-regex. `dollar` stands for `$` unless the pattern turns on `(?m)`.
 pub fn translate(pattern: &str, mut dollar: &str) -> Result<String, String> {
     let (mut input, mut out, mut verbose) = (Cursor::new(pattern), String::new(), false);
-    let mut can_repeat = false;
+    let (mut can_repeat, mut is_at_start) = (false, true);
     while let Some(character) = input.next() {
+        let is_comment = character == '(' && input.rest().starts_with("?#");
+        let mut is_flags = false;
         match character {
             '\\' => out.push_str(&escape(&mut input, false)?),
             '[' => class(&mut input, &mut out)?,
@@ -17,21 +30,40 @@ pub fn translate(pattern: &str, mut dollar: &str) -> Result<String, String> {
             '#' if verbose => drop(input.take_while(|next| next != '\n')),
             '(' if input.eat("?#") => drop((input.take_while(|next| next != ')'), input.next())),
             '(' if input.eat("?") => {
-                let flags = input.take_while(|next| "aiLmsux".contains(next));
+                let flags = input.take_while(|next| FLAGS.contains(next));
+                check_group(flags, input, is_at_start)?;
+                is_flags = input.eat(")");
                 verbose |= flags.contains('x');
                 if flags.contains('m') {
                     dollar = "$";
                 }
-                let kept = flags.replace(['a', 'L', 'u'], "");
-                if !kept.is_empty() || !input.eat(")") {
-                    out.push_str(&format!("(?{kept}"));
+                let kept = flags.replace(['a', 'u'], "");
+                if !kept.is_empty() || !is_flags {
+                    out.extend(["(?", &kept, if is_flags { ")" } else { "" }]);
                 }
             }
             _ => out.push(character),
         }
         can_repeat = !matches!(character, '(' | '|' | '^');
+        is_at_start &= is_flags || is_comment || verbose && (character == '#' || character.is_whitespace());
     }
     Ok(out)
+}
+
+/// Refuses the kinds of group that only Rust has. `rest` follows the `(?` and its flags.
+fn check_group(flags: &str, mut rest: Cursor, is_at_start: bool) -> Result<(), String> {
+    let is_known = match rest.peek() {
+        Some(')') if !is_at_start => {
+            return Err(format!("(?{flags}) is not at its start; move it there, or write (?{flags}:...)"));
+        }
+        Some('-') => rest.eat("-") && !rest.take_while(|next| "imsx".contains(next)).is_empty() && rest.eat(":"),
+        next if !flags.is_empty() => matches!(next, Some(':' | ')')),
+        _ if rest.eat("P<") => !rest.peek().is_some_and(char::is_numeric),
+        _ => [":", "=", "!", ">", "(", "<=", "<!", "P="].iter().any(|kind| rest.eat(kind)),
+    };
+    let unknown =
+        || "Python has no such '(?' group; write (?P<name>...) for a name, (?i:...) or (?-i:...) for flags".into();
+    is_known.then_some(()).ok_or_else(unknown)
 }
 
 /// The rest of `{m,n}`. Any other brace is an ordinary character.

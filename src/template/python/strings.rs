@@ -88,7 +88,7 @@ fn consists_of(text: &str, class: fn(char) -> bool) -> bool {
 }
 
 /// Whether it consists of digits. `class` says which those are beyond ASCII.
-fn is_number(text: &str, class: &str) -> Result<bool> {
+pub fn is_number(text: &str, class: &str) -> Result<bool> {
     if text.is_ascii() {
         return Ok(consists_of(text, char::is_numeric));
     }

@@ -16,20 +16,27 @@ use crate::value::{Date, Zone};
 
 pub fn strftime(format: &str, date: &Date) -> Result<String> {
     let of_zone = |show: fn(Zone) -> String| date.zone.map(show).unwrap_or_default();
-    // Python fills these in itself. `%s` is left to the C library, which takes every time to be local.
-    let fill = |part: &str| {
-        let part = part.replace("%f", "%6f").replace("%Z", &of_zone(Zone::name));
-        let part =
-            part.replace("%z", &of_zone(|zone| zone.digits(""))).replace("%:z", &of_zone(|zone| zone.digits(":")));
-        if part.contains("%s") {
-            part.replace("%s", &since_epoch(&Date { zone: None, ..*date }).as_secs().to_string())
-        } else {
-            part
+    let (mut input, mut known) = (Cursor::new(format), String::new());
+    loop {
+        known.push_str(input.take_while(|next| next != '%'));
+        if !input.eat("%") {
+            break;
         }
-    };
-    let format = Vec::from_iter(format.split("%%").map(fill)).join("%%");
+        let flags = input.take_while(|next| "-_^#:.".contains(next) || next.is_ascii_digit());
+        known.push_str(&match (flags, input.take_at_most(1, |_| true)) {
+            // Python fills these in itself.
+            ("", "f") => "%6f".into(),
+            ("", "Z") => of_zone(Zone::name),
+            ("", "z") => of_zone(|zone| zone.digits("")),
+            (":", "z") => of_zone(|zone| zone.digits(":")),
+            // The C library takes every time to be local, and lacks some of jiff's directives.
+            ("", "s") => since_epoch(&Date { zone: None, ..*date }).as_secs().to_string(),
+            (_, letter @ ("f" | "N" | "q" | "Q")) => format!("%%{flags}{letter}"),
+            (_, letter) => format!("%{flags}{letter}"),
+        });
+    }
     let config = Config::new().custom(PosixCustom::new()).lenient(true);
-    BrokenDownTime::from(date.civil()).to_string_with_config(&config, format).map_err(fault)
+    BrokenDownTime::from(date.civil()).to_string_with_config(&config, known).map_err(fault)
 }
 
 const MONTHS: &str = "january february march april may june july august september october november december";
