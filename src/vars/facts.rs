@@ -179,6 +179,17 @@ mod tests {
     }
 
     #[test]
+    fn only_text_that_ansible_trusts_counts_as_written() {
+        for (tag, is_written) in [("TrustedAsTemplate", true), ("Origin", false)] {
+            let tags = Value::from_iter([crate::map! { "__ansible_type" => tag }]);
+            let text = crate::map! { "value" => "x", "tags" => tags, "__ansible_type" => "_AnsibleTaggedStr" };
+            assert!(
+                matches!(untagged(&text.into()), Some(Value::Str(text)) if is_written_by_user(&text) == is_written)
+            );
+        }
+    }
+
+    #[test]
     fn connection_settings_stay_inside_the_namespace() {
         let table = [
             ("ansible_host", false),

@@ -113,3 +113,10 @@ fn the_url_lookup_logs_in_from_netrc_unless_told_not_to() {
         assert!(project.run(&line).text().contains(expected), "{option}");
     }
 }
+
+#[test]
+fn an_ad_hoc_include_has_a_result_before_those_of_its_tasks() {
+    let project = Project::new(&[("tasks.yml", "- debug: {msg: inner}")]);
+    let output = project.run("ansible localhost -m include_tasks -a tasks.yml -o").stdout;
+    assert_eq!(output, "localhost | SUCCESS => {\"changed\": false}\nlocalhost | SUCCESS => {\"msg\": \"inner\"}\n");
+}
