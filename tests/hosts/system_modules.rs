@@ -160,7 +160,7 @@ fn a_service_listens_when_its_start_has_ended(lab: &Lab) {
     );
     let tasks = [
         "systemd_service: {name: plain, state: restarted, daemon_reload: true}",
-        "command: bash -c ': </dev/tcp/127.0.0.1/8099'",
+        "command: bash -c 'true </dev/tcp/127.0.0.1/8099'",
         "service: {name: plain, state: stopped}",
     ];
     play(lab, &tasks, &[]).exits(0);
