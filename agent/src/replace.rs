@@ -13,7 +13,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use crate::protocol::{Algorithm, Attributes, Content, Edit, HttpRequest, Refusal};
 use crate::refusal::{Context, if_present};
-use crate::{Cancel, Machine, change, http};
+use crate::{Cancel, Machine, change, http, workers};
 
 const ACCESS_LIST: &[u8] = b"system.posix_acl_access";
 /// These vouch for the old content, and the kernel itself drops them when a file is written.
@@ -49,22 +49,20 @@ pub fn file(
 
 /// No new file takes its place before all are complete and on disk.
 pub fn many(machine: &Machine, edits: Vec<Edit>, cancel: &Cancel) -> Result<(), Refusal> {
-    let (mut ready, mut file_systems) = (Vec::new(), HashMap::new());
-    for Edit { path, content, attributes } in edits {
+    let file_systems = Mutex::new(HashMap::new());
+    let ready = workers::share(edits, |Edit { path, content, attributes }| {
         let path = machine.locate(&path);
         cancel.check().at("write", &path)?;
-        let Some(content) = content else {
-            change::attributes(&path, false, &attributes)?;
-            continue;
-        };
+        let Some(content) = content else { return change::attributes(&path, false, &attributes).map(|()| None) };
         let (file, name) = prepare(machine, &path, content, &attributes, cancel)?.into_parts();
         let device = file.metadata().at("write", &path)?.dev();
-        file_systems.entry(device).or_insert_with(|| (file, path.clone()));
-        ready.push((name, path));
-    }
+        file_systems.lock().entry(device).or_insert_with(|| (file, path.clone()));
+        Ok(Some((name, path)))
+    })?;
+    let file_systems = file_systems.into_inner();
     let flush = || file_systems.values().try_for_each(|(file, path)| change::sync_file_system(file).at("write", path));
     flush()?;
-    ready.into_iter().try_for_each(|(name, path)| name.persist(&path).at("replace", &path))?;
+    workers::share(ready.into_iter().flatten().collect(), |(name, path)| name.persist(&path).at("replace", &path))?;
     flush()
 }
 

@@ -58,6 +58,30 @@ pub(crate) fn start(job: impl FnOnce() + Send + 'static) -> io::Result<()> {
     thread::Builder::new().spawn(work).map(drop)
 }
 
+/// Works through `items` on a few threads, since a file system mostly makes each wait. The results have no order.
+pub(crate) fn share<I: Send, T: Send, E: Send>(
+    items: Vec<I>,
+    work: impl Fn(I) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
+    const HELPERS: usize = 7;
+    let (waiting, results) = (Mutex::new(items), Mutex::new(Vec::new()));
+    let next = || waiting.lock().pop();
+    let serve = || {
+        for result in std::iter::from_fn(next).map(&work) {
+            if result.is_err() {
+                waiting.lock().clear();
+            }
+            results.lock().push(result);
+        }
+    };
+    thread::scope(|scope| {
+        // If no thread can be had, this one does it all.
+        (0..HELPERS).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, serve)));
+        serve();
+    });
+    results.into_inner().into_iter().collect()
+}
+
 fn next_job() -> Option<Job> {
     let mut crew = CREW.lock();
     crew.idle += 1;
