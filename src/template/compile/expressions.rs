@@ -102,6 +102,7 @@ impl<'a> Printer<'a> {
     fn variable(&mut self, name: &'a str) -> String {
         self.mentioned.insert(name);
         match self.mode {
+            _ if self.hides(name) => format!("[][0]|variable({})", quote(name)),
             Mode::Isolated if self.assigned.contains(name) => format!("{name}|global({})", quote(name)),
             Mode::Isolated => format!("[][0]|global({})", quote(name)),
             _ => format!("{name}|variable({})", quote(name.trim_start_matches(RENAMED))),
@@ -167,7 +168,7 @@ impl<'a> Printer<'a> {
         // These three are the machine's own, and write to its output.
         let rendering = match (&call.expr, &call.args[..]) {
             (Expr::Var(function), []) if function.id == "super" => "super()".to_owned(),
-            (Expr::Var(function), [CallArg::Pos(items)]) if function.id == "loop" => {
+            (Expr::Var(function), [CallArg::Pos(items)]) if function.id == "loop" && !self.hides("loop") => {
                 format!("loop({}|iterate)", self.expression(items)?)
             }
             (Expr::GetAttr(block), []) if matches!(&block.expr, Expr::Var(owner) if owner.id == "self") => {

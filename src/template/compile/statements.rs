@@ -14,6 +14,8 @@ use crate::template::fault::{Fault, Result, fail};
 /// Jinja's extensions, each under its two names.
 const EXPRESSION_STATEMENTS: [&str; 2] = ["jinja2.ext.do", "jinja2.ext.ExprStmtExtension"];
 const LOOP_CONTROLS: [&str; 2] = ["jinja2.ext.loopcontrols", "jinja2.ext.LoopControlExtension"];
+/// The prefix under which a name keeps the value that it had before a loop.
+const OUTSIDE: &str = "__outside_";
 
 pub struct Printer<'a> {
     pub(super) source: &'a str,
@@ -27,8 +29,12 @@ pub struct Printer<'a> {
     extends: bool,
     /// How many conditions enclose this point. Jinja overlooks an unknown filter in a branch not taken.
     pub(super) branches: usize,
-    /// The variables of the loops that enclose this point.
+    /// The variables of the loops that enclose this point, inside the nearest block.
     loop_variables: Vec<&'a str>,
+    /// Those of them that a block must see as they were before the outermost loop.
+    hidden_from_blocks: Vec<&'a str>,
+    /// Whether this point is in a block that does not see the `loop` around it.
+    is_loop_hidden: bool,
     pub(super) assigned: HashSet<&'a str>,
     pub(super) mentioned: HashSet<&'a str>,
 }
@@ -53,6 +59,8 @@ impl<'a> Printer<'a> {
             extends: false,
             branches: 0,
             loop_variables: Vec::new(),
+            hidden_from_blocks: Vec::new(),
+            is_loop_hidden: false,
             assigned: HashSet::from(["loop", "caller", "varargs", "kwargs"]),
             mentioned: HashSet::new(),
         }
@@ -213,12 +221,20 @@ impl<'a> Printer<'a> {
         let test = self.scoped(|this| this.optional(repeat.filter_expr.as_ref(), ""))?;
         let test = if test.is_empty() { test } else { format!(" if {test}|defined") };
         let recursive = if repeat.recursive { " recursive" } else { "" };
+        let start = self.out.len();
         self.tag(&format!("for {target} in {items}|walk({unpacks}){test}{recursive}"));
         let outer = self.loop_variables.len();
         self.loop_variables.extend(names_in(&repeat.target));
         self.scoped(|this| this.body(&repeat.body))?;
         self.loop_variables.truncate(outer);
-        self.enclose("else", &repeat.else_body, "endfor")
+        let hidden = if outer == 0 { std::mem::take(&mut self.hidden_from_blocks) } else { Vec::new() };
+        self.enclose("else", &repeat.else_body, "endfor")?;
+        if !hidden.is_empty() {
+            let kept = Vec::from_iter(hidden.iter().map(|name| format!("{OUTSIDE}{name} = {name}")));
+            self.out.insert_str(start, &format!("{{% with {} %}}", kept.join(", ")));
+            self.tag("endwith");
+        }
+        Ok(())
     }
 
     fn block(&mut self, block: &ast::Spanned<ast::Block<'a>>) -> Result<()> {
@@ -226,17 +242,28 @@ impl<'a> Printer<'a> {
         // The parser drops `scoped`, and shows a loop's variables to every block.
         let mut words = self.source.get(block.span().start_offset as usize..).unwrap_or_default().split_whitespace();
         let is_scoped = words.nth(2).is_some_and(|word| word.starts_with("scoped"));
-        let hidden = self.loop_variables.iter().filter(|_| !is_scoped).map(|name| format!("{name} = [][0]"));
-        let hidden = Vec::from_iter(hidden).join(", ");
-        if !hidden.is_empty() {
-            self.tag(&format!("with {hidden}"));
+        let (outer, was_hidden) = (std::mem::take(&mut self.loop_variables), self.is_loop_hidden);
+        let hidden = if is_scoped { &[][..] } else { &outer[..] };
+        if !outer.is_empty() {
+            self.is_loop_hidden = !is_scoped;
         }
+        if !hidden.is_empty() {
+            let bindings = Vec::from_iter(hidden.iter().map(|name| format!("{name} = {OUTSIDE}{name}")));
+            self.tag(&format!("with {}", bindings.join(", ")));
+        }
+        let earlier = std::mem::take(&mut self.hidden_from_blocks);
         let (required, body) = if block.required { (" required", &[][..]) } else { ("", &block.body[..]) };
         self.enclose(&format!("block {}{required}", block.name), body, "endblock")?;
         if !hidden.is_empty() {
             self.tag("endwith");
         }
+        self.hidden_from_blocks = [&earlier, hidden].concat();
+        (self.loop_variables, self.is_loop_hidden) = (outer, was_hidden);
         Ok(())
+    }
+
+    pub(super) fn hides(&self, name: &str) -> bool {
+        name == "loop" && self.is_loop_hidden && self.loop_variables.is_empty()
     }
 
     fn target(&mut self, target: &Expr<'a>) -> Result<String> {
