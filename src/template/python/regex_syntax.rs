@@ -1,5 +1,7 @@
 //! Python's syntax of patterns and replacements, where it differs from Rust's.
 
+use fancy_regex::{Expr, LookAround};
+
 use super::cursor::Cursor;
 
 const FLAGS: &str = "aimsux";
@@ -17,14 +19,21 @@ pub fn to_the_end(pattern: &str) -> String {
 pub fn translate(pattern: &str, mut dollar: &str) -> Result<String, String> {
     let (mut input, mut out, mut verbose) = (Cursor::new(pattern), String::new(), false);
     let (mut can_repeat, mut is_at_start) = (false, true);
+    let (mut names, mut quantifiers) = (Vec::new(), 0);
     while let Some(character) = input.next() {
+        let bounds = if character == '{' { repetition(&mut input) } else { None };
+        quantifiers = if bounds.is_some() || "*+?".contains(character) { quantifiers + 1 } else { 0 };
+        // A second sign makes the first lazy or possessive.
+        if quantifiers > 1 + usize::from("+?".contains(character)) {
+            return Err("a repetition is repeated; put the first in (?:...)".into());
+        }
         let is_comment = character == '(' && input.rest().starts_with("?#");
         let mut is_flags = false;
         match character {
             '\\' => out.push_str(&escape(&mut input, false)?),
             '[' => class(&mut input, &mut out)?,
             '$' => out.push_str(dollar),
-            '{' => out.push_str(&repetition(&mut input).unwrap_or_else(|| r"\{".into())),
+            '{' => out.push_str(bounds.as_deref().unwrap_or(r"\{")),
             '}' | ']' => out.push_str(&literal(character)),
             '*' | '+' | '?' if !can_repeat => return Err(format!("'{character}' has nothing to repeat")),
             '#' if verbose => drop(input.take_while(|next| next != '\n')),
@@ -32,6 +41,12 @@ pub fn translate(pattern: &str, mut dollar: &str) -> Result<String, String> {
             '(' if input.eat("?") => {
                 let flags = input.take_while(|next| FLAGS.contains(next));
                 check_group(flags, input, is_at_start)?;
+                if let Some((name, _)) = input.rest().strip_prefix("P<").and_then(|rest| rest.split_once('>')) {
+                    if names.contains(&name) {
+                        return Err(format!("two groups are named '{name}'; rename one"));
+                    }
+                    names.push(name);
+                }
                 is_flags = input.eat(")");
                 verbose |= flags.contains('x');
                 if flags.contains('m') {
@@ -47,7 +62,33 @@ pub fn translate(pattern: &str, mut dollar: &str) -> Result<String, String> {
         can_repeat = !matches!(character, '(' | '|' | '^');
         is_at_start &= is_flags || is_comment || verbose && (character == '#' || character.is_whitespace());
     }
+    if out.contains("(?<") && Expr::parse_tree(&out).is_ok_and(|tree| tree.expr.has_descendant_or_self(varies_behind)) {
+        return Err("a look-behind must have one width; write one for each, as in (?:(?<=a)|(?<=bc))".into());
+    }
     Ok(out)
+}
+
+fn varies_behind(part: &Expr) -> bool {
+    matches!(part, Expr::LookAround(inner, LookAround::LookBehind | LookAround::LookBehindNeg)
+        if widths(inner).is_some_and(|(least, most)| least != most))
+}
+
+/// The fewest and the most characters that it matches. `None` if that depends on another group.
+fn widths(part: &Expr) -> Option<(usize, usize)> {
+    let children = || part.children_iter().map(widths).collect::<Option<Vec<_>>>().map(Vec::into_iter);
+    match part {
+        Expr::Empty | Expr::Assertion(_) | Expr::LookAround(..) => Some((0, 0)),
+        Expr::Any { .. } | Expr::Delegate { .. } => Some((1, 1)),
+        Expr::Literal { val, .. } => Some((val.chars().count(), val.chars().count())),
+        Expr::Concat(_) | Expr::Group(_) | Expr::AtomicGroup(_) => {
+            children()?.reduce(|sum, next| (sum.0.saturating_add(next.0), sum.1.saturating_add(next.1)))
+        }
+        Expr::Alt(_) => children()?.reduce(|all, next| (all.0.min(next.0), all.1.max(next.1))),
+        Expr::Repeat { child, lo, hi, .. } => {
+            widths(child).map(|(least, most)| (least.saturating_mul(*lo), most.saturating_mul(*hi)))
+        }
+        _ => None,
+    }
 }
 
 /// Refuses the kinds of group that only Rust has. `rest` follows the `(?` and its flags.
