@@ -13,6 +13,14 @@ pub struct Date {
     /// `None` for a plain date.
     pub time: Option<civil::Time>,
     pub zone: Option<Zone>,
+    /// Whether it is the later of two moments at which a clock that is set back shows this time.
+    pub fold: bool,
+}
+
+impl From<civil::Date> for Date {
+    fn from(day: civil::Date) -> Self {
+        Self { day, time: None, zone: None, fold: false }
+    }
 }
 
 impl Date {
@@ -36,13 +44,16 @@ impl Date {
     pub fn repr(&self) -> String {
         let day = format!("{}, {}, {}", self.day.year(), self.day.month(), self.day.day());
         match self.time {
-            Some(_) => format!("datetime.datetime({day}, {})", self.clock_arguments()),
+            Some(_) => {
+                let [clock, fold, zone] = self.clock_arguments();
+                format!("datetime.datetime({day}, {clock}{fold}{zone})")
+            }
             None => format!("datetime.date({day})"),
         }
     }
 
-    /// The time's part of `repr()`.
-    pub fn clock_arguments(&self) -> String {
+    /// The time's parts of `repr()`: the clock, the fold and the zone.
+    pub fn clock_arguments(&self) -> [String; 3] {
         let time = self.time.unwrap_or_default();
         let seconds = match (time.second(), time.subsec_nanosecond() / 1000) {
             (0, 0) => String::new(),
@@ -50,7 +61,7 @@ impl Date {
             (second, micros) => format!(", {second}, {micros}"),
         };
         let zone = self.zone.map(|zone| format!(", tzinfo={}", zone.repr())).unwrap_or_default();
-        format!("{}, {}{seconds}{zone}", time.hour(), time.minute())
+        [format!("{}, {}{seconds}", time.hour(), time.minute()), if self.fold { ", fold=1" } else { "" }.into(), zone]
     }
 }
 

@@ -100,7 +100,7 @@ fn timestamp(text: &str) -> Result<Option<Value>, &'static str> {
         let time = civil::Time::new(number(4), number(5), number(6), micros * 1000).ok()?;
         let seconds = (i32::from(number(9)) * 60 + i32::from(number(10))) * 60;
         let offset = Offset::from_seconds(if part(8) == Some("-") { -seconds } else { seconds }).ok()?;
-        Some(Date { day, time: has_clock.then_some(time), zone: part(8).map(|_| offset.into()) })
+        Some(Date { day, time: has_clock.then_some(time), zone: part(8).map(|_| offset.into()), fold: false })
     };
     build().map(|date| Some(Value::Date(Arc::new(date)))).ok_or("this looks like a date, but there is no such date")
 }

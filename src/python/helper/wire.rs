@@ -113,7 +113,7 @@ fn decode_from(wire: &Wire, origin: Option<&Origin>) -> Result<Value, Error> {
 
 fn date(text: &str) -> Result<Date, jiff::Error> {
     let pieces = jiff::fmt::temporal::Pieces::parse(text)?;
-    Ok(Date { day: pieces.date(), time: pieces.time(), zone: pieces.to_numeric_offset().map(Into::into) })
+    Ok(Date { day: pieces.date(), time: pieces.time(), zone: pieces.to_numeric_offset().map(Into::into), fold: false })
 }
 
 #[cfg(test)]

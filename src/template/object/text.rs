@@ -69,7 +69,10 @@ fn show(value: &Value, is_output: bool) -> Result<String> {
             format!("{{{}}}", entries.join(", "))
         }
         View::Date(date) => date.repr(),
-        View::Clock(Clock(time)) => format!("datetime.time({})", time.clock_arguments()),
+        View::Clock(Clock(time)) => {
+            let [clock, fold, zone] = time.clock_arguments();
+            format!("datetime.time({clock}{zone}{fold})")
+        }
         View::Zone(zone) => zone.repr(),
         View::Interval(interval) => interval.repr(),
         View::Sentinel(Sentinel::Omit) => "<<Omit>>".into(),

@@ -113,5 +113,5 @@ fn repeat(sequence: &Value, times: i128) -> Result<Value> {
 
 fn shift(date: &Date, by: SignedDuration) -> Result<Value> {
     let moved = date.civil().checked_add(by).map_err(fault)?;
-    Ok(Value::from_object(Date { day: moved.date(), time: date.time.map(|_| moved.time()), ..*date }))
+    Ok(Value::from_object(Date { day: moved.date(), time: date.time.map(|_| moved.time()), fold: false, ..*date }))
 }

@@ -27,7 +27,13 @@ const ISO_WEEK: Record =
 pub fn since_epoch(date: &Date) -> SignedDuration {
     let local = || match TimeZone::system().to_ambiguous_timestamp(date.civil()).offset() {
         AmbiguousOffset::Unambiguous { offset } => offset,
-        AmbiguousOffset::Gap { before, .. } | AmbiguousOffset::Fold { before, .. } => before,
+        AmbiguousOffset::Gap { before, after } | AmbiguousOffset::Fold { before, after } => {
+            if date.fold {
+                after
+            } else {
+                before
+            }
+        }
     };
     let offset = date.zone.map_or_else(local, |zone| zone.offset);
     date.civil().duration_since(civil::date(1970, 1, 1).into()) - offset.duration_since(Offset::UTC)
@@ -40,7 +46,8 @@ pub fn moment(date: &Date) -> Result<Timestamp> {
 /// What a clock in that zone shows. Without one, the controller's clock.
 pub fn time_at(moment: Timestamp, zone: Option<Zone>) -> Date {
     let civil = zone.unwrap_or_else(|| Zone::local(moment)).offset.to_datetime(moment);
-    Date { day: civil.date(), time: civil.time().with().nanosecond(0).build().ok(), zone }
+    let date = Date { day: civil.date(), time: civil.time().with().nanosecond(0).build().ok(), zone, fold: false };
+    Date { fold: (moment.as_duration() - since_epoch(&date)).as_secs() > 0, ..date }
 }
 
 pub fn utc_without_zone(moment: Timestamp) -> Date {
@@ -59,7 +66,7 @@ pub fn attribute(value: View, name: &str) -> Option<Value> {
         (View::Date(date), "min" | "max") => {
             let (first, last) = (civil::date(1, 1, 1).into(), civil::Date::MAX.at(23, 59, 59, 999_999_000));
             let bound: civil::DateTime = if name == "min" { first } else { last };
-            like(date, Date { day: bound.date(), time: Some(bound.time()), zone: None })
+            like(date, Date { time: Some(bound.time()), ..bound.date().into() })
         }
         (View::Date(date), "resolution") => Value::from_object(Interval(
             date.time.map_or(SignedDuration::from_hours(24), |_| SignedDuration::from_micros(1)),
@@ -69,7 +76,7 @@ pub fn attribute(value: View, name: &str) -> Option<Value> {
             (time, "minute") => time.minute().into(),
             (time, "second") => time.second().into(),
             (time, "microsecond") => (time.subsec_nanosecond() / 1000).into(),
-            (_, "fold") => 0.into(),
+            (_, "fold") => u8::from(date.fold).into(),
             (_, "tzinfo") => date.zone.map(Value::from_object).into(),
             _ => return None,
         },
@@ -129,7 +136,7 @@ fn datetime_method(name: &str) -> Option<Method<Date>> {
             let lead = date.zone.map(|zone| zone.lead().0).unwrap_or_default();
             args.none(struct_time(date.civil().checked_sub(lead).map_err(fault)?, 0))
         },
-        "date" => |date, args| args.none(Value::from_object(Date { time: None, zone: None, ..*date })),
+        "date" => |date, args| args.none(Value::from_object(Date::from(date.day))),
         "time" => |date, args| args.none(Clock::value(Date { zone: None, ..*date })),
         "timetz" => |date, args| args.none(Clock::value(*date)),
         "combine" => |_, args| {
@@ -185,7 +192,7 @@ fn now() -> Timestamp {
 
 /// A date or a date with its time, whichever `model` is.
 fn like(model: &Date, full: Date) -> Value {
-    Value::from_object(Date { time: model.time.and(full.time), zone: model.time.and(full.zone), ..full })
+    Value::from_object(if model.time.is_some() { full } else { full.day.into() })
 }
 
 fn zone_in(argument: &Arg) -> Result<Option<Zone>> {
@@ -220,6 +227,10 @@ fn replace(date: &Date, mut args: Args, day_fields: &[&'static str]) -> Result<D
     args.name_positional(&own);
     let zone = date.time.map(|_| args.take("tzinfo")).filter(|zone| zone.value.is_some());
     let zone = zone.map_or(Ok(date.zone), |zone| zone_in(&zone))?;
+    let fold = match date.time.map_or(Ok(0), |_| args.take("fold").integer_or(date.fold.into()))? {
+        fold @ (0 | 1) => fold == 1,
+        _ => fail!("'fold' must be 0 or 1"),
+    };
     let mut field = |name| {
         let old = attribute(View::Date(date), name).and_then(|old| old.as_i64()).unwrap_or(0).into();
         if own.contains(&name) { args.take(name).integer_or(old) } else { Ok(old) }
@@ -227,5 +238,5 @@ fn replace(date: &Date, mut args: Args, day_fields: &[&'static str]) -> Result<D
     let ([year, month, day], [hour, minute, second, micros]) = (DAY_FIELDS.map(&mut field), CLOCK_FIELDS.map(field));
     let clock = format!("{:02}:{:02}:{:02}.{:06}", hour?, minute?, second?, micros?);
     let civil: civil::DateTime = format!("{:04}-{:02}-{:02}T{clock}", year?, month?, day?).parse().map_err(fault)?;
-    args.bind([]).map(|[]| Date { day: civil.date(), time: date.time.map(|_| civil.time()), zone })
+    args.bind([]).map(|[]| Date { day: civil.date(), time: date.time.map(|_| civil.time()), zone, fold })
 }

@@ -78,10 +78,28 @@ fn conversion(
         (Some(other), _) => fail!("'%{other}' is not a format"),
         (None, _) => fail!("the format ends after '%'"),
     };
+    if layout.contains('#') && "gG".contains(kind) {
+        let (padding, digits) = layout.split_once('.').unwrap_or((&layout, "6"));
+        let form = general_form(value.number()?, digits, &kind.to_string())?;
+        return lay_out(FormatStyle::Printf, &format!("%{padding}{form}"), value);
+    }
     match layout.split_once('.') {
         Some((padding, digits)) if "doxX".contains(kind) => with_digits(value, kind, padding, digits),
         _ => lay_out(FormatStyle::Printf, &format!("%{layout}{kind}"), value),
     }
+}
+
+/// The precision and the kind, `e` or `f`, that a general form stands for. In its own, minijinja can lose the
+/// point that `#` asks for.
+fn general_form(number: f64, digits: &str, kind: &str) -> Result<String> {
+    let digits = bounded(if digits.is_empty() { 0 } else { digits.parse().unwrap_or(i128::MAX) })?.max(1) as i64;
+    let rounded = format!("{number:.*e}", digits.min(20) as usize - 1);
+    let exponent = rounded.split_once('e').and_then(|(_, exponent)| exponent.parse().ok()).unwrap_or(0);
+    let form = match (-4..digits - i64::from(kind.is_empty())).contains(&exponent) {
+        true => format!(".{}f", digits - 1 - exponent),
+        false => format!(".{}e", digits - 1),
+    };
+    Ok(if kind == "G" { form.to_uppercase() } else { form })
 }
 
 /// An integer's precision, as in `%.2d`, is its least number of digits. minijinja passes over it.
@@ -189,8 +207,14 @@ fn format_field(value: &Value, layout: &str) -> Result<String> {
     if layout.is_empty() || !matches!(value.view(), View::Str(_) | View::Int(_) | View::Float(_) | View::Bool(_)) {
         return format_value(value, layout);
     }
-    let options = Options::read(layout);
+    let mut options = Options::read(layout);
     options.check(value)?;
+    if let Some((padding, digits)) = options.alternate_general(value) {
+        return format_field(value, &(padding.to_owned() + &general_form(value.number()?, digits, options.kind)?));
+    }
+    if matches!(value.view(), View::Float(number) if !number.is_finite()) {
+        options.grouping = "";
+    }
     let (alignment, width) = options.padding(value.as_str().is_some());
     let (alignment, kind) = (alignment.as_str(), options.kind);
     let (number, kind) = match kind {

@@ -14,7 +14,7 @@ pub struct Options<'a> {
     alternate: &'a str,
     /// With the 0 that asks for zeros.
     width: &'a str,
-    grouping: &'a str,
+    pub grouping: &'a str,
     precision: &'a str,
     pub kind: &'a str,
 }
@@ -57,6 +57,19 @@ impl<'a> Options<'a> {
             fail!("a '{}' cannot be formatted with ':{}'", value.type_name(), self.written);
         }
         Ok(())
+    }
+
+    /// If this is a float's general form with `#`: what precedes the precision, and its digits.
+    pub fn alternate_general(&self, value: &Value) -> Option<(&'a str, &'a str)> {
+        let (digits, is_float) = (self.precision.strip_prefix('.'), matches!(value.view(), View::Float(_)));
+        let digits = match self.kind {
+            _ if self.alternate.is_empty() => return None,
+            "" if is_float => digits?,
+            "n" if is_float => digits.unwrap_or("6"),
+            "g" | "G" => digits.unwrap_or("6"),
+            _ => return None,
+        };
+        Some((&self.written[..self.written.len() - self.precision.len() - self.kind.len()], digits))
     }
 
     /// The alignment and the width as minijinja takes them. For it, a 0 before the width overrides the alignment.

@@ -23,7 +23,9 @@ pub fn strftime(format: &str, date: &Date) -> Result<String> {
             break;
         }
         let flags = input.take_while(|next| "-_^#:.".contains(next) || next.is_ascii_digit());
+        let modifier = input.take_at_most(1, |next| "EO".contains(next));
         known.push_str(&match (flags, input.take_at_most(1, |_| true)) {
+            (_, letter) if !takes_modifier(letter, modifier) => format!("%%{flags}{modifier}{letter}"),
             // Python fills these in itself.
             ("", "f") => "%6f".into(),
             ("", "Z") => of_zone(Zone::name),
@@ -37,6 +39,16 @@ pub fn strftime(format: &str, date: &Date) -> Result<String> {
     }
     let config = Config::new().custom(PosixCustom::new()).lenient(true);
     BrokenDownTime::from(date.civil()).to_string_with_config(&config, known).map_err(fault)
+}
+
+/// `E` and `O` ask for a locale's own eras and digits, so they change nothing where they are allowed.
+fn takes_modifier(letter: &str, modifier: &str) -> bool {
+    match modifier {
+        "" => true,
+        _ if letter.is_empty() => false,
+        "E" => "cnprstuxyzCPRTXYZ%".contains(letter),
+        _ => "bdeghjklmnprstuwyzBCGHIMPRSTUVWZ%".contains(letter),
+    }
 }
 
 const MONTHS: &str = "january february march april may june july august september october november december";
@@ -106,8 +118,7 @@ fn pattern_for(format: &str) -> Result<(String, Vec<char>)> {
 /// In winter and in summer.
 fn local_zone_names() -> Result<Vec<String>> {
     let year = time_at(Timestamp::now(), None).day.year();
-    let name =
-        |month| Ok(Zone::local(moment(&Date { day: civil::date(year, month, 1), time: None, zone: None })?).name());
+    let name = |month| Ok(Zone::local(moment(&civil::date(year, month, 1).into())?).name());
     [1, 7].into_iter().map(name).collect()
 }
 
@@ -133,7 +144,7 @@ impl Fields {
             let seconds = digits / 10_000 * 3600 + digits / 100 % 100 * 60 + digits % 100;
             Offset::from_seconds(if zone.starts_with('-') { -seconds } else { seconds }).map(Zone::from)
         });
-        Ok(Date { day: self.day()?, time: Some(time), zone: zone.transpose()? })
+        Ok(Date { day: self.day()?, time: Some(time), zone: zone.transpose()?, fold: false })
     }
 
     fn day(&self) -> Result<civil::Date, jiff::Error> {
