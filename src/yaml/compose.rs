@@ -8,7 +8,7 @@ use base64::Engine;
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag};
 use indexmap::IndexMap;
 
-use super::{Kind, Node, mistakes, scalar, spacing};
+use super::{Kind, Node, breaks, mistakes, scalar, spacing};
 use crate::source::{Diagnostic, Origin, Source};
 use crate::value::{Authored, Value, text_from_bytes};
 
@@ -16,8 +16,6 @@ use crate::value::{Authored, Value, text_from_bytes};
 pub const MAX_DEPTH: usize = 200;
 /// How many nodes aliases may add. Nine lines of nested aliases can stand for a billion.
 const MAX_ALIASED_NODES: usize = 5_000_000;
-/// A line break in YAML 1.1, though not for the parser.
-const NEXT_LINE: char = '\u{85}';
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
@@ -68,10 +66,7 @@ pub fn documents(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, Di
         aliased_nodes: 0,
         met_question_mark: false,
     };
-    let text = match !dialect.json && source.text.contains(NEXT_LINE) {
-        true => Cow::from(source.text.replace(NEXT_LINE, "\n")),
-        false => Cow::from(&source.text),
-    };
+    let text = if dialect.json { Cow::from(&source.text) } else { breaks::ordinary(&source.text) };
     let mut first = composer();
     let mut read = first.read(&text)?;
     if (first.met_question_mark || read.as_ref().is_err_and(|error| spacing::may_cure(error.kind())))

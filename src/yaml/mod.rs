@@ -1,5 +1,6 @@
 //! YAML as Ansible reads it (version 1.1, with `!unsafe` and `!vault`), keeping positions.
 
+mod breaks;
 mod compose;
 mod emit;
 pub mod key_value;

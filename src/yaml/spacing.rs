@@ -2,7 +2,7 @@
 //! block; and between brackets, tabs that indent lines and a key right after its `?`.
 
 use granit_parser::ErrorKind;
-use libyaml_safer::{ScalarStyle, Scanner, TokenData};
+use libyaml_safer::{ScalarStyle, Scanner, Token, TokenData};
 
 use super::compose::MAX_DEPTH;
 
@@ -10,14 +10,34 @@ pub fn may_cure(error: &ErrorKind) -> bool {
     matches!(error, ErrorKind::CommentNotSeparated | ErrorKind::TabInBlockIndentation)
 }
 
+/// The scanner panics on a line without its end, and on some tags. Anchors of the same length stand in for those.
+pub fn scannable(text: &str) -> String {
+    text.replace("!!", "&a").replace('!', "&") + if text.ends_with('\n') { "" } else { "\n" }
+}
+
+/// Those before the first error. `None` if brackets nest too deeply.
+pub fn tokens(scannable: &str) -> Option<Vec<Token>> {
+    let (mut input, mut scanner, mut depth) = (scannable.as_bytes(), Scanner::new(), 0);
+    scanner.set_input_string(&mut input);
+    let within_bounds = |token: Token| {
+        depth = depth_after(&token, depth);
+        (depth <= MAX_DEPTH).then_some(token)
+    };
+    scanner.map_while(Result::ok).map(within_bounds).collect()
+}
+
+fn depth_after(token: &Token, depth: usize) -> usize {
+    match token.data {
+        TokenData::FlowSequenceStart | TokenData::FlowMappingStart => depth + 1,
+        TokenData::FlowSequenceEnd | TokenData::FlowMappingEnd => depth.saturating_sub(1),
+        _ => depth,
+    }
+}
+
 /// The text with spaces there. Every token stays in its line.
 pub fn mended(text: &str) -> Option<String> {
-    // The scanner panics on a line without its end, and on some tags. Anchors of the same length stand in for those.
-    let ended = text.replace("!!", "&a").replace('!', "&") + "\n";
-    let (mut input, mut scanner) = (ended.as_bytes(), Scanner::new());
-    scanner.set_input_string(&mut input);
     let (mut out, mut copied, mut depth) = (String::new(), 0, 0_usize);
-    for token in scanner.map_while(Result::ok) {
+    for token in tokens(&scannable(text))? {
         let [start, end] =
             [token.start_mark, token.end_mark].map(|mark| (mark.index as usize).clamp(copied, text.len()));
         let gap = text.get(copied..start)?;
@@ -25,11 +45,8 @@ pub fn mended(text: &str) -> Option<String> {
             out.push(' ');
         }
         out.extend([&gap.replace('\t', if depth > 0 { " " } else { "\t" }), text.get(start..end)?]);
-        copied = end;
+        (copied, depth) = (end, depth_after(&token, depth));
         match token.data {
-            TokenData::FlowSequenceStart | TokenData::FlowMappingStart if depth == MAX_DEPTH => return None,
-            TokenData::FlowSequenceStart | TokenData::FlowMappingStart => depth += 1,
-            TokenData::FlowSequenceEnd | TokenData::FlowMappingEnd => depth = depth.saturating_sub(1),
             TokenData::Key if end > start && text[end..].starts_with(|next: char| !next.is_whitespace()) => {
                 out.push(' ')
             }
