@@ -109,7 +109,8 @@ impl Errand {
             result.mistake.get_or_insert_with(|| self.task().origin.clone());
         }
         if result.verdict == Verdict::Failed && result.delegate.is_none() {
-            result.delegate = self.delegate(templar).ok().flatten().filter(|name| !name.is_empty());
+            result.delegate =
+                self.delegate(templar).unwrap_or_else(|_| self.written_delegate()).filter(|name| !name.is_empty());
         }
         let tolerance = match result.verdict {
             Verdict::Failed if result.is_cut_short() => return result,
@@ -174,6 +175,12 @@ impl Errand {
             Some((Value::List(_) | Value::Map(_), origin)) => Err(origin.error("'delegate_to' must be one host")),
             other => Ok(other.map(|(name, _)| name.to_string().into())),
         }
+    }
+
+    /// For a label, where there is no one rendered name.
+    pub fn written_delegate(&self) -> Option<HostName> {
+        let (written, _) = self.task().scope.written("delegate_to").next_back()?;
+        written.is_truthy().then(|| written.to_string().into())
     }
 
     /// Where the task's own host has no address, user or port, a template reads the delegate's.

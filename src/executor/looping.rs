@@ -113,6 +113,9 @@ impl Errand {
             Verdict::Failed => map! { "msg" => "One or more items failed" },
             Verdict::Ok | Verdict::Unreachable => map! { "msg" => "All items completed" },
         };
+        if sum.verdict == Verdict::Failed {
+            sum.delegate = self.written_delegate();
+        }
         let last = results.last().cloned();
         sum.values.insert("results", results);
         (sum, last)

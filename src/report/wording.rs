@@ -30,8 +30,9 @@ pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8,
         }
         _ => format!("[{host}]"),
     };
+    let is_debug = task.action == "debug";
     let values = || {
-        let shown = shown_values(task, result);
+        let shown = shown_values(result, is_debug);
         as_yaml.then(|| yaml(&shown)).flatten().unwrap_or_else(|| json(&shown, result.always_shown || verbosity > 2))
     };
     let details = || if verbosity > 0 || result.always_shown { format!(" => {}", values()) } else { String::new() };
@@ -39,6 +40,10 @@ pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8,
     Some(match (result.verdict, &result.part) {
         (Verdict::Skipped, Part::Item(label)) => format!("skipping: {who} => (item={label}) {}", details()),
         (Verdict::Skipped, _) => format!("skipping: {who}{}", details()),
+        // Ansible closes a failed loop only if it shows none of `results`.
+        (Verdict::Failed, Part::Summary) if is_debug && result.values.contains("msg") => {
+            format!("fatal: {who}: FAILED! => {}", values())
+        }
         (Verdict::Ok | Verdict::Failed, Part::Summary) => return None,
         (Verdict::Ok, Part::Item(label)) => format!("{state}: {who} => (item={label}){}", details()),
         (Verdict::Ok, Part::Whole) => format!("{state}: {who}{}", details()),
@@ -64,8 +69,11 @@ pub fn ad_hoc(task: &Heading, host: &str, result: &Finished, one_line: bool) -> 
         Verdict::Ok => "SUCCESS",
     };
     if !is_command || result.verdict == Verdict::Unreachable {
-        let values = shown_values(task, result);
-        let flat = || JsonStyle { item_separator: ",".into(), ..json_style(false) }.write(&values);
+        let values = shown_values(result, task.action == "debug" && !one_line);
+        let flat = || match result.always_shown {
+            true => json(&values, true).replace('\n', ""),
+            false => JsonStyle { item_separator: ",".into(), ..json_style(false) }.write(&values),
+        };
         return format!("{host} | {state} => {}", if one_line { flat() } else { json(&values, true) });
     }
     let start = format!("{host} | {state} | rc={}", result.values.get("rc").unwrap_or(&Value::Int(-1)));
@@ -118,8 +126,7 @@ pub fn place(origin: &Origin) -> String {
     format!("{}:{}", path.strip_prefix(here).unwrap_or(path).display(), origin.line)
 }
 
-fn shown_values(task: &Heading, result: &Finished) -> Value {
-    let is_debug = task.action == "debug";
+fn shown_values(result: &Finished, is_debug: bool) -> Value {
     let is_shown = |name: &str| match name {
         "failed" | "skipped" | "diff" | "warnings" | "exception" => false,
         _ if is_debug && result.values.contains("msg") => name == "msg",
