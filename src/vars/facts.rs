@@ -179,6 +179,14 @@ mod tests {
     }
 
     #[test]
+    fn an_entry_that_does_not_say_what_the_user_wrote_opens_whole() {
+        let facts = r#"{"text":"{{ a }}","list":[1,2.5,null,["b"]],"map":{"flag":true,"empty":{}}}"#;
+        let opened = own_entry(format!(r#"{{"version":1,"facts":{facts}}}"#).as_bytes()).unwrap();
+        assert_eq!(serde_json::to_string(&opened).unwrap(), facts);
+        assert_eq!(written_parts(&opened), None);
+    }
+
+    #[test]
     fn only_text_that_ansible_trusts_counts_as_written() {
         for (tag, is_written) in [("TrustedAsTemplate", true), ("Origin", false)] {
             let tags = Value::from_iter([crate::map! { "__ansible_type" => tag }]);

@@ -1,14 +1,11 @@
 use std::io::Write;
-use std::process::{Command, Stdio};
 
 use crate::plugins::{with_python, without_python};
 use crate::project::{Outcome, Project};
 
-/// `script` gives the run a terminal, which holds the lines until they are asked for.
+/// The terminal holds the lines until they are asked for.
 pub fn typing(project: &Project, lines: &[&str]) -> Outcome {
-    let mut script = Command::new("script");
-    script.args(["-qec", &format!("'{}' run site.yml", env!("CARGO_BIN_EXE_quorate")), "/dev/null"]);
-    let mut child = script.current_dir(project.path("")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = project.at_terminal();
     let mut keyboard = child.stdin.take().unwrap();
     writeln!(keyboard, "{}", lines.join("\n")).unwrap();
     let output = child.wait_with_output().unwrap();

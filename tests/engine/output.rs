@@ -126,11 +126,7 @@ fn a_question_that_is_broken_off_ends_the_run() {
     let playbook = "- {hosts: all, vars_prompt: [{name: word, default: x}], tasks: [command: touch ran]}";
     for (keys, runs) in [("\n", true), ("\x03", false), ("\x04", false)] {
         let project = Project::new("a", playbook);
-        // `script` gives the command a terminal.
-        let mut script = std::process::Command::new("script");
-        script.args(["-qec", &format!("'{}' run site.yml", env!("CARGO_BIN_EXE_quorate")), "/dev/null"]);
-        let mut child =
-            script.current_dir(project.path("")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = project.at_terminal();
         let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
         output.read_exact(&mut [0; "word [x]: ".len()]).unwrap();
         input.write_all(keys.as_bytes()).unwrap();
@@ -145,4 +141,10 @@ fn a_meta_task_has_a_heading_for_each_host_that_it_acts_on() {
         Project::new("a,b,c", "- {hosts: all, tasks: [{name: each, meta: noop}, {name: all, meta: clear_facts}]}");
     let text = project.run(&[]).text;
     assert_eq!([text.matches("TASK [each]").count(), text.matches("TASK [all]").count()], [3, 1]);
+}
+
+#[test]
+fn debug_shows_changed_on_one_line() {
+    let outcome = Project::new("a", "").quorate(&["exec", "all", "-m", "debug", "-a", "msg=hi", "-o"]);
+    outcome.exits(0).says(r#"a | SUCCESS => {    "changed": false,    "msg": "hi"}"#);
 }

@@ -1,7 +1,7 @@
 //! A project in a temporary folder, and a run of it.
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
@@ -37,7 +37,21 @@ impl Project {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_quorate"));
+        self.isolated(env!("CARGO_BIN_EXE_quorate"), arguments)
+    }
+
+    /// `quorate run site.yml`, with the terminal that `script` gives it.
+    pub fn at_terminal(&self) -> Child {
+        let run = format!("'{}' run site.yml", env!("CARGO_BIN_EXE_quorate"));
+        self.isolated("script", &["-qec", &run, "/dev/null"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap()
+    }
+
+    fn isolated(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(arguments).current_dir(self.0.path()).stdin(Stdio::null());
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.0.path());
         command
