@@ -118,5 +118,6 @@ fn the_url_lookup_logs_in_from_netrc_unless_told_not_to() {
 fn an_ad_hoc_include_has_a_result_before_those_of_its_tasks() {
     let project = Project::new(&[("tasks.yml", "- debug: {msg: inner}")]);
     let output = project.run("ansible localhost -m include_tasks -a tasks.yml -o").stdout;
-    assert_eq!(output, "localhost | SUCCESS => {\"changed\": false}\nlocalhost | SUCCESS => {\"msg\": \"inner\"}\n");
+    let inner = r#"localhost | SUCCESS => {    "changed": false,    "msg": "inner"}"#;
+    assert_eq!(output, format!("localhost | SUCCESS => {{\"changed\": false}}\n{inner}\n"));
 }

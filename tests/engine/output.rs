@@ -142,9 +142,3 @@ fn a_meta_task_has_a_heading_for_each_host_that_it_acts_on() {
     let text = project.run(&[]).text;
     assert_eq!([text.matches("TASK [each]").count(), text.matches("TASK [all]").count()], [3, 1]);
 }
-
-#[test]
-fn debug_shows_changed_on_one_line() {
-    let outcome = Project::new("a", "").quorate(&["exec", "all", "-m", "debug", "-a", "msg=hi", "-o"]);
-    outcome.exits(0).says(r#"a | SUCCESS => {    "changed": false,    "msg": "hi"}"#);
-}
