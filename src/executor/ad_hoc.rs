@@ -30,7 +30,7 @@ impl Run {
         let mut run = Self::empty(settings, keyring, &task.pattern)?;
         let folder = task.playbook_dir.clone().map_or_else(std::env::current_dir, Ok).map_err(Diagnostic::from)?;
         let play = run.loader.single_play(&task.as_play()?, &folder)?;
-        run.playbooks.push(Playbook { name: task.module.clone().into(), plays: vec![play] });
+        run.playbooks.push(Playbook { name: task.module.clone().into(), in_collection: None, plays: vec![play] });
         Ok(run)
     }
 }

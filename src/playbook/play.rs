@@ -16,6 +16,8 @@ use crate::{collections, files};
 pub struct Playbook {
     /// As the user gave it.
     pub name: PathBuf,
+    /// Where it is, if that name is a collection's and no file's.
+    pub in_collection: Option<PathBuf>,
     pub plays: Vec<Play>,
 }
 
@@ -42,8 +44,10 @@ impl Loader {
     /// `name` is a path, a built-in playbook or one inside a collection.
     pub fn playbook(&self, name: &Path) -> Result<Playbook, LoadError> {
         let here = std::env::current_dir().map_err(|error| LoadError::Unusable(error.into()))?;
+        let qualified = name.to_str().filter(|_| !name.exists()).and_then(|name| self.find_playbook(name, &here));
         Ok(Playbook {
             name: name.to_owned(),
+            in_collection: qualified.and_then(|(path, collection)| collection.map(|_| path)),
             plays: self.plays(&name.to_string_lossy(), &here, &Scope::default(), None)?,
         })
     }

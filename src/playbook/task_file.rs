@@ -80,16 +80,22 @@ impl Search<'_> {
     /// In Ansible's order. The first is nearly always the one, so the others are worked out only after it.
     fn folders_around<'a>(&'a self, base: &'a Path, part: &'a Path) -> impl Iterator<Item = PathBuf> {
         let others = move || {
-            let is_role_include = self.scope.role.is_some() && !self.is_import;
-            let top = base.parent().filter(|_| is_role_include && base.ends_with("tasks")).unwrap_or(base);
+            let is_role = self.scope.role.is_some() && (!self.is_import || base.ancestors().take(2).any(has_main_file));
+            let top = base.parent().filter(|_| is_role && base.ends_with("tasks")).unwrap_or(base);
             let current = std::env::current_dir().ok().filter(|_| !files::is_built_in(base));
-            let near =
-                [Some(top.join(part)), is_role_include.then(|| top.join("tasks")), current.map(|it| it.join(part))];
+            let near = [Some(top.join(part)), is_role.then(|| top.join("tasks")), current.map(|it| it.join(part))];
             let far = [top.to_owned(), self.playbook_folder.join(part), self.playbook_folder.to_owned()];
             near.into_iter().flatten().chain(far)
         };
         std::iter::once(base.join(part)).chain(std::iter::once_with(others).flatten())
     }
+}
+
+/// An import looks in `tasks` only where Ansible can tell a role by such a file.
+fn has_main_file(folder: &Path) -> bool {
+    let has =
+        |part: &str| ["main.yml", "main.yaml", "main"].iter().any(|name| files::is_file(&folder.join(part).join(name)));
+    has("tasks") || has("meta")
 }
 
 /// Only where no link on the way gives `..` another meaning.

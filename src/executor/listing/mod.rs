@@ -31,7 +31,7 @@ impl Run {
         context.begin(&self.pattern)?;
         let mut lines = Vec::new();
         for playbook in &self.playbooks {
-            lines.push(format!("\nplaybook: {}", playbook.name.display()));
+            lines.push(format!("\nplaybook: {}", playbook.in_collection.as_ref().unwrap_or(&playbook.name).display()));
             for (index, play) in playbook.plays.iter().enumerate() {
                 let stage = unasked_stage(play);
                 let cast = Cast::of(&context, play, &stage)?;
