@@ -148,12 +148,14 @@ async fn compare<'a>(disk: &Disk<'_>, src: &Path, root: &Path, entries: &'a [Ent
     Ok(pairs)
 }
 
-/// Only a copy has its source's time to the nanosecond. Archives and build tools give many files the same whole second.
+/// A copy was given its source's time. Files also share one by chance: a whole second from an archive or a build tool,
+/// or the tick of the clock in which both were written.
 fn is_same_at_a_glance(source: &Stat, copy: &Stat) -> Option<bool> {
     if source.size != copy.size {
         return Some(false);
     }
-    (source.modified == copy.modified && source.modified.nanoseconds != 0).then_some(true)
+    let was_given = copy.modified.nanoseconds != 0 && copy.modified != copy.status_changed;
+    (was_given && source.modified == copy.modified).then_some(true)
 }
 
 async fn copy_entry(disk: &Disk<'_>, pair: &Pair<'_>, owners: Permissions) -> Result<(), Failure> {
@@ -173,4 +175,23 @@ async fn copy_entry(disk: &Disk<'_>, pair: &Pair<'_>, owners: Permissions) -> Re
 async fn give_times(disk: &Disk<'_>, path: &Path, source: &Stat) -> Result<(), Failure> {
     let attributes = Permissions::default().with_times_of(source).for_new(source.kind);
     disk.call.prepare(Write::Attributes { path: path.into(), follow: false, attributes }).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_agent::{Cancel, Machine};
+
+    use super::*;
+    use crate::host::{FileTime, Read, Reply, Request};
+
+    #[test]
+    fn only_a_time_that_was_given_spares_the_reading() {
+        let look = Request::Read(Read::Stat { path: "/".into(), follow: false, checksum: None });
+        let Ok(Reply::Stat(Some(any))) = Machine::new("/".into()).serve(look, &Cancel::default()) else { panic!() };
+        let at = |nanoseconds| FileTime { seconds: 1, nanoseconds };
+        for (modified, changed, expected) in [(5, 9, Some(true)), (5, 5, None), (0, 9, None)] {
+            let stat = Stat { modified: at(modified), status_changed: at(changed), ..any.clone() };
+            assert_eq!(is_same_at_a_glance(&stat, &stat), expected);
+        }
+    }
 }
