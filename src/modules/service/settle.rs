@@ -6,6 +6,9 @@ use crate::modules::{Call, Failure};
 
 /// Does `start`, and waits for the processes that have come of it.
 pub async fn after(call: &Call<'_>, start: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    if call.check_mode() {
+        return start.await;
+    }
     let load = call.host().await?.read_text("/proc/loadavg").await?.unwrap_or_default();
     start.await?;
     if let Some(newest_before) = load.split_whitespace().last() {

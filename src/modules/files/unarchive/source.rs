@@ -63,7 +63,10 @@ pub async fn on_host<T, Work: Future<Output = Result<T, Failure>>>(
     archive: &Body,
     work: impl FnOnce(PathBuf) -> Work,
 ) -> Result<Option<T>, Failure> {
-    if let Some(path) = archive.path_on_host().filter(|_| !disk.call.check_mode()) {
+    if disk.call.check_mode() {
+        return Ok(None);
+    }
+    if let Some(path) = archive.path_on_host() {
         return work(path.into()).await.map(Some);
     }
     let upload = |path: PathBuf| async move {
