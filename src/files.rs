@@ -138,12 +138,8 @@ pub fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
-/// Expands a leading `~` to the home folder of the controller's user.
 pub fn expand_home(path: &str) -> PathBuf {
-    match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => PathBuf::from(path),
-    }
+    crate::accounts::expanduser(path).into()
 }
 
 /// Finds a task's source file. The error lists the places that were tried.

@@ -1,7 +1,9 @@
 //! Quorate runs Ansible playbooks and rolls k3s clusters. `docs/architecture.md` is the map.
 
+mod accounts;
 pub mod cli;
 pub mod collections;
+mod config_parser;
 pub mod executor;
 pub mod files;
 pub mod foresight;

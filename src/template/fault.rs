@@ -41,6 +41,8 @@ pub struct Fault {
     pub missing_key: Option<Arc<[Value; 2]>>,
     /// The variables that led here, outermost first.
     pub trail: Vec<Arc<str>>,
+    /// The `!vault` value that none of the run's passwords opens.
+    pub envelope: Option<Arc<str>>,
     is_attributed: bool,
 }
 
@@ -88,7 +90,7 @@ impl Fault {
 
     /// How a filter, test or function ends on a fault. It counts only if its result is used.
     pub fn leave(self, kind: &str, name: &str) -> Result<Value> {
-        self.inside(kind, name).defer()
+        Self { envelope: None, ..self }.inside(kind, name).defer()
     }
 
     /// Names the innermost filter, test, lookup or function that a failure arose in.
@@ -191,6 +193,7 @@ impl From<Diagnostic> for Fault {
             missing: None,
             missing_key: None,
             trail: Vec::new(),
+            envelope: None,
             is_attributed: false,
         }
     }

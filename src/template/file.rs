@@ -8,15 +8,15 @@ use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::arguments::Args;
-use super::compile::{Program, Syntax};
+use super::compile::{Mode, Program, Syntax};
 use super::fault::{Result, fault, nested};
 use super::object::{Data, Value};
 use super::python::dates::time_at;
 use super::python::format::braces;
-use super::python::paths::name_of;
 use super::python::time_text::strftime;
 use super::scope::Scope;
 use super::{FileOptions, machine};
+use crate::accounts::name_of;
 use crate::source::{Origin, Source};
 use crate::value::{Map, text_from_bytes};
 use crate::{files, map};
@@ -58,7 +58,7 @@ pub fn search_path(scope: &Scope, beside: Option<&Path>) -> Vec<PathBuf> {
 }
 
 /// Finds what `include`, `import` or `extends` names, and compiles it as its includer was.
-pub fn included(scope: &Scope, name: &str, syntax: &Syntax, isolated: bool) -> Result<Found> {
+pub fn included(scope: &Scope, name: &str, syntax: &Syntax, mode: Mode) -> Result<Found> {
     // As in Jinja, a name cannot lead out of the search path.
     if name.split('/').any(|part| part == "..") {
         return Ok(Err(Vec::new()));
@@ -66,7 +66,7 @@ pub fn included(scope: &Scope, name: &str, syntax: &Syntax, isolated: bool) -> R
     let folders = scope.templar.include_path.clone().unwrap_or_else(|| [playbook_dir(scope)].into());
     let candidates = folders.iter().map(|folder| folder.join(name.trim_start_matches('/')));
     Ok(match files::first_existing(candidates.collect()) {
-        Ok(path) => Ok(scope.engine().programs.included(&path, read(scope, &path)?, syntax.clone(), isolated)?),
+        Ok(path) => Ok(scope.engine().programs.included(&path, read(scope, &path)?, syntax.clone(), mode)?),
         Err(tried) => Err(tried),
     })
 }

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use super::compile::Mode;
 use super::fault::{Fault, Result, expanding};
-use super::object::{Data, Dict, Entries, List, Value, export, int, key_from_template, template_in_key};
+use super::object::{Data, Dict, Entries, List, Value, export, int, key_from_template, template_in_key, tuple};
 use super::{Engine, Templar, Variables, machine};
 use crate::secrets;
 use crate::value::{Authored, Map};
+
+/// As in Ansible, these are equal to no list.
+const TUPLES: [&str; 3] = ["ansible_inventory_sources", "ansible_run_tags", "ansible_skip_tags"];
 
 /// The variables to render against, and the variables that are being rendered.
 #[derive(Clone)]
@@ -51,6 +54,7 @@ impl Scope {
     /// A variable, `hostvars` or `vars`.
     pub fn variable(&self, name: &str) -> Result<Option<Value>> {
         let value = match self.variables().get(name) {
+            Some(Data::List(items)) if TUPLES.contains(&name) => tuple(items.iter().map(|item| self.import_key(item))),
             Some(data @ (Data::Template(_) | Data::List(_) | Data::Map(_))) => self.entering(name).import(&data)?,
             Some(scalar) => self.import(&scalar)?,
             None if name == "hostvars" => Dict::hostvars(self.clone()),
@@ -70,7 +74,10 @@ impl Scope {
     pub fn import(&self, data: &Data) -> Result<Value> {
         Ok(match data {
             Data::Template(authored) => self.run(authored, Mode::Template).or_else(Fault::defer)?,
-            Data::Vaulted(authored) => self.engine().decrypt(authored).map(Value::from).or_else(Fault::defer)?,
+            Data::Vaulted(authored) => self.engine().decrypt(authored).map(Value::from).or_else(|mut fault| {
+                fault.envelope = Some(authored.text.as_str().into());
+                fault.defer()
+            })?,
             other => self.import_key(other),
         })
     }

@@ -1,5 +1,7 @@
 //! Prints expressions as chains of hooks. Whatever is printed can be followed by `|hook`.
 
+use std::collections::HashSet;
+
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
 
 use super::repair::RENAMED;
@@ -103,8 +105,8 @@ impl<'a> Printer<'a> {
         self.mentioned.insert(name);
         match self.mode {
             _ if self.hides(name) => format!("[][0]|variable({})", quote(name)),
-            Mode::Isolated if self.assigned.contains(name) => format!("{name}|global({})", quote(name)),
-            Mode::Isolated => format!("[][0]|global({})", quote(name)),
+            Mode::Isolated if !self.assigned.contains(name) => format!("[][0]|global({})", quote(name)),
+            Mode::Isolated | Mode::Enclosed => format!("{name}|global({})", quote(name)),
             _ => format!("{name}|variable({})", quote(name.trim_start_matches(RENAMED))),
         }
     }
@@ -184,8 +186,10 @@ impl<'a> Printer<'a> {
 
     /// Each argument with a comma before it.
     fn arguments(&mut self, arguments: &[CallArg<'a>], are_terms: bool) -> Result<String> {
+        let mut names = HashSet::new();
         let print = |argument: &CallArg<'a>| {
             Ok(match argument {
+                CallArg::Kwarg(name, _) if !names.insert(*name) => fail!("the argument '{name}' is given twice"),
                 CallArg::Pos(term) if are_terms => format!(", {}", self.term(term)?),
                 CallArg::Pos(value) => format!(", {}", self.expression(value)?),
                 CallArg::Kwarg(name, value) => format!(", {name}={}", self.expression(value)?),

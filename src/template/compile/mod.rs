@@ -41,6 +41,8 @@ pub enum Mode {
     Included,
     /// Imported without context: it sees no variables but its own.
     Isolated,
+    /// Included by an isolated template, whose names it sees too.
+    Enclosed,
 }
 
 pub struct Program {
@@ -120,8 +122,7 @@ impl Programs {
         self.cached(FileKey { path: path.into(), text, syntax, mode: Mode::File })
     }
 
-    pub fn included(&self, path: &Path, text: String, syntax: Syntax, isolated: bool) -> Result<Arc<Program>> {
-        let mode = if isolated { Mode::Isolated } else { Mode::Included };
+    pub fn included(&self, path: &Path, text: String, syntax: Syntax, mode: Mode) -> Result<Arc<Program>> {
         self.cached(FileKey { path: path.into(), text, syntax, mode })
     }
 

@@ -16,6 +16,8 @@ const EXPRESSION_STATEMENTS: [&str; 2] = ["jinja2.ext.do", "jinja2.ext.ExprStmtE
 const LOOP_CONTROLS: [&str; 2] = ["jinja2.ext.loopcontrols", "jinja2.ext.LoopControlExtension"];
 /// The prefix under which a name keeps the value that it had before a loop.
 const OUTSIDE: &str = "__outside_";
+/// The names that loops and macros bind by themselves.
+const IMPLICIT: [&str; 4] = ["loop", "caller", "varargs", "kwargs"];
 
 pub struct Printer<'a> {
     pub(super) source: &'a str,
@@ -61,18 +63,18 @@ impl<'a> Printer<'a> {
             loop_variables: Vec::new(),
             hidden_from_blocks: Vec::new(),
             is_loop_hidden: false,
-            assigned: HashSet::from(["loop", "caller", "varargs", "kwargs"]),
+            assigned: HashSet::from(IMPLICIT),
             mentioned: HashSet::new(),
         }
     }
 
     pub fn template(&mut self, statements: &[Stmt<'a>]) -> Result<String> {
-        if self.mode == Mode::Isolated {
-            // A first pass learns which names are the template's own.
-            self.body(statements)?;
-            (self.out, self.line) = (String::new(), 1);
-        }
         self.body(statements)?;
+        // The first pass has learnt which names are the template's own.
+        if self.mode == Mode::Isolated || self.recurses {
+            (self.out, self.line) = (String::new(), 1);
+            self.body(statements)?;
+        }
         if self.extends {
             self.out.push_str("{{ none|end_extension }}");
         }
@@ -318,15 +320,21 @@ impl<'a> Printer<'a> {
         let span = span_of(statement);
         let text = self.source.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default();
         let says = |word| text.split_whitespace().rev().take(2).eq(["context", word]);
-        let inherited = self.mode == Mode::Isolated;
-        let (name, isolated, optional) = match statement {
-            Stmt::Extends(extends) => (&extends.name, inherited, false),
-            Stmt::Include(include) => (&include.name, inherited || says("without"), include.ignore_missing),
-            Stmt::Import(import) => (&import.expr, inherited || !says("with"), false),
-            Stmt::FromImport(import) => (&import.expr, inherited || !says("with"), false),
+        let (name, has_context, optional) = match statement {
+            Stmt::Extends(extends) => (&extends.name, true, false),
+            Stmt::Include(include) => (&include.name, !says("without"), include.ignore_missing),
+            Stmt::Import(import) => (&import.expr, says("with"), false),
+            Stmt::FromImport(import) => (&import.expr, says("with"), false),
             _ => return Ok(()),
         };
-        let template = format!("{}|locate({isolated}, {optional})", self.expression(name)?);
+        // The other template may read any name, so a macro around this must close over all.
+        self.mentioned.extend(self.assigned.iter().filter(|name| has_context && !IMPLICIT.contains(name)));
+        let mode = match self.mode {
+            _ if !has_context => "isolated",
+            Mode::Isolated | Mode::Enclosed => "enclosed",
+            _ => "included",
+        };
+        let template = format!("{}|locate({}, {optional})", self.expression(name)?, quote(mode));
         let import = match statement {
             Stmt::Import(import) => format!("import {template} as {}", self.target(&import.name)?),
             Stmt::FromImport(import) => {
@@ -345,7 +353,7 @@ impl<'a> Printer<'a> {
                 return Ok(());
             }
         };
-        self.out.push_str(&format!("{{{{ none|begin_capture }}}}{{% {import} %}}{{{{ none|end_capture|discard }}}}"));
+        self.out.push_str(&format!("{{{{ none|begin_import }}}}{{% {import} %}}{{{{ none|end_capture|discard }}}}"));
         Ok(())
     }
 }

@@ -16,7 +16,7 @@ pub const FILTERS: Filters = &[
     ("normpath", |path, args| args.none(paths::normpath(path.string()?))),
     ("realpath", |path, args| args.none(paths::realpath(path.string()?)?.to_string_lossy())),
     ("relpath", |path, args| Ok(paths::relpath(path.string()?, &args.bind(["start"])?[0].string_or(".")?)?.into())),
-    ("expanduser", |path, args| args.none(paths::expanduser(path.string()?))),
+    ("expanduser", |path, args| args.none(crate::accounts::expanduser(path.string()?))),
     ("expandvars", |path, args| args.none(expand_variables(path.string()?))),
     ("path_join", path_join),
     ("commonpath", commonpath),

@@ -139,9 +139,12 @@ fn version_sort(value: &Value, args: Args) -> Result<Value> {
 
 fn unique(value: &Value, args: Args) -> Result<Value> {
     let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
-    let (mut seen, mut kept) = (Set::default(), Vec::new());
-    for (key, item) in keyed(value, &attribute, &case_sensitive)? {
-        kept.extend(seen.insert(&key)?.then_some(item));
+    let (keyed, mut seen, mut kept) = (keyed(value, &attribute, &case_sensitive)?, Set::default(), Vec::new());
+    // Jinja's filter cannot take lists and dictionaries, and the one that Ansible falls back on minds case.
+    let is_exact =
+        attribute.given().is_none() && keyed.iter().any(|(key, _)| matches!(key.type_name(), "list" | "dict"));
+    for (key, item) in keyed {
+        kept.extend(seen.insert(if is_exact { &item } else { &key })?.then_some(item));
     }
     Ok(list(kept))
 }

@@ -27,7 +27,8 @@ pub fn config(mut args: Args) -> Result<Vec<Value>> {
             let error = Diagnostic::new(format!("'{name}' is not one of the settings that are known natively"));
             Fault::from(error.suggest(name, known)).left_to_python()
         };
-        match (settings::find(&config, &format!("{plugin}{name}"))?, on_missing) {
+        let full_name = format!("{plugin}{name}");
+        match (settings::find_in_variables(scope, &full_name)?.or(settings::find(&config, &full_name)?), on_missing) {
             (Some((value, origin)), _) if show_origin => {
                 return Ok(vec![tuple([scope.import(&value)?, origin.into()])]);
             }

@@ -4,7 +4,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{flag, for_each_term};
-use crate::files;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, nested};
 use crate::template::filters::glob;
@@ -12,6 +11,7 @@ use crate::template::object::{Python, Value, View, dict, export, export_strictly
 use crate::template::python::paths;
 use crate::template::scope::Scope;
 use crate::template::{FileOptions, file};
+use crate::{accounts, files};
 
 pub fn find(scope: &Scope, subfolder: &str, name: &str) -> Result<PathBuf> {
     let (folders, is_in_role) = (file::search_path(scope, None), scope.variables().get("role_path").is_some());
@@ -181,7 +181,7 @@ fn describe(root: &Path, path: &Path) -> Result<Value> {
         kind if kind.is_dir() => ("directory", None),
         _ => ("file", Some(full)),
     };
-    let name = |database, id: u32| paths::name_of(database, id).map_or(id.into(), Value::from);
+    let name = |database, id: u32| accounts::name_of(database, id).map_or(id.into(), Value::from);
     let seconds = |whole: i64, nanos: i64| Value::from(whole as f64 + nanos as f64 / 1e9);
     let mut entries = vec![("root", text(root)), ("path", text(path)), ("state", state.into())];
     entries.extend(source.map(|source| ("src", text(&source))));

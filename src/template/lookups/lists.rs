@@ -59,7 +59,7 @@ pub fn subelements(args: Args) -> Result<Vec<Value>> {
     let terms = args.rest()?;
     let (elements, path, flags) = match &terms[..] {
         [elements, path] => (elements, path, Data::Null),
-        [elements, path, flags] => (elements, path, export_strictly(flags)?),
+        [elements, path, flags] if flags.as_dict().is_some() => (elements, path, export_strictly(flags)?),
         _ => fail!("it takes a list, a key and optionally {{skip_missing: true}}"),
     };
     // The items of a registered loop that were skipped have nothing to offer.
@@ -68,11 +68,14 @@ pub fn subelements(args: Args) -> Result<Vec<Value>> {
     let elements = match elements.as_dict() {
         Some(_) if is_skipped(elements) => Vec::new(),
         Some(dict) => dict.entries()?.into_values().collect(),
-        None => elements.items()?,
+        None => elements.as_list().ok_or_else(|| elements.mismatch("a list or a dictionary"))?.lazy_items()?,
     };
     let skip_missing = flags.get("skip_missing").and_then(Data::to_bool).unwrap_or(false);
     let (keys, mut pairs) = (path.string()?.split('.').collect::<Vec<_>>(), Vec::new());
     for element in elements.into_iter().filter(|item| !is_skipped(item)) {
+        if skip_missing && ends_early(&element, &keys)? {
+            continue;
+        }
         let items = filters::items_under(&element, path, skip_missing)?;
         if !items.is_empty() {
             let element = without(&element, &keys)?;
@@ -80,6 +83,15 @@ pub fn subelements(args: Args) -> Result<Vec<Value>> {
         }
     }
     Ok(pairs)
+}
+
+/// Whether something on the way is no dictionary. For the filter, that is an error even with `skip_missing`.
+fn ends_early(element: &Value, path: &[&str]) -> Result<bool> {
+    let [first, rest @ ..] = path else { return Ok(false) };
+    match element.mapping()?.get(&Value::from(*first))? {
+        Some(inner) if !rest.is_empty() => Ok(inner.usable()?.as_dict().is_none() || ends_early(&inner, rest)?),
+        _ => Ok(false),
+    }
 }
 
 /// The lookup, unlike the filter, takes the list out of its element.

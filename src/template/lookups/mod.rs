@@ -140,15 +140,27 @@ fn for_each_term(args: Args, each: impl FnMut(&str) -> Result<Vec<Value>>) -> Re
 
 /// Runs `each` on every term such as `name option=value`, with the name and all of its options.
 fn with_inline_options(args: Args, each: impl Fn(&str, Args) -> Result<Vec<Value>>) -> Result<Vec<Value>> {
+    let split = |term: &str| {
+        let parsed = key_value::parse(term, false)?;
+        Ok((parsed.free_form.unwrap_or_default(), Vec::from_iter(parsed.pairs)))
+    };
+    with_options_from(split, args, each)
+}
+
+fn with_options_from(
+    split: impl Fn(&str) -> Result<(String, Vec<(String, String)>)>,
+    args: Args,
+    each: impl Fn(&str, Args) -> Result<Vec<Value>>,
+) -> Result<Vec<Value>> {
     let mut found = Vec::new();
     for term in &args.positional {
-        let parsed = key_value::parse(&term.text()?, false)?;
+        let (subject, pairs) = split(&term.text()?)?;
         let mut options = Args { positional: Vec::new(), ..args.clone() };
-        for (name, value) in parsed.pairs {
+        for (name, value) in pairs {
             options.named.retain(|(given, _)| *given != name);
             options.named.push((name, value.into()));
         }
-        found.extend(each(&parsed.free_form.unwrap_or_default(), options)?);
+        found.extend(each(&subject, options)?);
     }
     Ok(found)
 }

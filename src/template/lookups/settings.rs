@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use crate::files;
 use crate::settings::Config;
 use crate::source::Diagnostic;
+use crate::template::fault;
+use crate::template::scope::Scope;
 use crate::value::Value;
 use Kind::*;
 
@@ -111,9 +113,44 @@ const SETTINGS: &[(&str, &str, Kind)] = &[
     ("connection.ssh.ssh_common_args", "ssh_connection.ssh_common_args ANSIBLE_SSH_COMMON_ARGS", Text(Some(""))),
     ("connection.ssh.ssh_executable", "ssh_connection.ssh_executable ANSIBLE_SSH_EXECUTABLE", Text(Some("ssh"))),
     ("connection.ssh.ssh_extra_args", "ssh_connection.ssh_extra_args ANSIBLE_SSH_EXTRA_ARGS", Text(Some(""))),
-    ("shell.sh.async_dir", "defaults.async_dir ANSIBLE_ASYNC_DIR", Text(Some("~/.ansible async"))),
+    ("shell.sh.async_dir", "defaults.async_dir ANSIBLE_ASYNC_DIR", Text(Some("~/.ansible_async"))),
     ("shell.sh.remote_tmp", "defaults.remote_tmp ANSIBLE_REMOTE_TEMP ANSIBLE_REMOTE_TMP", Text(Some("~/.ansible/tmp"))),
 ];
+
+/// The variables that override a plugin's setting, the strongest first.
+const VARIABLES: &[(&str, &[&str])] = &[
+    ("become.sudo.become_user", &["ansible_sudo_user", "ansible_become_user"]),
+    ("connection.ssh.host_key_checking", &["ansible_ssh_host_key_checking", "ansible_host_key_checking"]),
+    ("connection.ssh.pipelining", &["ansible_ssh_pipelining", "ansible_pipelining"]),
+    ("connection.ssh.port", &["ansible_ssh_port", "ansible_port"]),
+    ("connection.ssh.remote_user", &["ansible_ssh_user", "ansible_user"]),
+    ("connection.ssh.ssh_args", &["ansible_ssh_args"]),
+    ("connection.ssh.ssh_common_args", &["ansible_ssh_common_args"]),
+    ("connection.ssh.ssh_executable", &["ansible_ssh_executable"]),
+    ("connection.ssh.ssh_extra_args", &["ansible_ssh_extra_args"]),
+    ("shell.sh.async_dir", &["ansible_async_dir"]),
+    ("shell.sh.remote_tmp", &["ansible_remote_tmp"]),
+];
+
+/// As [`find`], if a variable overrides the setting.
+pub fn find_in_variables(scope: &Scope, name: &str) -> fault::Result<Option<(Value, String)>> {
+    let Some((_, variables)) = VARIABLES.iter().find(|(own, _)| *own == name) else { return Ok(None) };
+    for variable in *variables {
+        let Some(written) = scope.variables().get(variable) else { continue };
+        let Some(value) = scope.finish(&written)?.filter(|value| !value.is_null()) else { continue };
+        let typed = match kind_of(name) {
+            Some((_, Flag(_))) => value.to_bool().map(Value::from),
+            Some((_, Number(_))) => value.to_int().map(Value::from),
+            _ => None,
+        };
+        return Ok(Some((typed.unwrap_or(value), format!("var: {variable}"))));
+    }
+    Ok(None)
+}
+
+fn kind_of(name: &str) -> Option<(&'static str, Kind)> {
+    SETTINGS.iter().find(|(own, ..)| *own == name).map(|&(_, sources, kind)| (sources, kind))
+}
 
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
     SETTINGS.iter().map(|(name, ..)| *name)
@@ -124,7 +161,7 @@ pub fn find(config: &Config, name: &str) -> Result<Option<(Value, String)>, Diag
     if name == "CONFIG_FILE" {
         return Ok(Some((config.file.clone().into(), String::new())));
     }
-    let Some(&(_, sources, kind)) = SETTINGS.iter().find(|(own, ..)| *own == name) else { return Ok(None) };
+    let Some((sources, kind)) = kind_of(name) else { return Ok(None) };
     let value = match kind {
         Flag(default) => config.flag(sources).unwrap_or(default).into(),
         Number(default) => config.number(sources)?.or(default).into(),

@@ -1,8 +1,10 @@
 //! Lookups of one value in an INI, properties or CSV file.
 
-use ini::{Ini, ParseOption};
+use indexmap::IndexMap;
 
-use super::{files, flag, option, with_inline_options};
+use super::{files, flag, option, with_inline_options, with_options_from};
+use crate::config_parser::{DEFAULT, Dialect};
+use crate::source::Source;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, fault, nested};
 use crate::template::object::{Data, Python, Value};
@@ -10,52 +12,86 @@ use crate::template::python::encodings;
 use crate::template::python::regex::{RegexFlags, python_regex};
 use crate::value::bytes_from_text;
 
+const INI_OPTIONS: [&str; 10] = [
+    "allow_no_value",
+    "allow_none",
+    "case_sensitive",
+    "default",
+    "encoding",
+    "file",
+    "interpolation",
+    "re",
+    "section",
+    "type",
+];
+const PROPERTIES: &str = "java_properties";
+
+/// A bare key has no value.
+type Entries = IndexMap<String, Option<String>>;
+
 fn read(options: &mut Args, default_name: &str, errors: &str) -> Result<String> {
     let text = files::read(options.scope, &options.take("file").string_or(default_name)?)?;
     encodings::decode(options.scope, &bytes_from_text(&text), &options.take("encoding").string_or("utf-8")?, errors)
 }
 
 pub fn ini(args: Args) -> Result<Vec<Value>> {
-    with_inline_options(args, |key, mut options| {
+    with_options_from(split_ini_term, args, |key, mut options| {
         let text = read(&mut options, "ansible.ini", encodings::KEEP)?;
         let (is_pattern, interpolates) = (flag(&mut options, "re", false)?, flag(&mut options, "interpolation", true)?);
         let keeps_case = flag(&mut options, "case_sensitive", false)?;
         let bare_keys = flag(&mut options, "allow_no_value", false)? | flag(&mut options, "allow_none", false)?;
         let [kind, section, default] = options.bind(["type", "section", "default"])?;
-        let section = (kind.choice(&["ini", "properties"])? == "ini").then_some(section.string_or("global")?);
-        let fold = |key: &str| if keeps_case { key.to_owned() } else { key.to_lowercase() };
+        let first_section = (kind.choice(&["ini", "properties"])? == "properties").then_some(PROPERTIES);
+        let dialect = Dialect { keeps_case, bare_keys, first_section, trailing_comments: false };
+        let entries = section_of(&text, first_section.unwrap_or(&section.string_or("global")?), &dialect)?;
 
-        let entries = section_of(&text, section.as_deref(), bare_keys)?;
-        let entries: Vec<_> = entries.into_iter().map(|(key, value)| (fold(&key), value)).collect();
-        let pattern = is_pattern.then(|| python_regex(key, RegexFlags::default())).transpose()?;
-        let mut found = Vec::new();
+        let finish = |value: &str| Ok(if interpolates { interpolate(value, &entries)? } else { value.into() }.into());
+        if !is_pattern {
+            let found = entries.get(&dialect.fold(key));
+            return found.map_or(Ok(vec![default.or("")]), |value| value.as_deref().map(finish).into_iter().collect());
+        }
+        let (pattern, mut found) = (python_regex(key, RegexFlags::default())?, Vec::new());
         for (name, value) in &entries {
-            if pattern.as_ref().map_or(Ok(*name == fold(key)), |pattern| pattern.matches_start(name))? {
-                found.push(if interpolates { interpolate(value, &entries)? } else { value.clone() }.into());
+            if pattern.matches_start(name)? {
+                found.push(finish(value.as_deref().unwrap_or_default())?);
             }
         }
-        Ok(if found.is_empty() && !is_pattern { vec![default.or("")] } else { found })
+        Ok(found)
     })
 }
 
+/// Unlike those of other lookups, it knows no quotes: the key and each value run up to the next option.
+fn split_ini_term(term: &str) -> Result<(String, Vec<(String, String)>)> {
+    let (mut key, mut options) = (String::new(), Vec::<(String, String)>::new());
+    for word in term.split_whitespace() {
+        match word.split_once('=').filter(|(name, _)| INI_OPTIONS.contains(name)) {
+            Some((name, value)) => options.push((name.into(), value.into())),
+            None => options.last_mut().map_or(&mut key, |(_, value)| value).extend([" ", word]),
+        }
+    }
+    match key.trim_start() {
+        "" => fail!("the term must start with a key"),
+        key if let Some((name, _)) = key.split_once('=') => fail!("'{name}' is neither a key nor an option"),
+        key => Ok((key.into(), options)),
+    }
+}
+
 /// The section's entries, over those of `[DEFAULT]`.
-fn section_of(text: &str, name: Option<&str>, bare_keys: bool) -> Result<indexmap::IndexMap<String, String>> {
-    let is_bare = |line: &str| bare_keys && line.starts_with(char::is_alphanumeric) && !line.contains(['=', ':']);
-    let text: String = text.lines().filter(|line| !is_bare(line)).flat_map(|line| [line, "\n"]).collect();
-    let rules = ParseOption {
-        enabled_quote: false,
-        enabled_escape: false,
-        enabled_indented_mutiline_value: true,
-        ..ParseOption::default()
-    };
-    let document = Ini::load_from_str_opt(&text, rules).map_err(fault)?;
-    let Some(section) = document.section(name) else { fail!("there is no section '{}'", name.unwrap_or_default()) };
-    let entries = document.section(Some("DEFAULT")).into_iter().chain([section]).flat_map(|section| section.iter());
-    Ok(entries.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+fn section_of(text: &str, name: &str, dialect: &Dialect) -> Result<Entries> {
+    // The line is not quoted, since such files hold passwords.
+    let sections = dialect.parse(&Source::new("", text)).map_err(|error| {
+        Fault::new(format!("line {} of the file: {}", error.origin.map_or(0, |origin| origin.line), error.message))
+    })?;
+    if name != DEFAULT && !sections.contains_key(name) {
+        fail!("there is no section '{name}'");
+    }
+    let entries =
+        [DEFAULT, name].into_iter().filter_map(|name| sections.get(name)).flat_map(|section| &section.entries);
+    Ok(entries.map(|(key, (value, _))| (key.clone(), value.clone())).collect())
 }
 
 /// Python's `%(name)s` and `%%`.
-fn interpolate(value: &str, entries: &[(String, String)]) -> Result<String> {
+fn interpolate(value: &str, entries: &Entries) -> Result<String> {
     let (mut out, mut rest) = (String::new(), value);
     while let Some((before, after)) = rest.split_once('%') {
         out.push_str(before);
@@ -63,7 +99,7 @@ fn interpolate(value: &str, entries: &[(String, String)]) -> Result<String> {
         let entry = reference.and_then(|(name, _)| entries.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)));
         let (text, tail) = match (after.strip_prefix('%'), entry.zip(reference)) {
             (Some(tail), _) => ("%".to_owned(), tail),
-            (_, Some(((_, inner), (_, tail)))) => (nested(|| interpolate(inner, entries))?, tail),
+            (_, Some(((_, Some(inner)), (_, tail)))) => (nested(|| interpolate(inner, entries))?, tail),
             _ => return Err(Fault::new("a '%' in the value names no other key").help("pass interpolation=false")),
         };
         out.push_str(&text);
@@ -73,10 +109,15 @@ fn interpolate(value: &str, entries: &[(String, String)]) -> Result<String> {
 }
 
 pub fn csv(args: Args) -> Result<Vec<Value>> {
+    let no_key = || Fault::new("it needs a key to look for");
+    if args.positional.is_empty() {
+        return Err(no_key());
+    }
     with_inline_options(args, |key, mut options| {
+        let key = Some(key).filter(|key| !key.is_empty()).ok_or_else(no_key)?;
         let text = read(&mut options, "ansible.csv", encodings::STRICT)?;
-        let index = |data: &Data| usize::try_from(data.to_int()?).ok();
-        let (column, key_column) = (option(&mut options, "col", index)?, option(&mut options, "keycol", index)?);
+        let column = option(&mut options, "col", Data::to_int)?.unwrap_or(1);
+        let key_column = option(&mut options, "keycol", Data::to_int)?.unwrap_or(0);
         let [delimiter, default] = options.bind(["delimiter", "default"])?;
         let delimiter = match delimiter.string_or("TAB")?.as_bytes() {
             b"TAB" => b'\t',
@@ -86,9 +127,11 @@ pub fn csv(args: Args) -> Result<Vec<Value>> {
         let mut reader = csv::ReaderBuilder::new();
         for row in reader.has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes()).records()
         {
-            let (row, column) = (row.map_err(fault)?, column.unwrap_or(1));
-            if row.get(key_column.unwrap_or(0)) == Some(key) {
-                let Some(cell) = row.get(column) else { fail!("the row of '{key}' has no column {column}") };
+            let row = row.map_err(fault)?;
+            let cell =
+                |index: i64| row.get(usize::try_from(if index < 0 { index + row.len() as i64 } else { index }).ok()?);
+            if cell(key_column) == Some(key) {
+                let Some(cell) = cell(column) else { fail!("the row of '{key}' has no column {column}") };
                 return Ok(vec![cell.into()]);
             }
         }

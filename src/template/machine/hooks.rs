@@ -5,6 +5,7 @@ use std::sync::Arc;
 use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, State};
 
+use super::output::Capture;
 use super::{Output, RUN, Run};
 use crate::template::arguments::Args;
 use crate::template::compile::Mode;
@@ -139,8 +140,13 @@ fn add_calls(hooks: &mut Environment) {
         Ok(predicates::apply(name, input, unpack(&*run_of(state)?, arguments)?)?)
     });
     hooks.add_function(CALL, call);
-    hooks.add_filter("locate", |state: &State, names: &Value, isolated: bool, optional: bool| -> Outcome {
-        Ok(locate(&*run_of(state)?, names, isolated, optional)?)
+    hooks.add_filter("locate", |state: &State, names: &Value, mode: &str, optional: bool| -> Outcome {
+        let mode = match mode {
+            "isolated" => Mode::Isolated,
+            "enclosed" => Mode::Enclosed,
+            _ => Mode::Included,
+        };
+        Ok(locate(&*run_of(state)?, names, mode, optional)?)
     });
 }
 
@@ -151,8 +157,9 @@ fn add_captures(hooks: &mut Environment) {
             Ok(())
         });
     };
-    add("begin_capture", |output| output.begin_capture(false));
-    add("begin_extension", |output| output.begin_capture(true));
+    add("begin_capture", |output| output.begin_capture(Capture::Value));
+    add("begin_import", |output| output.begin_capture(Capture::Import));
+    add("begin_extension", |output| output.begin_capture(Capture::Extension));
     add("end_extension", Output::end_extension);
     hooks.add_filter("end_capture", |state: &State, _: &Value| -> Outcome {
         Ok(run_of(state)?.output.lock().end_capture())
@@ -184,7 +191,7 @@ fn call(state: &mut State, callee: Value, arguments: Arguments) -> Outcome {
         return Err(Fault::new(format!("'{}' object is not callable", callee.type_name())).into());
     }
     let arguments = gather_surplus(&callee, args)?.pack();
-    run.output.lock().begin_capture(false);
+    run.output.lock().begin_capture(Capture::Value);
     // The inner result is minijinja's, so that it keeps the line inside the macro.
     nested(|| Ok(callee.call(state, &arguments)))??;
     Ok(run.output.lock().end_capture())
@@ -206,11 +213,11 @@ fn gather_surplus<'a>(callee: &Value, mut args: Args<'a>) -> Result<Args<'a>> {
 }
 
 /// The machine's name for the first of `names` that exists.
-fn locate(run: &Run, names: &Value, isolated: bool, optional: bool) -> Result<Value> {
+fn locate(run: &Run, names: &Value, mode: Mode, optional: bool) -> Result<Value> {
     super::reuse::note_unsteady();
     let mut tried = Vec::new();
     for name in if names.as_list().is_some() { names.items()? } else { vec![names.clone()] } {
-        match file::included(&run.scope, name.string()?, &run.program.syntax, isolated)? {
+        match file::included(&run.scope, name.string()?, &run.program.syntax, mode)? {
             Ok(program) => return Ok(program.name.as_str().into()),
             Err(places) => tried.extend(places.iter().map(|place| place.display().to_string())),
         }

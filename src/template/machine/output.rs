@@ -48,15 +48,28 @@ impl Text {
     }
 }
 
+/// Why output is collected apart. Only a value is used afterwards.
+#[derive(Default)]
+pub enum Capture {
+    #[default]
+    Value,
+    Import,
+    Extension,
+}
+
 #[derive(Default)]
 pub struct Output {
     current: Collected,
-    /// What enclosing macros and blocks have collected, and whether `extends` interrupted them.
-    suspended: Vec<(Collected, bool)>,
+    /// What enclosing macros and blocks have collected, and what interrupted them.
+    suspended: Vec<(Collected, Capture)>,
 }
 
 impl Output {
     pub fn push(&mut self, value: &Value) -> Result<()> {
+        // What is dropped anyway may be undefined.
+        if let Some((_, Capture::Import | Capture::Extension)) = self.suspended.last() {
+            return Ok(());
+        }
         let value = match value.usable()?.view() {
             View::None => return Ok(()),
             // Ansible copies those that the template has made itself.
@@ -78,8 +91,8 @@ impl Output {
         Ok(())
     }
 
-    pub fn begin_capture(&mut self, for_extension: bool) {
-        self.suspended.push((std::mem::take(&mut self.current), for_extension));
+    pub fn begin_capture(&mut self, capture: Capture) {
+        self.suspended.push((std::mem::take(&mut self.current), capture));
     }
 
     pub fn end_capture(&mut self) -> Value {
@@ -93,7 +106,7 @@ impl Output {
 
     /// Drops what a template put out after its `extends`, if it came to that.
     pub fn end_extension(&mut self) {
-        if let Some((_, true)) = self.suspended.last() {
+        if let Some((_, Capture::Extension)) = self.suspended.last() {
             self.end_capture();
         }
     }

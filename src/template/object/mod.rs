@@ -75,6 +75,11 @@ pub trait Python {
         }
     }
 
+    /// The encrypted text of a `!vault` value that could not be opened.
+    fn envelope(&self) -> Option<&Arc<str>> {
+        if let View::Fault(fault) = self.view() { fault.envelope.as_ref() } else { None }
+    }
+
     fn lacks_value(&self) -> bool {
         matches!(self.view(), View::Fault(fault) if fault.is_undefined())
     }

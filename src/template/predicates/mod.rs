@@ -33,6 +33,7 @@ pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
     };
     let result = match short_name(name) {
         "defined" | "undefined" if input.lacks_value() => test(input, args),
+        "vault_encrypted" if input.envelope().is_some() => plain(args, true),
         _ => input.usable().and_then(|input| test(input, args.usable()?)),
     };
     result.map(Value::from).or_else(|fault| fault.leave("test", name))
