@@ -35,21 +35,34 @@ impl Login<'_> {
     }
 
     pub fn transport(&self) -> Result<Transport, Diagnostic> {
-        let name = self.text(&["ansible_connection"], Some("connection"), &self.defaults().transport)?;
+        let name = self.connection()?;
         if let Some(shell) = self.text(&["ansible_shell_type"], None, &None)?.filter(|shell| is_windows_shell(shell)) {
             return Err(Diagnostic::new(format!(
                 "the shell '{shell}' is for Windows hosts, which Quorate does not manage"
             )));
         }
-        let name = name.as_deref().unwrap_or("ssh");
-        match Carrier::named(name) {
+        match Carrier::named(&name) {
             Some(Carrier::Ssh) => Ok(Transport::Ssh(Box::new(self.ssh()?))),
             Some(Carrier::Docker) => Ok(Transport::Docker(Box::new(self.docker()?))),
             Some(Carrier::Local) => Ok(Transport::Local { directory: self.assignment.folder.clone() }),
             None => Err(Diagnostic::new(format!("Quorate has no connection '{name}', and runs no connection plugins"))
                 .help("use ssh, local or docker")
-                .suggest(name, ["ssh", "local", "docker"])),
+                .suggest(&name, ["ssh", "local", "docker"])),
         }
+    }
+
+    fn connection(&self) -> Result<String, Diagnostic> {
+        Ok(self.text(&["ansible_connection"], Some("connection"), &self.defaults().transport)?.unwrap_or("ssh".into()))
+    }
+
+    /// For a label: where SSH goes, if that is not the host's name.
+    pub fn other_address(&self) -> Option<String> {
+        let Carrier::Ssh = Carrier::named(&self.connection().ok()?)? else { return None };
+        self.ssh_address().ok()?.filter(|address| address != self.host)
+    }
+
+    fn ssh_address(&self) -> Result<Option<String>, Diagnostic> {
+        self.text(&["ansible_ssh_host", "ansible_host"], None, &None)
     }
 
     fn ssh(&self) -> Result<SshTarget, Diagnostic> {
@@ -73,9 +86,7 @@ impl Login<'_> {
         let timeout =
             self.typed(&["ansible_ssh_timeout", "ansible_timeout"], None, "a number of seconds", Value::to_duration)?;
         Ok(SshTarget {
-            address: self
-                .text(&["ansible_ssh_host", "ansible_host"], None, &None)?
-                .unwrap_or_else(|| self.host.to_owned()),
+            address: self.ssh_address()?.unwrap_or_else(|| self.host.to_owned()),
             port: self
                 .typed(&["ansible_ssh_port", "ansible_port"], Some("port"), "a port number", port)?
                 .or(defaults.port),

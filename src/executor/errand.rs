@@ -109,8 +109,7 @@ impl Errand {
             result.mistake.get_or_insert_with(|| self.task().origin.clone());
         }
         if result.verdict == Verdict::Failed && result.delegate.is_none() {
-            result.delegate =
-                self.delegate(templar).unwrap_or_else(|_| self.written_delegate()).filter(|name| !name.is_empty());
+            result.delegate = self.delegate(templar).unwrap_or_else(|_| self.written_delegate());
         }
         let tolerance = match result.verdict {
             Verdict::Failed if result.is_cut_short() => return result,
@@ -135,9 +134,6 @@ impl Errand {
         let delegate = self.delegate(templar)?;
         if let Some(condition) = first_false(&task.scope.when, templar)? {
             return Ok(TaskResult::skipped_by(condition));
-        }
-        if delegate.as_deref() == Some("") {
-            return Err(task.origin.error("'delegate_to' is empty"));
         }
         let delegated = delegate.as_ref().map(|delegate| self.delegated(turn, delegate)).transpose()?;
         let turn = delegated.as_ref().unwrap_or(turn);
@@ -166,12 +162,16 @@ impl Errand {
             result.mistake = arguments::refused(module, &arguments).and_then(|name| task.origin_of_argument(&name));
         }
         result.lessons.iter_mut().for_each(|(owner, _)| owner.clone_from(&facts_owner));
-        Ok(TaskResult { delegate, arguments, notify: notify.unwrap_or_default(), ..result })
+        let address = site.delegates_address().filter(|_| result.verdict != Verdict::Unreachable);
+        Ok(TaskResult { delegate, address, arguments, notify: notify.unwrap_or_default(), ..result })
     }
 
     pub fn delegate(&self, templar: &Templar) -> Result<Option<HostName>, Diagnostic> {
         match self.task().scope.rendered("delegate_to", templar)? {
-            Some((Value::Null, _)) => Ok(Some(HostName::from(""))),
+            Some((name, origin)) if name.is_null() || name.as_str() == Some("") => match self.written_delegate() {
+                Some(_) => Err(origin.error("'delegate_to' is empty").help("use `omit` where there is no delegate")),
+                None => Ok(None),
+            },
             Some((Value::List(_) | Value::Map(_), origin)) => Err(origin.error("'delegate_to' must be one host")),
             other => Ok(other.map(|(name, _)| name.to_string().into())),
         }
@@ -248,7 +248,8 @@ impl Errand {
                 return Ok(result);
             }
             _disturbance = Some(Disturbance::begin());
-            self.assignment.tell(&self.host, News::Retrying { left: retries - attempt });
+            self.assignment
+                .tell(&self.host, News::Retrying { left: retries - attempt, delegate: site.delegate.as_deref() });
             let delay = task.scope.seconds("delay", &turn.templar)?.unwrap_or(DEFAULT_DELAY);
             interrupt::at_once(tokio::time::sleep(delay)).await;
         }

@@ -63,7 +63,9 @@ impl Batch<'_> {
             .iter()
             .find(|(_, handler, name)| name.as_ref().is_some_and(|name| is_named(&handler.task, name)));
         let mut seen = HashSet::new();
-        let listeners = candidates.iter().filter(|(_, handler, _)| handler.task.listen.iter().any(|own| own == topic));
+        let listeners = candidates
+            .iter()
+            .filter(|(_, handler, _)| handler.task.listen.iter().any(|own| is_named(&handler.task, own)));
         let listeners = listeners.filter(|(_, _, name)| name.as_ref().is_none_or(|name| seen.insert(name)));
         let found: Vec<usize> = named.into_iter().chain(listeners).map(|(index, ..)| *index).collect();
         if found.is_empty() {

@@ -80,7 +80,7 @@ impl Batch<'_> {
         Ok(block)
     }
 
-    /// As in Ansible, `ignore_errors` does not cover it, and it counts as failed even when it is rescued.
+    /// As in Ansible, `ignore_errors` does not cover it, and each item counts as failed even when it is rescued.
     fn fail_inclusion(
         &self,
         assignment: &Assignment,
@@ -89,9 +89,9 @@ impl Batch<'_> {
         cover: Cover,
     ) -> Result<(), Diagnostic> {
         let result = TaskResult::from(error.clone());
+        seats.iter().for_each(|seat| self.count(*seat, &result, Cover::default()));
         for seat in self.those(seats, |host| host.course == Course::Running) {
             assignment.tell(&self.hosts[seat], News::Finished(&result.finished()));
-            self.count(seat, &result, Cover::default());
             self.fail(assignment, seat, &result, cover)?;
             self.update(&[seat], |host| host.marked = true);
         }

@@ -4,7 +4,7 @@ use super::errand::{Errand, Turn};
 use super::result::{NO_TRACEBACK, TaskResult};
 use super::site::Site;
 use crate::map;
-use crate::playbook::first_false;
+use crate::playbook::{Condition, first_false};
 use crate::report::{Part, Verdict};
 use crate::source::Diagnostic;
 use crate::template::Templar;
@@ -38,17 +38,7 @@ impl Errand {
             if conditions.is_empty() || result.verdict == Verdict::Skipped {
                 continue;
             }
-            let holds = match first_false(conditions, &self.seeing(result, turn)) {
-                Ok(unmet) => unmet.is_none(),
-                Err(error) => {
-                    // The module's own message is often why the condition could not be evaluated.
-                    result.values.insert(name, error.to_string());
-                    result.values.entries_mut().entry("msg".into()).or_insert_with(|| error.to_string().into());
-                    (result.verdict, result.mistake) = (Verdict::Failed, error.origin);
-                    return;
-                }
-            };
-            result.values.insert(name, holds);
+            let Some(holds) = self.decide(name, conditions, result, turn) else { return };
             match name {
                 "changed_when_result" => result.changed = holds,
                 _ if holds => result.verdict = Verdict::Failed,
@@ -58,6 +48,23 @@ impl Errand {
                         result.values.insert("failed_when_suppressed_exception", NO_TRACEBACK);
                     }
                 }
+            }
+        }
+    }
+
+    /// Whether the conditions hold, which the result keeps under `name`. If they cannot be evaluated, it has failed.
+    pub fn decide(&self, name: &str, conditions: &[Condition], result: &mut TaskResult, turn: &Turn) -> Option<bool> {
+        match first_false(conditions, &self.seeing(result, turn)) {
+            Ok(unmet) => {
+                result.values.insert(name, unmet.is_none());
+                Some(unmet.is_none())
+            }
+            Err(error) => {
+                // The module's own message is often why the condition could not be evaluated.
+                result.values.insert(name, error.to_string());
+                result.values.entries_mut().entry("msg".into()).or_insert_with(|| error.to_string().into());
+                (result.verdict, result.mistake) = (Verdict::Failed, error.origin);
+                None
             }
         }
     }

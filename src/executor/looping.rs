@@ -141,8 +141,7 @@ impl Errand {
         if looping.break_when.is_empty() {
             return false;
         }
-        let unmet = first_false(&looping.break_when, &self.seeing(result, turn));
-        unmet.inspect_err(|error| result.fail_with(error)).map_or(true, |unmet| unmet.is_none())
+        self.decide("break_when_result", &looping.break_when, result, turn).unwrap_or(true)
     }
 }
 

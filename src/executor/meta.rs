@@ -39,7 +39,10 @@ impl Batch<'_> {
             Meta::EndPlay => self.state.lock().halt = Some(Halt::EndPlay),
             Meta::ClearFacts => self.hosts.iter().try_for_each(|host| store.clear_facts(host))?,
             Meta::ClearHostErrors => self.clear_host_errors(),
-            Meta::RefreshInventory => store.inventory.write().refresh()?,
+            Meta::RefreshInventory => {
+                store.inventory.write().refresh()?;
+                self.state.lock().renew_roster(self.hosts, self.context)?;
+            }
             Meta::ResetConnection => {
                 for host in self.names(&seats) {
                     let view = store.view(&assignment.frame, Some(&host))?;

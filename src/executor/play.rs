@@ -55,7 +55,8 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
     cast.hosts.iter().try_for_each(readable).map_err(Fatal::syntax)?;
     stage.add(Level::PlayMagic, &crate::map! { "ansible_play_name" => &cast.title });
     context.fail_marked_hosts();
-    let mut roster = Roster::new(&cast.listed, &context.ledger.lock());
+    let mut roster =
+        Roster::new(join_patterns(cast.patterns.as_deref().unwrap_or_default()), &cast.listed, &context.ledger.lock());
     stage.frame.layers.set(Level::Roster, &roster.variables(&cast.hosts));
     let templar = templar(context, play, &stage)?;
     let rules = Rules::of(context, play, &templar)?;

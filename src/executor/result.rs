@@ -34,6 +34,8 @@ pub struct TaskResult {
     pub hidden: bool,
     pub always_shown: bool,
     pub delegate: Option<HostName>,
+    /// The delegate's.
+    pub address: Option<String>,
     pub diffs: Vec<Diff>,
     pub warnings: Vec<String>,
     /// Each with the host that it is for, if that is not the task's own.
@@ -94,6 +96,7 @@ impl TaskResult {
             changed: self.changed,
             ignored: self.ignored,
             delegate: self.delegate.clone(),
+            address: self.address.clone().filter(|_| !self.hidden),
             values: if self.hidden { censored() } else { self.as_map() },
             mistake: self.mistake.clone().filter(|_| !self.hidden),
             always_shown: self.always_shown && !self.hidden,
@@ -133,7 +136,9 @@ impl From<Outcome> for TaskResult {
                     match effect {
                         Effect::Facts(facts) => own.lessons.push((None, Lesson::Facts(facts))),
                         Effect::IncludeVars(values) => own.lessons.push((None, Lesson::Included(values))),
-                        Effect::SetFacts { values, cacheable } => {
+                        Effect::SetFacts { mut values, cacheable } => {
+                            // The order in which Ansible's `varnames` lists them.
+                            values.entries_mut().sort_by_cached_key(|name, _| name.to_string());
                             own.lessons.extend(cacheable.then(|| (None, Lesson::Facts(values.clone()))));
                             own.lessons.push((None, Lesson::Set(values)));
                         }

@@ -24,7 +24,8 @@ impl Batch<'_> {
         for (seat, result) in &results {
             self.keep(assignment, *seat, result)?;
             self.count(*seat, result, cover);
-            if let Some(role) = assignment.task.scope.role.as_ref().filter(|_| result.verdict != Verdict::Skipped) {
+            let has_run = matches!(result.verdict, Verdict::Ok | Verdict::Failed);
+            if let Some(role) = assignment.task.scope.role.as_ref().filter(|_| has_run) {
                 self.update(&[*seat], |host| host.roles_started.extend([role.identity.clone()]));
             }
             match result.verdict {

@@ -15,7 +15,7 @@ use crate::modules::{Failure, Module, Outcome, Restart, Surroundings};
 use crate::report::News;
 use crate::settings::LookAhead;
 use crate::source::Diagnostic;
-use crate::template::Templar;
+use crate::template::{Templar, TemplateError};
 use crate::value::{Map, Value};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -117,13 +117,21 @@ impl Site {
         self.target.get_or_init(|| self.target_of(self.host_name())).as_ref().map_err(|error| abort(error.clone()))
     }
 
+    pub(super) fn delegates_address(&self) -> Option<String> {
+        self.ask_login(self.delegate.as_ref()?, |login| login.other_address()).ok()?
+    }
+
     fn target_of(&self, host: &str) -> Result<Target, Diagnostic> {
+        self.ask_login(host, |login| login.target())?
+    }
+
+    fn ask_login<T>(&self, host: &str, ask: impl FnOnce(Login) -> T) -> Result<T, Diagnostic> {
         let (assignment, keywords) = (&*self.assignment, &self.turn.templar);
         if host == &*self.host {
-            return Login { assignment, host, view: &self.turn.view, own: keywords, keywords }.target();
+            return Ok(ask(Login { assignment, host, view: &self.turn.view, own: keywords, keywords }));
         }
         let view = assignment.context.store.view(&assignment.frame, Some(host))?;
-        Login { assignment, host, view: &view, own: &view.templar().with(self.turn.item.clone()), keywords }.target()
+        Ok(ask(Login { assignment, host, view: &view, own: &view.templar().with(self.turn.item.clone()), keywords }))
     }
 
     pub(super) fn environment(&self) -> Result<Environment, Diagnostic> {
@@ -133,16 +141,9 @@ impl Site {
     fn render_environment(&self) -> Result<Environment, Diagnostic> {
         let mut all = Map::new();
         for (written, origin) in self.assignment.task.scope.written("environment") {
-            let rendered = match self.turn.templar.render_optional(written) {
-                // A play's environment may be built from the facts that this very task gathers.
-                Err(error)
-                    if error.undefined && matches!(&*self.assignment.heading.action, "setup" | "gather_facts") =>
-                {
-                    continue;
-                }
-                rendered => rendered.map_err(|error| error.diagnostic.at(origin))?.unwrap_or_default(),
-            };
-            for part in rendered.one_or_many() {
+            let parts = written.one_or_many().iter().map(|part| self.render_part_of_environment(part));
+            let parts = parts.collect::<Result<Vec<_>, _>>().map_err(|error| error.diagnostic.at(origin))?;
+            for part in parts.iter().flatten().flat_map(Value::one_or_many) {
                 match part {
                     Value::Map(variables) => all.update(variables),
                     empty if !empty.is_truthy() => {}
@@ -154,6 +155,22 @@ impl Site {
             }
         }
         Ok(all.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect())
+    }
+
+    /// An environment is often built from facts, so an entry that needs them is left out until they are there.
+    fn render_part_of_environment(&self, part: &Value) -> Result<Option<Value>, TemplateError> {
+        let is_gathering = matches!(&*self.assignment.heading.action, "setup" | "gather_facts");
+        let render = |value, is_entry| match self.turn.templar.render_optional(value) {
+            Err(error) if error.undefined && is_gathering => Ok(None),
+            Err(error) if error.undefined && is_entry && error.diagnostic.message.contains("'ansible_env") => Ok(None),
+            rendered => rendered,
+        };
+        let Value::Map(entries) = part else { return render(part, false) };
+        let mut rendered = Map::new();
+        for (name, value) in entries.iter() {
+            render(value, true)?.into_iter().for_each(|value| rendered.insert(name, value));
+        }
+        Ok(Some(rendered.into()))
     }
 }
 

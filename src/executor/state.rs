@@ -6,12 +6,13 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use tokio::sync::Semaphore;
 
-use super::context::Ledger;
+use super::context::{Context, Ledger};
 use super::walk::{Cover, Leg};
 use crate::inventory::HostName;
 use crate::map;
 use crate::plan::NodeId;
 use crate::playbook::Inclusion;
+use crate::source::Diagnostic;
 use crate::value::{Map, Value};
 
 /// A host's place in its batch.
@@ -19,6 +20,7 @@ pub type Seat = usize;
 
 /// The hosts that a play still has.
 pub struct Roster {
+    pattern: String,
     all: IndexSet<HostName>,
     removed: HashSet<HostName>,
     /// Rebuilt only after a change, or many small batches would cost the square of the hosts.
@@ -26,9 +28,9 @@ pub struct Roster {
 }
 
 impl Roster {
-    pub fn new(hosts: &[HostName], ledger: &Ledger) -> Self {
+    pub fn new(pattern: String, hosts: &[HostName], ledger: &Ledger) -> Self {
         let removed = hosts.iter().filter(|host| ledger.is_out(host)).cloned().collect();
-        Self { all: hosts.iter().cloned().collect(), removed, lists: None }
+        Self { pattern, all: hosts.iter().cloned().collect(), removed, lists: None }
     }
 
     pub fn variables(&mut self, batch: &[HostName]) -> Map {
@@ -37,7 +39,7 @@ impl Roster {
         };
         let of_play = || map! { "ansible_play_hosts_all" => self.all.iter().cloned().collect::<Value>(), "ansible_play_hosts" => left(&mut self.all.iter()) };
         let mut variables = self.lists.get_or_insert_with(of_play).clone();
-        let batch = left(&mut batch.iter());
+        let batch = left(&mut batch.iter().filter(|host| self.all.contains(*host)));
         variables.update(&map! { "ansible_play_batch" => &batch, "play_hosts" => batch });
         variables
     }
@@ -57,7 +59,7 @@ pub enum Course {
     /// After `meta: end_host`.
     Ended,
     Unreachable,
-    /// It failed in an earlier play.
+    /// It failed in an earlier play, or `meta: refresh_inventory` took it out of this one.
     Out,
 }
 
@@ -103,10 +105,30 @@ pub struct State<'a> {
 
 impl<'a> State<'a> {
     pub fn new(hosts: &[HostName], ledger: &Ledger, roster: &'a mut Roster) -> Self {
-        let course = |host: &HostName| if ledger.is_out(host) { Course::Out } else { Course::Running };
+        let course = |host: &HostName| {
+            if ledger.is_out(host) || !roster.all.contains(host) { Course::Out } else { Course::Running }
+        };
         let hosts = hosts.iter().map(|host| Progress { course: course(host), ..Progress::default() }).collect();
         let (inclusions, throttles) = Default::default();
         Self { hosts, halt: None, doomed: false, inclusions, throttles, roster, roster_variables: None }
+    }
+
+    /// Matches the play's pattern anew. A host that it gains is only listed, and runs nothing.
+    pub fn renew_roster(&mut self, batch: &[HostName], context: &Context) -> Result<(), Diagnostic> {
+        let (hosts, _) = context.select(&self.roster.pattern)?;
+        let mut fresh = Roster::new(self.roster.pattern.clone(), &hosts, &context.ledger.lock());
+        fresh.removed.extend(self.roster.removed.drain());
+        (*self.roster, self.roster_variables) = (fresh, None);
+        for (name, host) in batch.iter().zip(&mut self.hosts) {
+            if !self.roster.all.contains(name) && matches!(host.course, Course::Running | Course::LeavingRole) {
+                host.course = Course::Out;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_in_play(&self, host: &HostName) -> bool {
+        self.roster.all.contains(host)
     }
 
     pub fn remove_from_roster(&mut self, host: &HostName) {

@@ -149,6 +149,8 @@ impl Batch<'_> {
         if self.is_halted() {
             return Vec::new();
         }
+        let seats =
+            &Vec::from_iter(seats.iter().copied().filter(|seat| self.state.lock().is_in_play(&self.hosts[*seat])));
         let revived = self.those(seats, |host| host.course == Course::Failing { pass_over: false });
         self.update(seats, |host| match host.course {
             Course::Failing { pass_over: true } => host.course = Course::Failing { pass_over: false },
@@ -158,7 +160,7 @@ impl Batch<'_> {
         revived
     }
 
-    /// A role counts as run on a host only if some task of it was not skipped there.
+    /// A role counts as run on a host only if some task of it reached the host and was not skipped there.
     async fn role(&self, id: NodeId, role: &Role, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
         self.sequence(self.follow(id, Edge::Body), seats, cover).await?;
         self.update(seats, |host| {

@@ -210,7 +210,8 @@ impl Reader<'_> {
         let spec = meta.get("argument_specs").and_then(|specs| specs.get(&entry));
         let spec =
             spec.ok_or_else(|| node.origin.error(format!("{} has no argument spec '{entry}'", path.display())))?;
-        self.validation(&entry, spec, &Map::new(), scope, &node.origin).map(Some)
+        let context = crate::map! { "type" => "play", "name" => &entry, "path" => play.origin.source.path.as_path() };
+        self.validation(&entry, spec, &Map::new(), context, scope, &node.origin).map(Some)
     }
 }
 

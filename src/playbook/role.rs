@@ -222,8 +222,10 @@ impl Reader<'_> {
         let entry_point = used.request.tasks_from.as_deref().unwrap_or("main");
         let specification =
             files.argument_specs.get(entry_point).filter(|spec| spec.is_truthy() && !used.request.skip_validation);
-        let validation =
-            specification.map(|spec| self.validation(entry_point, spec, &used.parameters, &scope, &used.origin));
+        let validation = specification.map(|spec| {
+            let context = map! { "type" => "role", "name" => &role.name, "path" => role.path.as_path() };
+            self.validation(entry_point, spec, &used.parameters, context, &scope, &used.origin)
+        });
         let inside = scope.for_role_tasks();
         let body = validation.transpose()?.into_iter().chain(self.steps(files.tasks.as_ref(), &inside)?).collect();
         // After the tasks, since the variables and handlers of the roles that they import come first.
@@ -244,12 +246,18 @@ impl Reader<'_> {
         entry_point: &str,
         spec: &Value,
         provided: &Map,
+        mut context: Map,
         scope: &Scope,
         origin: &Origin,
     ) -> Result<Step, Diagnostic> {
         const MODULE: &str = "ansible.builtin.validate_argument_spec";
         let options = spec.get("options").filter(|options| !options.is_null()).cloned().unwrap_or(Map::new().into());
-        let arguments = map! { "argument_spec" => options, "provided_arguments" => provided.clone() };
+        context.insert("argument_spec_name", entry_point);
+        let arguments = map! {
+            "argument_spec" => options,
+            "provided_arguments" => provided.clone(),
+            "validate_args_context" => context,
+        };
         let action = Action::Module { module: self.find_module(MODULE, scope)?, arguments, args: None };
         let mut task = Task::plain(MODULE, action, scope.clone(), origin);
         task.scope.add_tag("always");

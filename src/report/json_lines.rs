@@ -73,7 +73,7 @@ fn news(news: &News, took: Option<Duration>, verbose: bool) -> Option<(&'static 
         }
         News::Finished(own) => ("host_finished", joined(json!({"seconds": took.map(seconds)}), result(own, verbose))),
         News::Rescued => ("rescued", json!({})),
-        News::Retrying { left } => ("retrying", json!({"retries_left": left})),
+        News::Retrying { left, .. } => ("retrying", json!({"retries_left": left})),
         News::Notice(message) => ("notice", json!({"message": message})),
         News::Restart(own) => {
             ("restart", json!({"service": own.service, "was_running": own.was_running, "reasons": own.reasons}))

@@ -35,7 +35,7 @@ pub fn masked(event: &Event, mut report: impl FnMut(&Event)) {
                     }));
                 }
                 News::GateTried(gate) => tell(News::GateTried(&unmet(gate))),
-                News::Retrying { left } => tell(News::Retrying { left }),
+                News::Retrying { left, delegate } => tell(News::Retrying { left, delegate }),
                 News::Notice(notice) => tell(News::Notice(&mask(notice))),
                 News::GateWaiting(gate) => tell(News::GateWaiting(&unmet(gate))),
                 News::GateFailed(gate) => tell(News::GateFailed(&unmet(gate))),
@@ -93,6 +93,7 @@ fn finished(result: &Finished) -> Finished {
             other => other.clone(),
         },
         values: mask_map(&result.values, &if result.always_shown { mask_whole } else { mask }),
+        address: result.address.as_deref().map(|address| mask_whole(address).into_owned()),
         diffs: result.diffs.iter().map(diff).collect(),
         notify: all_owned(&result.notify),
         ..result.clone()

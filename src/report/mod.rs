@@ -103,6 +103,7 @@ pub enum News<'a> {
     Rescued,
     Retrying {
         left: u64,
+        delegate: Option<&'a str>,
     },
     Notice(&'a str),
     /// In check mode, one that would be made.
@@ -152,6 +153,8 @@ pub struct Finished {
     /// By `ignore_errors` or `ignore_unreachable`.
     pub ignored: bool,
     pub delegate: Option<HostName>,
+    /// The delegate's for SSH, if that is not its name.
+    pub address: Option<String>,
     pub values: Map,
     /// Where the user's mistake is, if that is why it failed.
     pub mistake: Option<Origin>,

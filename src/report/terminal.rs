@@ -132,8 +132,9 @@ impl Terminal {
             News::Finished(result) => return self.finished(task, host, result),
             News::Started | News::Rescued | News::Restart(_) | News::Transfer { .. } | News::GateTried(_) => return,
             News::GateWaiting(_) if self.page.is_watched() => return,
-            News::Retrying { left } => {
-                (PLAIN, format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", task.title))
+            News::Retrying { left, delegate } => {
+                let who = wording::who(host, *delegate, None);
+                (PLAIN, format!("FAILED - RETRYING: {who}: {} ({left} retries left).", task.title))
             }
             News::Notice(notice) => (YELLOW, format!("[{host}] {notice}")),
             News::GateWaiting(Unmet { seen, waited, deadline, .. }) => {

@@ -23,19 +23,26 @@ pub fn style(result: &Finished) -> Style {
     }
 }
 
+pub fn who(host: &str, delegate: Option<&str>, address: Option<&str>) -> String {
+    match (delegate.filter(|delegate| *delegate != host), address) {
+        (Some(delegate), Some(address)) => format!("[{host} -> {delegate}({address})]"),
+        (Some(delegate), None) => format!("[{host} -> {delegate}]"),
+        (None, _) => format!("[{host}]"),
+    }
+}
+
 pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8, as_yaml: bool) -> Option<String> {
-    let who = match &result.delegate {
-        Some(delegate) if **delegate != *host && result.verdict != Verdict::Skipped => {
-            format!("[{host} -> {delegate}]")
-        }
-        _ => format!("[{host}]"),
-    };
+    let delegate = result.delegate.as_deref().filter(|_| result.verdict != Verdict::Skipped);
+    let who = who(host, delegate, result.address.as_deref());
     let is_debug = task.action == "debug";
     let values = || {
         let shown = shown_values(result, is_debug);
         as_yaml.then(|| yaml(&shown)).flatten().unwrap_or_else(|| json(&shown, result.always_shown || verbosity > 2))
     };
-    let details = || if verbosity > 0 || result.always_shown { format!(" => {}", values()) } else { String::new() };
+    let is_gathering = matches!(&*task.action, "setup" | "gather_facts") && result.verdict == Verdict::Ok;
+    let details = || {
+        if verbosity > 0 && !is_gathering || result.always_shown { format!(" => {}", values()) } else { String::new() }
+    };
     let state = if result.changed { "changed" } else { "ok" };
     Some(match (result.verdict, &result.part) {
         (Verdict::Skipped, Part::Item(label)) => format!("skipping: {who} => (item={label}) {}", details()),

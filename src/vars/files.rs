@@ -74,7 +74,7 @@ impl Store {
         let bytes = files::read(&path)?.to_vec();
         let variables = match cache.files.remove(&key).filter(|known| known.bytes == bytes) {
             Some(known) => known.variables,
-            None => read_mapping(&path, &self.keyring)?,
+            None => read_mappings(&path, &self.keyring)?,
         };
         cache.files.insert(key, Cached { variables: variables.clone(), bytes, round });
         Ok(Some(variables))
@@ -88,11 +88,22 @@ impl Store {
 /// A file that holds one mapping, or nothing.
 pub fn read_mapping(path: &Path, keyring: &Keyring) -> Result<Map, Diagnostic> {
     let root = yaml::load(path, keyring)?;
-    match root.to_value() {
+    into_variables(root.to_value(), &root.origin)
+}
+
+/// One of `vars_files` may hold a list of mappings too.
+fn read_mappings(path: &Path, keyring: &Keyring) -> Result<Map, Diagnostic> {
+    let (root, mut all) = (yaml::load(path, keyring)?, Map::new());
+    for part in root.to_value().one_or_many() {
+        all.update(&into_variables(part.clone(), &root.origin)?);
+    }
+    Ok(all)
+}
+
+fn into_variables(value: Value, origin: &Origin) -> Result<Map, Diagnostic> {
+    match value {
         Value::Map(variables) => Ok(variables),
         Value::Null => Ok(Map::new()),
-        other => {
-            Err(root.origin.error(format!("a file of variables must hold a mapping, not a {}", other.type_name())))
-        }
+        other => Err(origin.error(format!("a file of variables must hold a mapping, not a {}", other.type_name()))),
     }
 }

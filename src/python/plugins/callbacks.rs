@@ -108,7 +108,9 @@ fn describe(event: &Event) -> Option<(&'static str, Wire)> {
         Event::Host { task: heading, host, news } => match news {
             News::Started => ("host_started", json!({ "task": task(heading), "host": host })),
             News::Finished(finished) => ("host_finished", result(heading, host, finished)),
-            News::Retrying { left } => ("host_retries", json!({ "task": task(heading), "host": host, "left": left })),
+            News::Retrying { left, .. } => {
+                ("host_retries", json!({ "task": task(heading), "host": host, "left": left }))
+            }
             _ => return None,
         },
         Event::Included { task: heading, source, hosts, .. } => {
