@@ -89,12 +89,14 @@ pub fn walk(
     let mut entries = Vec::new();
     while let Some(path) = waiting.pop() {
         let full = root.join(&path);
-        let Some(stat) = entry(&full, follow, checksum, cancel)? else { continue };
+        let Some(mut stat) = entry(&full, follow, checksum, cancel)? else { continue };
         let level = path.components().count();
         above.truncate(level);
         let may_descend = stat.kind == FileKind::Directory && stat.readable && stat.executable;
         let is_loop = above.contains(&(stat.device, stat.inode));
-        if may_descend && !is_loop && depth.is_none_or(|depth| level < depth as usize) {
+        if is_loop {
+            stat = entry(&full, false, None, cancel)?.unwrap_or(stat);
+        } else if may_descend && depth.is_none_or(|depth| level < depth as usize) {
             above.push((stat.device, stat.inode));
             match children(&full, &path) {
                 Err(refusal) if refusal.kind == RefusalKind::NotFound => {}

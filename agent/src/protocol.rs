@@ -44,6 +44,7 @@ pub enum Read {
         limit: u64,
     },
     /// Answers [`Reply::Entries`]: what is below `path`, sorted, parents first. Depth 1 is a listing.
+    /// A link to a folder that the walk is inside is never followed.
     Walk {
         #[serde(with = "path_bytes")]
         path: PathBuf,

@@ -2,6 +2,8 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use rustix::io::Errno;
+
 use crate::protocol::{Refusal, RefusalKind};
 
 impl Refusal {
@@ -32,8 +34,10 @@ impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
     }
 }
 
+/// A ring of links leads nowhere, as a link to a missing file does.
 fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+        || Errno::from_io_error(error) == Some(Errno::LOOP)
 }
 
 /// `None` where the error only says that nothing is there.

@@ -124,10 +124,12 @@ impl Shell {
             let stats = self.survey_all(&paths, follow, checksum).await?;
             let mut deeper = Vec::new();
             for ((path, above), stat) in paths.into_iter().zip(lineages).zip(stats) {
-                let Some(stat) = stat else { continue };
+                let Some(mut stat) = stat else { continue };
                 let own = (stat.device, stat.inode);
                 let may_descend = stat.kind == FileKind::Directory && stat.readable && stat.executable;
-                if may_descend && !above.contains(&own) && depth.is_none_or(|depth| level < depth) {
+                if above.contains(&own) {
+                    stat = self.stat(&path, false, None).await?.unwrap_or(stat);
+                } else if may_descend && depth.is_none_or(|depth| level < depth) {
                     deeper.push((path.clone(), [above, &[own]].concat()));
                 }
                 entries.push(Entry { path: path.strip_prefix(root).unwrap_or(&path).into(), stat });

@@ -153,6 +153,7 @@ impl Fault {
         let Self::Failed(error) = self else { return RefusalKind::Other };
         match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => RefusalKind::NotFound,
+            _ if Errno::from_io_error(error) == Some(Errno::LOOP) => RefusalKind::NotFound,
             io::ErrorKind::PermissionDenied => RefusalKind::PermissionDenied,
             _ => RefusalKind::Other,
         }

@@ -89,6 +89,12 @@ impl<'a> Disk<'a> {
         }
     }
 
+    /// Where the link at `path` leads and what is there, unless it leads nowhere.
+    pub async fn far_end(&self, path: &Path) -> Result<Option<(PathBuf, Stat)>, Failure> {
+        let (end, stat) = tokio::join!(self.host.resolve(path), self.host.stat(path));
+        stat?.map(|stat| Ok((end?, stat))).transpose()
+    }
+
     pub async fn is_directory(&self, path: &Path) -> Result<bool, Failure> {
         Ok(self.host.stat(path).await?.is_some_and(|stat| stat.kind == FileKind::Directory))
     }

@@ -70,16 +70,9 @@ async fn wanted(disk: &Disk<'_>, default_time: &str) -> Result<Permissions, Fail
     Ok(permissions)
 }
 
-/// What the permissions go to: with `follow`, the far end of a link.
-async fn subject(disk: &Disk<'_>, path: &Path, stat: Option<Stat>) -> Result<(PathBuf, Option<Stat>), Failure> {
-    if disk.call.args.flag("follow") && state_of(stat.as_ref()) == "link" {
-        return disk.follow(path, None).await;
-    }
-    Ok((path.into(), stat))
-}
-
 async fn settle(disk: &Disk<'_>, given: &Path, old: Option<Stat>, state: &str) -> Result<Report, Failure> {
-    let (path, old) = subject(disk, given, old).await?;
+    let is_followed = disk.call.args.flag("follow") && state_of(old.as_ref()) == "link";
+    let (path, old) = if is_followed { disk.follow(given, None).await? } else { (given.into(), old) };
     let mut permissions = wanted(disk, if state == "touch" { "now" } else { "preserve" }).await?;
     match (state, state_of(old.as_ref()), &old) {
         ("directory", _, None) => disk.create_directory(&path, &permissions).await?,
@@ -127,9 +120,9 @@ async fn enforce_below(disk: &Disk<'_>, top: &Path, permissions: &Permissions) -
         let entries = whole_tree(&disk.host, &folder, false, None).await?;
         let mut found: Vec<_> = entries.into_iter().map(|entry| (folder.join(entry.path), entry.stat)).collect();
         let is_followed = |stat: &Stat| stat.kind == FileKind::Link && disk.call.args.flag("follow");
-        let jobs = found.iter().filter(|(_, stat)| is_followed(stat)).map(|(path, _)| disk.follow(path, None).boxed());
-        for (path, stat) in together(jobs.collect(), IN_FLIGHT).await? {
-            let Some(stat) = stat.filter(|stat| followed.insert((stat.device, stat.inode))) else { continue };
+        let jobs = found.iter().filter(|(_, stat)| is_followed(stat)).map(|(path, _)| disk.far_end(path).boxed());
+        let ends = together(jobs.collect(), IN_FLIGHT).await?.into_iter().flatten();
+        for (path, stat) in ends.filter(|(_, stat)| followed.insert((stat.device, stat.inode))) {
             folders.extend((stat.kind == FileKind::Directory).then(|| path.clone()));
             found.push((path, stat));
         }
@@ -163,7 +156,11 @@ async fn link(
         _ => {}
     }
     let link = if disk.call.has_changed() { disk.inspect(&path, false, None).await? } else { old };
-    if let (subject, Some(stat)) = subject(disk, &path, link.clone()).await? {
+    let subject = match &link {
+        Some(link) if link.kind == FileKind::Link && disk.call.args.flag("follow") => disk.far_end(&path).await?,
+        own => own.clone().map(|stat| (path.clone(), stat)),
+    };
+    if let Some((subject, stat)) = subject {
         disk.enforce(&subject, &stat, &permissions).await?;
     }
     let src = src.filter(|_| disk.call.args.get("src").is_some() || disk.call.args.flag("follow"));

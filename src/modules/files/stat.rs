@@ -1,11 +1,11 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use futures_util::future::try_join3;
 
 use super::paths::folder_of;
 use super::times::seconds;
 use super::{Disk, labels};
-use crate::host::{Algorithm, FileKind, Stat};
+use crate::host::{Algorithm, FileKind, RefusalKind, Stat};
 use crate::map;
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
 use crate::value::{Map, Value};
@@ -64,7 +64,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         "block_size" => stat.block_size, "device_type" => stat.device_type,
     });
     if let Some(target) = stat.link_target {
-        values.update(&map! { "lnk_target" => target, "lnk_source" => disk.host.resolve(path).await? });
+        values.update(&map! { "lnk_target" => target, "lnk_source" => link_source(disk, path).await? });
     }
     if call.args.flag("get_selinux_context") {
         values.insert(
@@ -73,6 +73,16 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         );
     }
     Ok(Report::default().with("stat", values))
+}
+
+/// A ring has no far end, so a link that is part of one stands for itself.
+async fn link_source(disk: &Disk<'_>, path: &Path) -> Result<PathBuf, Failure> {
+    match disk.host.resolve(path).await {
+        Err(error) if error.is_refusal(RefusalKind::NotFound) => {
+            Ok(disk.host.resolve(folder_of(path)).await?.join(path.file_name().unwrap_or_default()))
+        }
+        end => Ok(end?),
+    }
 }
 
 /// What `get_checksum` and `checksum_algorithm` ask for.
