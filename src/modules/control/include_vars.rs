@@ -25,9 +25,6 @@ pub static MODULE: Module = Module::new(
 )
 .form(Form::Words);
 
-/// Links in a folder may form a ring.
-const MAX_DEPTH: i64 = 64;
-
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     read(call).map_err(|failure| {
         let message = failure.message.clone();
@@ -40,11 +37,7 @@ fn read(call: &Call<'_>) -> Result<Report, Failure> {
     let args = &call.args;
     args.at_most_one_of(&["file", "dir"])?;
     let paths = match args.text("dir") {
-        Some(folder) => files_in(
-            call,
-            &find_folder(call, folder)?,
-            args.int("depth").filter(|depth| *depth > 0).unwrap_or(MAX_DEPTH),
-        )?,
+        Some(folder) => files_in(call, &find_folder(call, folder)?)?,
         None => vec![find(call, args.required_text("file")?.trim_end_matches('\n'))?],
     };
     let merges = args.text("hash_behaviour") == Some("merge");
@@ -81,16 +74,27 @@ fn find(call: &Call<'_>, name: &str) -> Result<PathBuf, Failure> {
     })
 }
 
-/// A folder's own files come before those of the folders in it.
-fn files_in(call: &Call<'_>, folder: &Path, depth: i64) -> Result<Vec<PathBuf>, Failure> {
-    let mut entries = fs_err::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, Failure>>()?;
-    entries.sort();
-    let mut found = Vec::new();
-    for path in entries.iter().filter(|path| !path.is_dir()) {
-        found.extend(is_wanted(call, path)?.then(|| path.clone()));
+/// Folder by folder, in the order of their paths as text: `a`, `a-b`, `a/c`.
+fn files_in(call: &Call<'_>, top: &Path) -> Result<Vec<PathBuf>, Failure> {
+    let depth = call.args.int("depth").filter(|depth| *depth > 0).unwrap_or(i64::MAX);
+    let mut all = files_below(top, depth, &[])?;
+    all.sort_by_cached_key(|path| (path.parent().map(|folder| folder.as_os_str().to_owned()), path.clone()));
+    all.into_iter().filter_map(|path| is_wanted(call, &path).map(|is| is.then_some(path)).transpose()).collect()
+}
+
+/// Links are followed, unless they lead nowhere or back to a folder `above`.
+fn files_below(folder: &Path, depth: i64, above: &[&Path]) -> Result<Vec<PathBuf>, Failure> {
+    let (real, mut found) = (fs_err::canonicalize(folder)?, Vec::new());
+    if above.contains(&&*real) {
+        return Ok(found);
     }
-    for inner in entries.iter().filter(|path| depth > 1 && path.is_dir() && !path.is_symlink()) {
-        found.extend(files_in(call, inner, depth - 1)?);
+    for entry in fs_err::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_file() {
+            found.push(path);
+        } else if path.is_dir() && depth > 1 {
+            found.extend(files_below(&path, depth - 1, &[above, &[&real]].concat())?);
+        }
     }
     Ok(found)
 }
