@@ -8,6 +8,7 @@ pub mod fail;
 pub mod group_by;
 pub mod include_vars;
 pub mod job;
+mod option_rules;
 pub mod pause;
 pub mod set_fact;
 pub mod set_stats;

@@ -1,3 +1,4 @@
+use super::option_rules;
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
 use crate::value::{Map, Value};
 
@@ -15,10 +16,7 @@ pub static MODULE: Module = Module::new(
 .unrendered(&["argument_spec"]);
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
-    let options = match call.args.get("argument_spec") {
-        Some(template @ Value::Template(_)) => call.templar().render(template)?,
-        written => written.cloned().unwrap_or_default(),
-    };
+    let options = opened(call, call.args.get("argument_spec").unwrap_or(&Value::Null))?;
     let options = options.as_map().ok_or_else(|| Failure::invalid("'argument_spec' must be a mapping"))?;
     let mut given = Map::new();
     for name in options.keys().filter_map(Value::as_str) {
@@ -32,7 +30,13 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Ok(Report::message("The arg spec validation passed").with("validate_args_context", context));
     }
     let failure = Failure::new(format!("Validation of arguments failed:\n{}", checker.errors.join("\n")));
-    Err(failure.with("argument_errors", checker.errors).with("validate_args_context", context))
+    let failure = failure.with("argument_errors", checker.errors).with("validate_args_context", context);
+    Err(failure.with("argument_spec_data", call.templar().render(&options.clone().into()).ok()))
+}
+
+/// A part of the specification that is a template as a whole is rendered. What is inside a mapping is left alone.
+fn opened(call: &Call<'_>, part: &Value) -> Result<Value, Failure> {
+    Ok(if matches!(part, Value::Template(_)) { call.templar().render(part)? } else { part.clone() })
 }
 
 struct Checker<'a> {
@@ -42,32 +46,54 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     /// `inside` is the path of the option that holds these, with a final dot.
-    fn options(&mut self, options: &Map, given: &Map, inside: &str) -> Result<(), Failure> {
-        let (mut missing, mut unknown) = (Vec::new(), given.clone());
+    fn options(&mut self, options: &Map, given: &Map, inside: &str) -> Result<option_rules::Values, Failure> {
+        let (mut missing, mut unknown, mut values) = (Vec::new(), given.clone(), option_rules::Values::default());
         for (name, spec) in options.iter() {
-            let path = format!("{inside}{name}");
-            let aliases = spec.get("aliases").and_then(Value::as_list).unwrap_or_default();
+            let (path, spec) = (format!("{inside}{name}"), &opened(self.call, spec)?);
+            let aliases = self.setting(spec, "aliases")?;
+            let aliases = aliases.as_ref().and_then(Value::as_list).unwrap_or_default();
             let value = aliases.iter().chain([name]).filter_map(|name| unknown.remove(name.as_str()?)).last();
-            let required = self.setting(spec, "required")?.and_then(|flag| flag.to_bool()) == Some(true);
+            values.named.extend(value.is_some().then(|| name.clone()));
+            let required = self.flag(spec, "required")?;
+            let value = match value {
+                None if required => {
+                    missing.push(path);
+                    continue;
+                }
+                None => self.default_of(spec)?,
+                given => given,
+            };
             match value {
-                None if required => missing.push(path),
                 None => {}
-                Some(Value::Null) if !required && spec.get("default").is_none_or(Value::is_null) => {}
-                Some(value) => self.option(&path, spec, &value)?,
+                Some(Value::Null) if !required && spec.get("default").is_none_or(Value::is_null) => {
+                    values.all.insert(name, Value::Null);
+                }
+                Some(value) => values.all.insert(name, self.option(&path, spec, &value)?.unwrap_or(value)),
             }
         }
         if !missing.is_empty() {
+            missing.sort();
             self.errors.push(format!("missing required arguments: {}", missing.join(", ")));
         }
         if !unknown.is_empty() {
             let names: Vec<_> = unknown.keys().map(|name| format!("{inside}{name}")).collect();
             self.errors.push(format!("unsupported arguments: {}", names.join(", ")));
         }
-        Ok(())
+        Ok(values)
     }
 
-    fn option(&mut self, path: &str, spec: &Value, value: &Value) -> Result<(), Failure> {
-        let Some(value) = self.converted(path, self.setting(spec, "type")?, value) else { return Ok(()) };
+    /// A default may name variables that exist only once the role runs.
+    fn default_of(&self, spec: &Value) -> Result<Option<Value>, Failure> {
+        let empty = self.flag(spec, "apply_defaults")?.then(|| Map::new().into());
+        Ok(self.setting(spec, "default").ok().flatten().or(empty))
+    }
+
+    /// Returns the value as its type has it.
+    fn option(&mut self, path: &str, spec: &Value, value: &Value) -> Result<Option<Value>, Failure> {
+        let Some(value) = self.converted(path, self.setting(spec, "type")?, value) else { return Ok(None) };
+        let holds_mappings =
+            [self.setting(spec, "type")?, self.setting(spec, "elements")?].contains(&Some("dict".into()));
+        let inner = opened(self.call, spec.get("options").filter(|_| holds_mappings).unwrap_or(&Value::Null))?;
         let choices = self.setting(spec, "choices")?;
         for item in value.one_or_many() {
             let item = match self.setting(spec, "elements")? {
@@ -86,11 +112,12 @@ impl Checker<'_> {
             {
                 self.errors.push(format!("'{path}' must be one of {choices}"));
             }
-            if let Some((options, given)) = spec.get("options").and_then(Value::as_map).zip(item.as_map()) {
-                self.options(options, given, &format!("{path}."))?;
+            if let Some((options, given)) = inner.as_map().zip(item.as_map()) {
+                let broken = self.options(options, given, &format!("{path}."))?.broken_rules(spec);
+                self.errors.extend(broken.into_iter().map(|rule| format!("in '{path}', {rule}")));
             }
         }
-        Ok(())
+        Ok(Some(value))
     }
 
     /// Values are left out of the errors, since they may be secret.
@@ -99,7 +126,7 @@ impl Checker<'_> {
         let converted = match (kind.as_str(), value) {
             ("raw", _) => Some(value.clone()),
             ("str" | "path", Value::Null) => Some("".into()),
-            (_, Value::Null) => None,
+            (_, Value::Null) | ("json" | "jsonarg", Value::Bool(_) | Value::Int(_) | Value::Float(_)) => None,
             ("str" | "path" | "json" | "jsonarg" | "bytes" | "bits", _) => Type::Text.convert(value),
             ("bool", _) => Type::Bool.convert(value),
             ("int", Value::Bool(flag)) => Some(i64::from(*flag).into()),
@@ -113,6 +140,10 @@ impl Checker<'_> {
             self.errors.push(format!("'{path}' is of type {}, which cannot be converted to {kind}", value.type_name()));
         }
         converted
+    }
+
+    fn flag(&self, spec: &Value, name: &str) -> Result<bool, Failure> {
+        Ok(self.setting(spec, name)?.and_then(|flag| flag.to_bool()) == Some(true))
     }
 
     fn setting(&self, spec: &Value, name: &str) -> Result<Option<Value>, Failure> {
