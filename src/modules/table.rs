@@ -46,7 +46,7 @@ static MODULES: &[&Module] = &[
     &super::network::wait_for::WAIT_FOR,
 
     // Facts and services
-    &super::facts::setup::GATHER_FACTS,
+    &super::facts::gather_facts::MODULE,
     &super::facts::setup::SETUP,
     &super::service::facts::SERVICE_FACTS,
     &super::service::generic::SERVICE,

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use futures_util::future::try_join_all;
-use ini::{Ini, ParseOption};
 
-use super::{Gathered, Survey, unless_refused};
-use crate::host::{HostError, Process};
+use super::{Gathered, Survey, ini, unless_refused};
+use crate::host::{FileKind, HostError, Process, Stat};
 use crate::map;
 use crate::modules::Call;
 use crate::value::{Map, Value};
@@ -18,7 +17,7 @@ pub async fn gather(survey: &Survey<'_>, call: &Call<'_>) -> Gathered {
         let name = entry.path.to_str()?.strip_suffix(".fact").filter(|name| !name.starts_with('.'))?;
         let path = Path::new(&folder).join(&entry.path);
         Some(async move {
-            let value = load(survey, &path, entry.stat.executable).await?;
+            let value = load(survey, &path, &entry.stat).await?;
             Ok::<_, HostError>((name, value.inspect_err(|problem| call.warn(problem)).unwrap_or_else(Value::from)))
         })
     });
@@ -26,9 +25,12 @@ pub async fn gather(survey: &Survey<'_>, call: &Call<'_>) -> Gathered {
 }
 
 /// A fact that cannot be loaded becomes the text that says why.
-async fn load(survey: &Survey<'_>, path: &Path, is_program: bool) -> Result<Result<Value, String>, HostError> {
+async fn load(survey: &Survey<'_>, path: &Path, stat: &Stat) -> Result<Result<Value, String>, HostError> {
     let shown = path.display();
-    let text = if is_program {
+    if stat.kind == FileKind::Link {
+        return Ok(Err(format!("Could not stat fact ({shown}): the link leads nowhere")));
+    }
+    let text = if stat.executable {
         let _disturbance = crate::foresight::disturb()?;
         match survey.host.probe(Process::new([path.to_string_lossy()])).await {
             Ok(output) if output.succeeded() => output.stdout_text(),
@@ -42,30 +44,6 @@ async fn load(survey: &Survey<'_>, path: &Path, is_program: bool) -> Result<Resu
     } else {
         survey.text(path).await?
     };
-    Ok(parse(&text).ok_or_else(|| format!("error loading facts as JSON or ini - please check content: {shown}")))
-}
-
-fn parse(text: &str) -> Option<Value> {
-    if let Ok(json) = serde_json::from_str(text) {
-        return Some(json);
-    }
-    let plain = ParseOption { enabled_quote: false, enabled_escape: false, ..ParseOption::default() };
-    let ini = Ini::load_from_str_opt(text, plain).ok().filter(|ini| ini.general_section().is_empty())?;
-    let sections = ini.iter().filter_map(|(name, entries)| {
-        Some((name?, Map::from_iter(entries.iter().map(|(key, value)| (key.to_lowercase(), value)))))
-    });
-    Some(Map::from_iter(sections).into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_json_or_ini_with_lower_case_keys() {
-        assert_eq!(parse("[1]").unwrap().to_string(), "[1]");
-        assert_eq!(parse("[S]\nKey = \"V\"\nn: 2").unwrap().to_string(), r#"{'S': {'key': '"V"', 'n': '2'}}"#);
-        assert_eq!(parse("junk"), None);
-        assert_eq!(parse("key = outside"), None);
-    }
+    let value = serde_json::from_str(&text).ok().or_else(|| ini::parse(&text).map(Value::from));
+    Ok(value.ok_or_else(|| format!("error loading facts as JSON or ini - please check content: {shown}")))
 }

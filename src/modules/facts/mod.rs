@@ -3,7 +3,9 @@
 mod account;
 mod devices;
 mod distribution;
+pub mod gather_facts;
 mod hardware;
+mod ini;
 pub mod known;
 mod local;
 mod managers;

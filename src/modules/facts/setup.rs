@@ -15,12 +15,7 @@ use crate::value::Map;
 pub static SETUP: Module =
     Module::new("ansible.builtin.setup", "Gathers facts about the host.", &[PARAMETERS], |call| Box::pin(run(call)));
 
-pub static GATHER_FACTS: Module =
-    Module::new("ansible.builtin.gather_facts", "Gathers facts, as `setup` does.", &[PARAMETERS, PARALLEL], |call| {
-        Box::pin(run(call))
-    });
-
-const PARAMETERS: &[Parameter] = &[
+pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter::new("gather_subset", Type::List, "The subsets to gather; `!name` leaves one out.")
         .default("all")
         .unsupported_when(subsets::names_a_missing_one),
@@ -29,8 +24,6 @@ const PARAMETERS: &[Parameter] = &[
     Parameter::new("fact_path", Type::Text, "The folder of the host's own `*.fact` files.")
         .default("/etc/ansible/facts.d"),
 ];
-
-const PARALLEL: &[Parameter] = &[Parameter::new("parallel", Type::Bool, "Has no effect: there is one fact module.")];
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let asked =

@@ -1,0 +1,46 @@
+use super::setup::{self, SETUP};
+use crate::foresight;
+use crate::host::HostError;
+use crate::modules::{self, Call, Effect, Failure, Module, Parameter, Report, Type};
+use crate::value::{Map, Value};
+
+pub static MODULE: Module = Module::new(
+    "ansible.builtin.gather_facts",
+    "Gathers facts with `setup`, or with the modules that the variable `ansible_facts_modules` lists.",
+    &[setup::PARAMETERS, OWN],
+    |call| Box::pin(run(call)),
+);
+
+const OWN: &[Parameter] = &[Parameter::new("parallel", Type::Bool, "Has no effect: the modules run in their order.")];
+
+async fn run(call: &Call<'_>) -> Result<Report, Failure> {
+    let listed = call.templar().variable("ansible_facts_modules")?.and_then(|names| Type::List.convert(&names));
+    let Some(names) = listed.filter(Value::is_truthy) else { return call.forward(&SETUP, OWN).await };
+    let _disturbance = foresight::disturb().map_err(HostError::from)?;
+    let (mut facts, withheld) = (Map::new(), MODULE.parameters().cloned().collect::<Vec<_>>());
+    for name in names.one_or_many().iter().map(Value::to_string) {
+        let name = if name.trim() == "smart" { SETUP.name } else { name.trim() };
+        let module = modules::find(name).unwrap_or_else(|| Module::foreign(name));
+        let report = call.forward(module, if module.name == SETUP.name { OWN } else { &withheld }).await?;
+        for effect in &report.effects {
+            if let Effect::Facts(more) = effect {
+                merge(&mut facts, more);
+            }
+        }
+    }
+    Ok(Report::default().with("ansible_facts", facts.clone()).causing(Effect::Facts(facts)))
+}
+
+/// A list that two modules return keeps the earlier items that the later one lacks.
+fn merge(facts: &mut Map, more: &Map) {
+    for (name, later) in more.iter() {
+        match (facts.entries_mut().entry(name.clone()).or_default(), later) {
+            (Value::Map(earlier), Value::Map(later)) => merge(earlier, later),
+            (earlier @ Value::List(_), Value::List(later)) => {
+                let kept = earlier.one_or_many().iter().filter(|item| !later.contains(item));
+                *earlier = kept.chain(later.iter()).cloned().collect();
+            }
+            (earlier, _) => *earlier = later.clone(),
+        }
+    }
+}
