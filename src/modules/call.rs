@@ -204,6 +204,11 @@ impl Call<'_> {
         outcome.result
     }
 
+    /// Whether the task names the parameter at all, if only with a null.
+    pub fn is_given(&self, name: &str) -> bool {
+        self.given.contains(name)
+    }
+
     pub fn has_changed(&self) -> bool {
         self.record.lock().changed
     }

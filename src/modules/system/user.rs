@@ -47,6 +47,9 @@ pub static MODULE: Module = Module::new(
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let (args, disk) = (&call.args, &Disk::of(call).await?);
     let (name, state) = (args.required_text("name")?, args.required_text("state")?);
+    if args.flag("append") && !call.is_given("groups") {
+        return Err(Failure::invalid("append needs groups; give [] for none"));
+    }
     let report = Report::default().with("name", name).with("state", state);
     let (user, is_busybox) =
         tokio::try_join!(disk.accounts.named(Database::Users, name), has_only_busybox(&disk.host))?;
@@ -77,7 +80,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let fresh = Accounts::of(&disk.host);
     let accounts = if call.has_changed() { &fresh } else { &disk.accounts };
     let Some(user) = accounts.named(Database::Users, name).await? else { return Ok(Report::default()) };
-    user_password::enforce(disk, name, is_new).await?;
+    user_password::enforce(disk, &user, is_new).await?;
     user_home::enforce(disk, &user).await?;
     report.values.update(&user_home::key(disk, &user).await?);
     report.values.update(&map! {
@@ -118,6 +121,11 @@ fn joined(names: IndexSet<String>) -> String {
     Vec::from_iter(names).join(",")
 }
 
+async fn expanded(disk: &Disk<'_>, name: &str) -> Result<Option<String>, Failure> {
+    let Some(path) = disk.call.args.text(name) else { return Ok(None) };
+    Ok(Some(disk.host.expand(path).await?))
+}
+
 async fn create(disk: &Disk<'_>, name: &str) -> Result<(), Failure> {
     let args = &disk.call.args;
     let mut program = Program::new(&["useradd"]).option("-u", args.int("uid")).option("-g", args.text("group"));
@@ -130,9 +138,9 @@ async fn create(disk: &Disk<'_>, name: &str) -> Result<(), Failure> {
         .words((args.flag("non_unique") && args.get("uid").is_some()).then_some("-o"))
         .option("-G", Some(joined(other_groups(disk).await?)).filter(|groups| !groups.is_empty()))
         .option("-c", args.text("comment"))
-        .option("-d", disk.optional_path("home").await?.as_ref().map(|home| home.display()))
-        .option("-s", args.text("shell"))
-        .option("-k", args.text("skeleton").filter(|_| args.flag("create_home")))
+        .option("-d", expanded(disk, "home").await?.filter(|home| !home.is_empty()))
+        .option("-s", expanded(disk, "shell").await?)
+        .option("-k", expanded(disk, "skeleton").await?.filter(|_| args.flag("create_home")))
         .words([if args.flag("create_home") { "-m" } else { "-M" }])
         .switches(args, &[("system", "-r")])
         .overrides(args, &["uid_min", "uid_max", "umask"]);
@@ -142,13 +150,12 @@ async fn create(disk: &Disk<'_>, name: &str) -> Result<(), Failure> {
 async fn modify(disk: &Disk<'_>, user: &Record) -> Result<(), Failure> {
     let args = &disk.call.args;
     let uid = args.int("uid").filter(|uid| Some(*uid) != user.id().map(i64::from));
-    let home =
-        disk.optional_path("home").await?.map(|home| home.display().to_string()).filter(|home| home != user.home());
+    let home = expanded(disk, "home").await?.filter(|home| !home.is_empty() && home != user.home());
     let mut program = Program::new(&["usermod"])
         .option("-u", uid)
         .words((uid.is_some() && args.flag("non_unique")).then_some("-o"))
         .option("-c", args.text("comment").filter(|comment| *comment != user.field(4)))
-        .option("-s", args.text("shell").filter(|shell| *shell != user.field(6)))
+        .option("-s", expanded(disk, "shell").await?.filter(|shell| shell != user.field(6)))
         .words((home.is_some() && args.flag("move_home")).then_some("-m"))
         .option("-d", home);
     if let Some(key) = args.text("group")

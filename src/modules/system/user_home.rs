@@ -40,7 +40,7 @@ pub async fn enforce(disk: &Disk<'_>, user: &Record) -> Result<(), Failure> {
     let writes =
         vec![folder(folder_of(home.as_ref()), Attributes::default()), folder(home.as_ref(), Attributes::mode(0o700))];
     call.apply(Change { writes, diff: None }).await?;
-    let skeleton = Path::new(call.args.text("skeleton").unwrap_or("/etc/skel"));
+    let skeleton = &disk.optional_path("skeleton").await?.unwrap_or_else(|| "/etc/skel".into());
     if disk.is_directory(skeleton).await? {
         Program::new(&["cp", "-RPp"]).operands([&format!("{}/.", skeleton.display()), home]).apply(call).await?;
     }

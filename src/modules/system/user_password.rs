@@ -35,31 +35,48 @@ pub fn check(args: &Arguments) -> Result<(), Failure> {
     Ok(())
 }
 
-pub async fn enforce(disk: &Disk<'_>, name: &str, is_new: bool) -> Result<(), Failure> {
-    let (call, args) = (disk.call, &disk.call.args);
+pub async fn enforce(disk: &Disk<'_>, user: &Record, is_new: bool) -> Result<(), Failure> {
+    let (call, args, name) = (disk.call, &disk.call.args, user.name());
     if !PARAMETERS.iter().any(|parameter| parameter.default.is_none() && args.get(parameter.name).is_some()) {
         return Ok(());
     }
     let shadow = disk.host.read_text("/etc/shadow").await?.unwrap_or_default();
+    // An account that was written into /etc/passwd alone has none, until `chpasswd` or `chage` adds it.
     let entry = records(&shadow).find(|entry| entry.name() == name);
-    let entry = entry.ok_or_else(|| Failure::new(format!("{name} has no entry in /etc/shadow")))?;
+    let current = entry.as_ref().map_or(user.field(1), |entry| entry.field(1));
     let given = args.text("password").filter(|_| is_new || args.text("update_password") == Some("always"));
-    if given.is_some_and(|hash| !hash.starts_with(['$', '!', '*']) && !hash.is_empty() && hash.len() != 13) {
+    if given.is_some_and(|hash| !looks_like_a_hash(hash)) {
         call.warn("the password does not look like a hash; see the password_hash filter");
     }
-    if let Some(hash) = new_hash(entry.field(1), given, args.optional_flag("password_lock"), is_new) {
-        let program = match given {
+    if let Some(hash) = new_hash(current, given, args.optional_flag("password_lock"), is_new) {
+        let program = if given.is_some() || entry.is_none() {
             // On standard input, where other users of the host cannot see it.
-            Some(_) => Program::new(&["chpasswd", "-e"]).input(format!("{name}:{hash}\n")),
-            None => Program::new(&["usermod", if hash.starts_with('!') { "-L" } else { "-U" }]).operands([name]),
+            Program::new(&["chpasswd", "-e"]).input(format!("{name}:{hash}\n"))
+        } else {
+            Program::new(&["usermod", if hash.starts_with('!') { "-L" } else { "-U" }]).operands([name])
         };
         program.apply(call).await?;
     }
-    let options = ages(args, &entry);
+    let options = ages(args, entry.as_ref());
     if options.is_empty() {
         return Ok(());
     }
     Program::new(&["chage"]).words(options).operands([name]).apply(call).await
+}
+
+/// Also true of what stands for no password. A digest that was cut short or mangled matches none.
+fn looks_like_a_hash(text: &str) -> bool {
+    let digest = text.rsplit('$').next().unwrap_or(text);
+    let length = match text.split('$').collect::<Vec<_>>()[..] {
+        _ if text.is_empty() || text.starts_with(['!', '*']) => return true,
+        [_] => 13,
+        ["", "1", _, _] => 22,
+        ["", "5", _, .., _] => 43,
+        ["", "6", _, .., _] => 86,
+        ["", _, _, ..] => digest.len(),
+        _ => return false,
+    };
+    digest.len() == length && digest.chars().all(|letter| letter.is_ascii_alphanumeric() || "./".contains(letter))
 }
 
 /// What the password field should become, if it is not right already. A leading `!` locks it.
@@ -75,11 +92,12 @@ fn new_hash(current: &str, given: Option<&str>, lock: Option<bool>, is_new: bool
     (wanted != current).then_some(wanted)
 }
 
-fn ages(args: &Arguments, entry: &Record) -> Vec<String> {
+fn ages(args: &Arguments, entry: Option<&Record>) -> Vec<String> {
     let differing = AGES.into_iter().filter_map(|(name, field, option)| {
         let number = args.get(name)?.to_float()?;
         let days = (if name == "expires" { number / 86_400.0 } else { number }).floor().max(-1.0) as i64;
-        (days != entry.field(field).parse().unwrap_or(-1)).then(|| [option.into(), days.to_string()])
+        (Some(days) != entry.map(|entry| entry.field(field).parse().unwrap_or(-1)))
+            .then(|| [option.into(), days.to_string()])
     });
     differing.flatten().collect()
 }
@@ -87,6 +105,17 @@ fn ages(args: &Arguments, entry: &Record) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_mangled_hash_is_noticed() {
+        let sha512 = |digest: String| format!("$6$rounds=9000$salt${digest}");
+        for good in ["", "!", "*", "$y$j9T$salt$aB3./", "abcdefghijklm", &sha512("a".repeat(86))] {
+            assert!(looks_like_a_hash(good), "{good}");
+        }
+        for bad in ["hunter2", "$ecret", "pa$$word", &sha512("a".repeat(85)), &sha512("+".repeat(86))] {
+            assert!(!looks_like_a_hash(bad), "{bad}");
+        }
+    }
 
     #[test]
     fn a_lock_and_a_hash_are_kept_apart() {
