@@ -67,12 +67,18 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 fn add(lines: &mut Vec<String>, entry: &Entry<'_>, host: &str, hash: bool) {
     let is_rival =
         |old: &Entry<'_>| entry.rivals(old) && (old.hosts == entry.hosts || entry.is_for(host) && old.is_for(host));
-    let is_same = |old: &Entry<'_>| old.key == entry.key && (old.hosts == entry.hosts || old.hosts.starts_with(HASHED));
+    let hash = hash && entry.is_for(host);
+    let has_wanted_form = |old: &Entry<'_>| match old.hosts.starts_with(HASHED) {
+        true => hash || entry.hosts.starts_with(HASHED),
+        // Hashed, an authority's pattern would stand for this one host.
+        false => old.hosts == entry.hosts && (!hash || entry.marker.is_some()),
+    };
+    let is_same = |old: &Entry<'_>| old.key == entry.key && has_wanted_form(old);
     if lines.iter().filter_map(|line| Entry::parse(line)).any(|old| is_rival(&old) && is_same(&old)) {
         return;
     }
     lines.retain(|line| !Entry::parse(line).is_some_and(|old| is_rival(&old)));
-    let name = hashed(host, &rand::random::<[u8; 20]>()).filter(|_| hash && entry.is_for(host));
+    let name = hashed(host, &rand::random::<[u8; 20]>()).filter(|_| hash);
     lines.push(match name {
         Some(name) => entry.marker.into_iter().chain([&name, entry.kind, entry.key]).collect::<Vec<_>>().join(" "),
         None => entry.line.into(),
