@@ -21,6 +21,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let mut variables = call.args.all().clone();
     variables.remove("name");
     variables.remove("groups");
-    let added = map! { "host_name" => crate::inventory::split_port(&name).0, "groups" => groups.clone(), "host_vars" => variables.clone() };
+    let ((host, port), mut shown) = (crate::inventory::split_port(&name), variables.clone());
+    port.into_iter().for_each(|port| shown.insert("ansible_ssh_port", port));
+    let added = map! { "host_name" => host, "groups" => groups.clone(), "host_vars" => shown };
     Ok(Report::default().with("add_host", added).causing(Effect::AddHost { name, groups, variables }))
 }

@@ -134,8 +134,8 @@ impl Job {
             return Ok(Some(result.clone()));
         }
         let Some(bytes) = host.read(self.file("")).await? else {
-            let mut values = self.marks(true);
-            values.update(&streams("", ""));
+            let mut values = Map::new();
+            self.mark_finished(&mut values);
             return Err(Failure { values, ..Failure::new("could not find job") });
         };
         let stored = serde_json::from_slice::<Stored>(&bytes).ok().filter(|stored| stored.version == VERSION);
@@ -154,9 +154,17 @@ impl Job {
         };
         Ok(values.map(|mut values| {
             result::disarm(&mut values);
-            values.update(&self.marks(true));
+            self.mark_finished(&mut values);
             values
         }))
+    }
+
+    /// Adds what every finished job returns, whatever its module.
+    pub fn mark_finished(&self, values: &mut Map) {
+        values.update(&self.marks(true));
+        for (name, empty) in streams("", "").iter() {
+            values.entries_mut().entry(name.clone()).or_insert_with(|| empty.clone());
+        }
     }
 
     async fn module_result(&self, host: &Observer) -> Result<Option<Map>, Failure> {

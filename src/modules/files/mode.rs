@@ -53,7 +53,8 @@ impl Mode {
 fn parse_clause(clause: &str) -> Option<Vec<Step>> {
     const OPERATORS: [char; 3] = ['+', '-', '='];
     let mut parts = clause.split(OPERATORS);
-    let classes = parts.next().filter(|classes| classes.chars().all(|class| "ugoa".contains(class)))?;
+    let classes =
+        parts.next().filter(|classes| *classes == "a" || classes.chars().all(|class| "ugo".contains(class)))?;
     let steps = clause.chars().filter(|letter| OPERATORS.contains(letter)).zip(parts).map(|(operator, rights)| {
         let is_valid = rights.chars().all(|right| "rwxXstugo".contains(right));
         is_valid.then(|| Step { classes: classes.into(), operator, rights: rights.into() })
@@ -120,8 +121,10 @@ mod tests {
 
     #[test]
     fn what_is_no_mode_is_refused() {
-        for value in
-            ["", "888", "rw", "u+q", "z=r", "u=r,", "17777"].map(Value::from).into_iter().chain([Value::Int(-1)])
+        for value in ["", "888", "rw", "u+q", "z=r", "ao=r", "u=r,", "17777"]
+            .map(Value::from)
+            .into_iter()
+            .chain([Value::Int(-1)])
         {
             assert!(Mode::parse(&value).is_err(), "{value}");
         }

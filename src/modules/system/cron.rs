@@ -74,6 +74,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
                     b"",
                 )))
                 .await?;
+                return Ok(report.with("cron_file", args.text("cron_file")).with("state", args.text("state")));
             }
             Some(file) => drop(file.write(disk, &after, &Permissions::default()).await?),
             None => {

@@ -37,7 +37,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         call.conceal(&answer);
         stored = stored_password(&host, package, question).await?;
     }
-    if stored.as_ref().is_some_and(|stored| is_same(kind, stored, &answer)) {
+    if stored.as_ref().is_some_and(|stored| is_same(args, stored, &answer)) {
         return Ok(Report::message("").with("current", answers));
     }
     if !answers.contains(question) {
@@ -63,9 +63,10 @@ fn answer(args: &Arguments) -> Result<String, Failure> {
     if answer.contains('\n') { Err(Failure::invalid("value must be one line")) } else { Ok(answer.into()) }
 }
 
-fn is_same(kind: &str, stored: &str, answer: &str) -> bool {
+/// Order counts in a text, but not in a list of choices.
+fn is_same(args: &Arguments, stored: &str, answer: &str) -> bool {
     let choices = |text: &str| text.split(',').map(|choice| choice.trim().to_owned()).collect::<BTreeSet<_>>();
-    if kind == "multiselect" { choices(stored) == choices(answer) } else { stored == answer }
+    if args.list("value").is_empty() { stored == answer } else { choices(stored) == choices(answer) }
 }
 
 /// Only debconf-utils can show one. Without that package, a password is set every time.
