@@ -96,7 +96,7 @@ fn identity(project: &mut Project, flags: &VaultFlags) -> Result<Identity, Failu
     let mut session = Session::configured()?;
     // Another project's password, which the current folder's settings name, is not this one's.
     session.defaults.vault_password_file.take_if(|path| path.ends_with(PASSWORD));
-    match &passwords::vault_identities(&session, flags, true)?[..] {
+    match &passwords::vault_identities(&session, flags, true, None)?[..] {
         [] => {}
         [identity] => return Ok(identity.clone()),
         _ => return Err(Failure::options(Diagnostic::new("there are several vault passwords").help("give only one"))),

@@ -44,8 +44,14 @@ fn without_line_breaks(bytes: &[u8]) -> &[u8] {
     span.map_or(&[], |(first, last)| &bytes[first..=last])
 }
 
-/// From the settings and the flags. With `is_new`, a typed password is asked for twice.
-pub fn vault_identities(session: &Session, flags: &VaultFlags, is_new: bool) -> Result<Vec<Identity>, Diagnostic> {
+/// From the settings and the flags. With `is_new`, a typed password is asked for twice. `chosen` is the label of
+/// the one to encrypt with.
+pub fn vault_identities(
+    session: &Session,
+    flags: &VaultFlags,
+    is_new: bool,
+    chosen: Option<&str>,
+) -> Result<Vec<Identity>, Diagnostic> {
     let defaults = &session.defaults;
     let configured = defaults.vault_password_file.iter().map(|path| path.display().to_string());
     let asked = (flags.ask_vault_pass || defaults.ask_vault_password).then(|| PROMPT.to_owned());
@@ -56,15 +62,23 @@ pub fn vault_identities(session: &Session, flags: &VaultFlags, is_new: bool) -> 
     for (label, source) in labelled.chain(unlabelled.iter().map(|source| (None, source.as_str()))) {
         match vault_identity(session, label, source, is_new, &identities) {
             Ok(identity) => identities.push(identity),
+            // Nothing is encrypted with a second choice.
+            Err(failure) if is_new && chosen.is_none_or(|chosen| chosen == label_or_default(session, label)) => {
+                return Err(failure);
+            }
             Err(failure) => failures.push(failure),
         }
     }
-    // One of a team's several password files may be missing; but nothing is encrypted with a second choice.
-    if let Some(failure) = failures.first().filter(|_| identities.is_empty() || is_new) {
+    // One of a team's several password files may be missing.
+    if let Some(failure) = failures.first().filter(|_| identities.is_empty()) {
         return Err(failure.clone());
     }
     failures.iter().for_each(|failure| crate::warn_user!("a vault password was left out: {failure}"));
     Ok(identities)
+}
+
+fn label_or_default<'a>(session: &'a Session, label: Option<&'a str>) -> &'a str {
+    label.or(session.defaults.vault_label.as_deref()).unwrap_or(DEFAULT_LABEL)
 }
 
 /// `[LABEL@]SOURCE`.
@@ -80,7 +94,7 @@ pub fn vault_identity(
     is_new: bool,
     earlier: &[Identity],
 ) -> Result<Identity, Diagnostic> {
-    let name = label.or(session.defaults.vault_label.as_deref()).unwrap_or(DEFAULT_LABEL);
+    let name = label_or_default(session, label);
     let password = match source {
         PROMPT => typed_vault_password(label, is_new)?.into_bytes(),
         _ => stored_vault_password(&std::path::absolute(session.config.expand(source))?, name, earlier)?,

@@ -47,7 +47,7 @@ impl Session {
 
     /// Comes after [`Self::apply`], since Ansible asks for vault passwords last.
     pub fn read_inputs(&mut self, flags: InputFlags) -> Result<(), Failure> {
-        let identities = passwords::vault_identities(self, &flags.vault, false)?;
+        let identities = passwords::vault_identities(self, &flags.vault, false, None)?;
         self.keyring = Arc::new(Keyring::new(identities, self.defaults.vault_id_match));
 
         let Self { settings, config, keyring, .. } = self;
@@ -72,7 +72,7 @@ impl Session {
             warn_user!("--sftp-extra-args and --scp-extra-args have no effect: files travel over the ssh connection");
         }
         let Self { settings, config, defaults, .. } = self;
-        settings.module_path.extend(flags.module_path.iter().map(|folder| config.expand(folder)));
+        settings.module_path.splice(..0, flags.module_path.iter().map(|folder| config.expand(folder)));
         settings.check = flags.check;
         settings.diff |= flags.diff;
         settings.forks = flags.forks.map(NonZeroUsize::get).or(settings.forks);

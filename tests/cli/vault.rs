@@ -112,3 +112,14 @@ fn view_uses_the_pager_only_at_a_terminal() {
     let failed = project.run(&format!("PAGER=false script -qec '{view}' /dev/null; echo $?")).text();
     assert!(failed.contains("the pager 'false' failed") && failed.ends_with("1\n"), "{failed}");
 }
+
+#[test]
+fn a_missing_password_stops_encryption_unless_another_is_chosen() {
+    let project = Project::new(&[PASSWORD]);
+    let encrypt =
+        |flags| project.run(&format!("ansible-vault encrypt_string x --vault-id a@lost --vault-id b@password {flags}"));
+    assert!(encrypt("--encrypt-vault-id b").text().contains(";1.2;AES256;b"));
+    encrypt("").assert_fails(1, "lost");
+    encrypt("--encrypt-vault-id a").assert_fails(1, "lost");
+    encrypt("--encrypt-vault-id c").assert_fails(1, "no password has the label 'c'");
+}

@@ -168,7 +168,8 @@ impl Vault {
 
     /// Asks for a password if none is given.
     fn keyring(&self, is_new: bool) -> Result<Keyring, Diagnostic> {
-        let mut identities = passwords::vault_identities(&self.session, &self.passwords, is_new)?;
+        let mut identities =
+            passwords::vault_identities(&self.session, &self.passwords, is_new, self.label.as_deref())?;
         if identities.is_empty() {
             identities.push(passwords::ask_for_vault_identity(&self.session, is_new)?);
         }
@@ -180,15 +181,16 @@ impl Vault {
     }
 
     fn choose(&self, identities: &[Identity]) -> Result<Identity, Failure> {
-        let chosen = match &self.label {
-            Some(label) => identities.iter().find(|identity| identity.label == *label),
-            None => identities.first().filter(|_| identities.len() == 1),
-        };
-        chosen.cloned().ok_or_else(|| {
-            let labels: Vec<&str> = identities.iter().map(|identity| identity.label.as_str()).collect();
-            let error = Diagnostic::new("it is not clear which password to encrypt with");
-            Failure::options(error.help(format!("give --encrypt-vault-id one of: {}", labels.join(", "))))
-        })
+        let labels = Vec::from_iter(identities.iter().map(|identity| identity.label.as_str())).join(", ");
+        let error = |problem: &str| Diagnostic::new(problem).help(format!("give --encrypt-vault-id one of: {labels}"));
+        match (&self.label, identities) {
+            (None, [only]) => Ok(only.clone()),
+            (None, _) => Err(Failure::options(error("it is not clear which password to encrypt with"))),
+            (Some(label), _) => {
+                let chosen = identities.iter().find(|identity| identity.label == *label);
+                Ok(chosen.ok_or_else(|| error(&format!("no password has the label '{label}'")))?.clone())
+            }
+        }
     }
 
     fn seal(&self, identity: &Identity, plaintext: &[u8]) -> Vec<u8> {
