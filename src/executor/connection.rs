@@ -270,6 +270,7 @@ pub fn implied_variables(scope: &Scope, settings: &Settings) -> Map {
         (&["ansible_timeout", "ansible_ssh_timeout"], defaults.timeout.unwrap_or(CONNECT_TIMEOUT).as_secs().into()),
         (&["ansible_pipelining", "ansible_ssh_pipelining"], defaults.pipelining.into()),
         (&["ansible_shell_executable"], defaults.shell.as_deref().unwrap_or("/bin/sh").into()),
+        (&["ansible_ssh_use_tty"], defaults.use_terminal.into()),
         (&["ansible_module_compression"], "ZIP_DEFLATED".into()),
         (&["ansible_async_dir"], settings.async_dir.clone().into()),
         (&["ansible_user", "ansible_ssh_user"], keyword("remote_user").unwrap_or(defaults.user.clone().into())),

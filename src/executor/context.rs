@@ -102,7 +102,11 @@ impl Context {
         self.pass_on_inventory_warnings();
         let listed = self.store.inventory.read().host_names();
         if listed.is_empty() {
-            self.warn("the inventory is empty, so there is only the implicit localhost, which 'all' does not match");
+            if !self.settings.inventory_rules.may_be_empty {
+                self.warn(
+                    "the inventory is empty, so there is only the implicit localhost, which 'all' does not match",
+                );
+            }
         } else if self.settings.limit.is_some() && self.select(pattern)?.0.is_empty() {
             self.select(pattern)?.1.iter().for_each(|term| self.warn_unmatched(term));
             return Err(Diagnostic::new("--limit leaves no hosts to run on"));

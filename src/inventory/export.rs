@@ -26,7 +26,7 @@ pub struct Export<'a> {
 impl<'a> Export<'a> {
     pub fn new(inventory: &'a Inventory, hosts: &[HostName], by_group: bool) -> Result<Self, Diagnostic> {
         let shown = hosts.iter().filter_map(|name| inventory.graph.find_listed_host(name)).collect();
-        Ok(Self { inventory, providers: inventory.providers()?, shown, by_group })
+        Ok(Self { inventory, providers: inventory.listed_providers()?, shown, by_group })
     }
 
     /// `--host`.

@@ -47,11 +47,22 @@ impl Inventory {
 
     /// Those that run whenever variables are needed.
     pub(super) fn providers(&self) -> Result<Vec<Provider>, Diagnostic> {
+        self.providers_at(&["all", "task"])
+    }
+
+    /// A listing runs no task, and so shows nothing from a plugin that waits for one.
+    pub(super) fn listed_providers(&self) -> Result<Vec<Provider>, Diagnostic> {
+        self.providers_at(&["all"])
+    }
+
+    fn providers_at(&self, stages: &[&str]) -> Result<Vec<Provider>, Diagnostic> {
         let mut providers = Vec::new();
         for name in self.vars_plugins() {
             if !self.is_python_vars_plugin(&name) {
                 providers.push(Provider::Files);
-            } else if !self.settings.plugins.are_dormant && self.stage(&name)? != "inventory" {
+            } else if !self.settings.plugins.are_dormant
+                && stages.contains(&self.stage(&name)?.as_str().unwrap_or_default())
+            {
                 providers.push(Provider::Python(name));
             }
         }

@@ -42,6 +42,8 @@ pub struct Settings {
     pub merge_hashes: bool,
     pub roles_path: Vec<PathBuf>,
     pub collections_path: Vec<PathBuf>,
+    /// `collections_scan_sys_path = false`.
+    pub skips_package_collections: bool,
     /// Folders of modules, which win over the built-in ones.
     pub module_path: Vec<PathBuf>,
     pub modules: ModuleSettings,
@@ -76,6 +78,12 @@ pub struct InventoryRules {
     pub ignore_extensions: Vec<String>,
     pub ignore_patterns: Vec<String>,
     pub yaml_extensions: Vec<String>,
+    /// Those of YAML inventories, if they differ from those of variable files.
+    pub source_extensions: Option<Vec<String>>,
+    /// The default of `use_extra_vars` in a `constructed` source.
+    pub use_extra_vars: bool,
+    /// `localhost_warning = false`.
+    pub may_be_empty: bool,
     /// Whether a stray file in an inventory folder is an error.
     pub any_unparsed_is_failed: bool,
     /// Whether having no inventory at all is an error.
@@ -91,6 +99,9 @@ impl Default for InventoryRules {
             ignore_extensions: list(".pyc .pyo .swp .bak ~ .rpm .md .txt .rst .orig .cfg .retry"),
             ignore_patterns: Vec::new(),
             yaml_extensions: list(".yml .yaml .json"),
+            source_extensions: None,
+            use_extra_vars: false,
+            may_be_empty: false,
             any_unparsed_is_failed: false,
             required: false,
             group_names: GroupNames::default(),
@@ -184,6 +195,8 @@ pub struct ConnectionDefaults {
     pub retries: u32,
     /// Changes nothing but what `ansible_pipelining` reads as.
     pub pipelining: bool,
+    /// `usetty`.
+    pub use_terminal: Option<bool>,
     /// `executable`.
     pub shell: Option<String>,
     pub escalate: bool,
@@ -235,6 +248,8 @@ pub struct CommandDefaults {
     pub poll_interval: Option<u64>,
     pub playbook_dir: Option<PathBuf>,
     pub export: bool,
+    /// `bin_ansible_callbacks`.
+    pub callbacks_for_exec: bool,
 }
 
 /// When the reads of coming tasks are made early.

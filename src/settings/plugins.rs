@@ -14,7 +14,7 @@ pub struct PluginSettings {
     /// How long a plugin may be silent before it counts as hung.
     pub timeout: Option<Duration>,
     pub folders: Vec<(Kind, PathBuf)>,
-    /// Those of the playbooks that the command names, whose plugins may be needed for the inventory.
+    /// Those of the playbooks that the command names, whose plugins and collections are there from the start.
     pub playbook_folders: Vec<PathBuf>,
     /// Inventory and vars plugins are not run, since they may call on a service.
     pub are_dormant: bool,

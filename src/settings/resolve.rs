@@ -40,6 +40,8 @@ impl Settings {
             collections_path: config
                 .paths("defaults.collections_path ANSIBLE_COLLECTIONS_PATH", ':')
                 .unwrap_or_else(|| usual("collections", &["/usr/share/ansible"])),
+            skips_package_collections: config
+                .is_off("defaults.collections_scan_sys_path ANSIBLE_COLLECTIONS_SCAN_SYS_PATH"),
             module_path: config
                 .paths("defaults.library ANSIBLE_LIBRARY", ':')
                 .unwrap_or_else(|| usual("plugins/modules", &["/usr/share/ansible"])),
@@ -106,6 +108,7 @@ fn connection(config: &Config) -> Result<ConnectionDefaults, Diagnostic> {
         ssh_extra_args: config.text("ssh_connection.ssh_extra_args ANSIBLE_SSH_EXTRA_ARGS"),
         retries: config.number("connection.retries ssh_connection.retries ANSIBLE_SSH_RETRIES")?.unwrap_or(0),
         pipelining: config.is_on("defaults.pipelining connection.pipelining ssh_connection.pipelining ANSIBLE_PIPELINING ANSIBLE_SSH_PIPELINING"),
+        use_terminal: config.flag("ssh_connection.usetty ANSIBLE_SSH_USETTY"),
         shell: config.text("defaults.executable ANSIBLE_EXECUTABLE"),
         escalate: config.is_on("privilege_escalation.become ANSIBLE_BECOME"),
         become_method: config.text("privilege_escalation.become_method ANSIBLE_BECOME_METHOD"),
@@ -191,6 +194,9 @@ fn inventory_rules(config: &Config) -> Result<InventoryRules, Diagnostic> {
         yaml_extensions: config
             .list("defaults.yaml_valid_extensions ANSIBLE_YAML_FILENAME_EXT")
             .unwrap_or(usual.yaml_extensions),
+        source_extensions: config.list("inventory_plugin_yaml.yaml_valid_extensions ANSIBLE_INVENTORY_PLUGIN_EXTS"),
+        use_extra_vars: config.is_on("inventory_plugins.use_extra_vars ANSIBLE_INVENTORY_USE_EXTRA_VARS"),
+        may_be_empty: config.is_off("defaults.localhost_warning ANSIBLE_LOCALHOST_WARNING"),
         any_unparsed_is_failed: config
             .is_on("inventory.any_unparsed_is_failed ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED"),
         required: config.is_on("inventory.unparsed_is_failed ANSIBLE_INVENTORY_UNPARSED_FAILED"),
@@ -223,6 +229,7 @@ impl CommandDefaults {
             module_arguments: config.text("defaults.module_args ANSIBLE_MODULE_ARGS"),
             poll_interval: config.number("defaults.poll_interval ANSIBLE_POLL_INTERVAL")?,
             playbook_dir: config.path("defaults.playbook_dir ANSIBLE_PLAYBOOK_DIR"),
+            callbacks_for_exec: config.is_on("defaults.bin_ansible_callbacks ANSIBLE_LOAD_CALLBACK_PLUGINS"),
             export: config.is_on("inventory.export ANSIBLE_INVENTORY_EXPORT"),
         })
     }

@@ -108,3 +108,12 @@ fn a_listing_marks_all_text_that_the_user_did_not_write() {
     let expected = json!({"plain": "text", "marked": marked("text"), "made": ["text", marked("text!")]});
     assert_eq!([&listing["_meta"]["hostvars"]["a"], &listing["ungrouped"]["hosts"]], [&expected, &json!(["a"])]);
 }
+
+#[test]
+fn a_source_in_a_format_that_is_not_enabled_is_reported() {
+    let project = Project::new(&[HOSTS, ("ansible.cfg", "[inventory]\nenable_plugins = yaml")]);
+    project.run("quorate inventory -i hosts --list").assert_fails(1, "needs the plugin 'ini'");
+    let listed = project.run("quorate inventory -i a, --list");
+    assert!(listed.stderr.contains("enable_plugins lacks host_list"), "{listed:?}");
+    assert_eq!(listed.json()["ungrouped"]["hosts"], json!(["a"]));
+}

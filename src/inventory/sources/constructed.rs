@@ -39,12 +39,13 @@ pub fn read(inventory: &mut Inventory, root: &Node) -> Result<(), Diagnostic> {
         None => &[],
     };
     keyed_groups.iter().for_each(|keyed| warn_of_unknown_keys(inventory, keyed, &KEYED_OPTIONS));
+    let use_extra_vars = flag(root, "use_extra_vars", inventory.settings.inventory_rules.use_extra_vars)?;
     let mut constructor = Constructor {
         inventory,
         facts: Map::new(),
         strict: flag(root, "strict", false)?,
         leading_separator: flag(root, "leading_separator", true)?,
-        use_extra_vars: flag(root, "use_extra_vars", false)?,
+        use_extra_vars,
         use_vars_plugins: flag(root, "use_vars_plugins", false)?,
     };
     for host in constructor.inventory.graph.host_ids() {

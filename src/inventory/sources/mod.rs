@@ -34,6 +34,10 @@ pub fn read_all(inventory: &mut Inventory) -> Result<(), Diagnostic> {
         let path = Path::new(source);
         if source.contains(',') && !path.exists() {
             if !plugin::offer(inventory, path, Turn::First)? {
+                // Ansible goes on without the list, and `-i localhost,` then still works.
+                if plugin::check_enabled(inventory, &["host_list"], path).is_err() {
+                    inventory.graph.warnings.push(format!("'{source}' is read, though enable_plugins lacks host_list"));
+                }
                 read_host_list(&mut inventory.graph, source);
             }
             continue;
@@ -94,7 +98,11 @@ fn read_folder(inventory: &mut Inventory, folder: &Path) -> Result<(), Diagnosti
         match read_file(inventory, &file) {
             Ok(()) => any_read = true,
             Err(Failure { is_foreign: true, .. }) if !rules.any_unparsed_is_failed => {
-                inventory.graph.warnings.push(format!("{} is not an inventory, and was skipped", file.display()));
+                let enabled = if settings.plugins.inventory.is_empty() { "" } else { " that enable_plugins allows" };
+                inventory
+                    .graph
+                    .warnings
+                    .push(format!("{} is not an inventory{enabled}, and was skipped", file.display()));
             }
             Err(failure) => return Err(failure.diagnostic),
         }
@@ -104,7 +112,7 @@ fn read_folder(inventory: &mut Inventory, folder: &Path) -> Result<(), Diagnosti
 
 struct Failure {
     diagnostic: Diagnostic,
-    /// Nothing suggests that the file was meant as an inventory, and nothing was taken from it.
+    /// Nothing suggests that the file was meant as an inventory, or its format is off. Nothing was taken from it.
     is_foreign: bool,
 }
 
@@ -126,22 +134,34 @@ fn read_file(inventory: &mut Inventory, path: &Path) -> Result<(), Failure> {
 
 /// Tries the formats in Ansible's order: script, YAML, INI. TOML is known by its extension.
 fn read_natively(inventory: &mut Inventory, path: &Path) -> Result<(), Failure> {
+    let needs = |inventory: &Inventory, formats: &[&str]| {
+        plugin::check_enabled(inventory, formats, path).map_err(|diagnostic| Failure { diagnostic, is_foreign: true })
+    };
     if files::is_program(path) {
+        needs(inventory, &["script"])?;
         return Ok(script::read(&mut Reader::new(&mut inventory.graph, path), path)?);
     }
     let settings = inventory.settings.clone();
     let kind = FileKind::of(path, &settings.inventory_rules);
     let source = inventory.keyring.read_source(path)?;
     if kind == FileKind::Toml {
+        needs(inventory, &["toml"])?;
         return Ok(toml::read(&mut Reader::new(&mut inventory.graph, path), &source)?);
     }
     let document = matches!(kind, FileKind::Yaml | FileKind::Bare).then(|| crate::yaml::parse(&source));
     match &document {
-        Some(Ok(root)) if root.get("plugin").is_some() => return Ok(plugin::read_named(inventory, root, path)?),
+        Some(Ok(root)) if let Some(name) = root.get("plugin") => {
+            needs(inventory, &[name.as_text().unwrap_or("auto"), "auto"])?;
+            return Ok(plugin::read_named(inventory, root, path)?);
+        }
         Some(Ok(root)) if is_yaml_inventory(root, kind) => {
+            needs(inventory, &["yaml"])?;
             return Ok(yaml::read(&mut Reader::new(&mut inventory.graph, path), root)?);
         }
         _ => {}
+    }
+    if let Err(disabled) = needs(inventory, &["ini"]) {
+        return Err(document.and_then(Result::err).filter(|_| kind == FileKind::Yaml).map_or(disabled, Failure::from));
     }
     let size = |graph: &Graph| (graph.host_ids(), graph.group_ids());
     let before = size(&inventory.graph);
@@ -175,7 +195,11 @@ impl FileKind {
     fn of(path: &Path, rules: &InventoryRules) -> Self {
         match path.extension().map(|extension| format!(".{}", extension.display())) {
             None => Self::Bare,
-            Some(extension) if rules.yaml_extensions.contains(&extension) => Self::Yaml,
+            Some(extension)
+                if rules.source_extensions.as_ref().unwrap_or(&rules.yaml_extensions).contains(&extension) =>
+            {
+                Self::Yaml
+            }
             Some(extension) if extension == ".ini" => Self::Ini,
             Some(extension) if extension.eq_ignore_ascii_case(".toml") => Self::Toml,
             Some(_) => Self::Other,

@@ -37,6 +37,23 @@ fn is_native(inventory: &Inventory, name: &str) -> bool {
     NATIVE.contains(&short) && !inventory.engine.plugins().project_has(Kind::Inventory, name)
 }
 
+/// Whether `enable_plugins` lets a format be read. The `auto` plugin reads files that name another.
+pub fn check_enabled(inventory: &Inventory, formats: &[&str], source: &Path) -> Result<(), Diagnostic> {
+    let enabled = &inventory.settings.plugins.inventory;
+    if enabled.is_empty()
+        || enabled.iter().any(|name| formats.iter().any(|format| last_word(format) == last_word(name)))
+    {
+        return Ok(());
+    }
+    let error = Diagnostic::new(format!("this inventory needs the plugin '{}', which is not enabled", formats[0]));
+    Err(error.about(source).help("add it to enable_plugins"))
+}
+
+/// A collection's plugin may be enabled by one name, and called by another.
+fn last_word(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
 /// A file whose `plugin` key names what reads it.
 pub fn read_named(inventory: &mut Inventory, root: &Node, path: &Path) -> Result<(), Diagnostic> {
     let key = root.get("plugin").unwrap_or(root);

@@ -75,7 +75,7 @@ def stage(name: str) -> str:
     """When a vars plugin runs: `inventory`, `task` or `all`."""
     plugin = _vars_plugin(name)
     own = plugin.get_option("stage") if hasattr(plugin, "has_option") and plugin.has_option("stage") else None
-    return str(own or ("inventory" if constants.RUN_VARS_PLUGINS == "start" else "task"))
+    return str(own or ("inventory" if constants.RUN_VARS_PLUGINS == "start" else "all"))
 
 
 def variables(name: str, folder: str, entities: list[Entry]) -> Any:
