@@ -11,6 +11,12 @@ use crate::yaml::Node;
 pub const MAX_REDIRECTS: usize = 16;
 /// The file of a collection that holds its redirects.
 pub const RUNTIME: &str = "meta/runtime.yml";
+/// The same for ansible-core, in its package.
+pub const CORE_RUNTIME: &str = "config/ansible_builtin_runtime.yml";
+/// The collection of ansible-core's own plugins.
+pub const BUILTIN: &str = "ansible.builtin";
+/// The project's plugins, and then those of [`BUILTIN`].
+pub const LEGACY: &str = "ansible.legacy";
 
 /// `namespace.collection` and the rest of a qualified name.
 pub fn split(name: &str) -> Option<(&str, &str)> {
@@ -26,21 +32,46 @@ pub fn around(path: &Path) -> Option<String> {
     Some(format!("{namespace}.{name}"))
 }
 
-pub fn folder(collection: &str, playbook_folder: &Path, settings: &Settings) -> Option<PathBuf> {
+/// Where short names are looked for, given a `collections` keyword and the collection that holds the playbook.
+pub fn search_list(mut listed: Vec<String>, home: Option<&str>) -> Vec<String> {
+    if let Some(home) = home.filter(|home| !listed.iter().any(|name| name == home)) {
+        listed.insert(0, home.to_owned());
+    }
+    if !listed.is_empty() && !listed.iter().any(|name| name == BUILTIN || name == LEGACY) {
+        listed.push(LEGACY.to_owned());
+    }
+    listed
+}
+
+/// The same for a role of a collection. Unless something else is listed, it does not see the project's modules.
+pub fn search_list_of_role(own: &str, mut others: Vec<String>) -> Vec<String> {
+    if others.is_empty() {
+        others.push(BUILTIN.to_owned());
+    }
+    std::iter::once(own.to_owned()).chain(others.into_iter().filter(|name| name != own)).collect()
+}
+
+/// Only the playbooks that the command names bring the collections beside them, and not those that they import.
+pub fn folder(collection: &str, settings: &Settings) -> Option<PathBuf> {
     if collection == "quorate.k3s" {
         return Some(files::BUILT_IN.into());
     }
-    let (namespace, name) = collection.split_once('.')?;
-    let inside = |root: &PathBuf| match root.ends_with("ansible_collections") {
+    let (namespace, name) = collection.split_once('.').filter(|_| ![BUILTIN, LEGACY].contains(&collection))?;
+    let inside = |root: PathBuf| match root.ends_with("ansible_collections") {
         true => root.join(namespace).join(name),
         false => root.join("ansible_collections").join(namespace).join(name),
     };
-    let beside = playbook_folder.join("collections");
-    let roots = std::iter::once(&beside).chain(&settings.collections_path).chain(runtime::package_folders(settings));
+    let beside = settings.plugins.playbook_folders.iter().map(|folder| folder.join("collections"));
+    let packages = if settings.skips_package_collections { &[] } else { runtime::package_folders(settings) };
+    let roots = beside.chain(settings.collections_path.iter().chain(packages).cloned());
     roots.map(inside).find(|folder| files::is_dir(folder))
 }
 
 /// `kind` is that of the plugin, such as `modules` or `filter`.
+pub fn route<'a>(runtime: &'a Node, kind: &str, name: &str) -> Option<&'a Node> {
+    runtime.get("plugin_routing")?.get(kind)?.get(name)
+}
+
 pub fn redirect<'a>(runtime: &'a Node, kind: &str, name: &str) -> Option<&'a str> {
-    runtime.get("plugin_routing")?.get(kind)?.get(name)?.get("redirect")?.as_text()
+    route(runtime, kind, name)?.get("redirect")?.as_text()
 }

@@ -10,6 +10,7 @@ use super::output::{OutputFlags, Subject};
 use super::session::Session;
 use super::{Failure, print, process};
 use crate::executor::{AdHoc, Run, Status};
+use crate::playbook::catalog;
 use crate::report::Layout;
 use crate::settings::seconds;
 use crate::source::Diagnostic;
@@ -53,7 +54,10 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     let only_lists = arguments.tasks.list_hosts;
-    let session = Session::with_flags(arguments.inputs, arguments.tasks, !only_lists);
+    let mut session = Session::with_flags(arguments.inputs, arguments.tasks, !only_lists);
+    if let Ok(Session { settings, defaults, .. }) = &mut session {
+        settings.display.json_document.take_if(|_| !defaults.callbacks_for_exec);
+    }
     let (names, layout) = (vec!["exec".into()], Layout::AdHoc { one_line: arguments.one_line });
     arguments.output.report(session, Subject { names, layout, tree: arguments.tree }, |session, reports| {
         if only_lists {
@@ -71,12 +75,14 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
             playbook_dir: arguments.playbook_dir.or(defaults.playbook_dir).map(std::path::absolute).transpose()?,
         };
         settings.plugins.playbook_folders.extend(task.playbook_dir.clone());
-        if task.arguments.is_empty() && ["command", "shell", "raw", "script"].contains(&task.module.as_str()) {
+        if task.arguments.is_empty() && ["command", "shell", "raw", "script"].contains(&catalog::short(&task.module)) {
             let is_playbook = task.pattern.ends_with(".yml") || task.pattern.ends_with(".yaml");
             let help = if is_playbook { "to run a playbook, use 'quorate run'" } else { "give it with -a" };
             return Err(Failure::options(Diagnostic::new(format!("'{}' needs a command", task.module)).help(help)));
         }
-        Ok(process::block_on(Run::ad_hoc(Arc::new(settings), keyring, &task)?.execute(reports))?)
+        let run = Run::ad_hoc(Arc::new(settings), keyring, &task)?;
+        let reporter = if defaults.callbacks_for_exec { run.with_callbacks(reports) } else { reports };
+        Ok(process::block_on(run.execute(reporter))?)
     })
 }
 

@@ -28,9 +28,8 @@ pub struct AdHoc {
 impl Run {
     pub fn ad_hoc(settings: Arc<Settings>, keyring: Arc<Keyring>, task: &AdHoc) -> Result<Self, Fatal> {
         let mut run = Self::empty(settings, keyring, &task.pattern)?;
-        let folder = task.playbook_dir.clone().map_or_else(std::env::current_dir, Ok).map_err(Diagnostic::from)?;
-        let play = run.loader.single_play(&task.as_play()?, &folder)?;
-        run.playbooks.push(Playbook { name: task.module.clone().into(), in_collection: None, plays: vec![play] });
+        let play = run.loader.single_play(&task.as_play()?, task.playbook_dir.as_deref())?;
+        run.playbooks.push(Playbook { name: "__adhoc_playbook__".into(), in_collection: None, plays: vec![play] });
         Ok(run)
     }
 }
@@ -52,6 +51,7 @@ impl AdHoc {
             task.extend([("async", scalar(limit.into())), ("poll", scalar(self.poll.into()))]);
         }
         Ok(mapping(vec![
+            ("name", scalar("Ansible Ad-Hoc".into())),
             ("hosts", scalar(Value::authored(&self.pattern, &origin))),
             ("gather_facts", scalar(false.into())),
             ("tasks", node(Kind::Sequence([mapping(task)].into()))),

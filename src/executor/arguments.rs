@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use super::task::Assignment;
 use crate::map;
 use crate::modules::{self, Arguments, Form, Module};
-use crate::playbook::{Action, ModuleName};
-use crate::source::Diagnostic;
+use crate::playbook::{Action, ModuleName, catalog};
+use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
 use crate::value::{Map, Value};
 
@@ -18,13 +18,17 @@ pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Mo
     let Action::Module { module, arguments, args } = &task.action else {
         return Err(task.origin.error(format!("'{}' is no module", task.action_name)));
     };
+    let search = |name: &str| match assignment.context.loader.modules().find(name, &task.scope.collections) {
+        Ok(ModuleName::Native(module)) => module,
+        _ => Module::foreign(name),
+    };
     let module = match module {
+        // A role that was loaded after the task may have brought a module of this name.
+        ModuleName::Native(_) if assignment.library.holds(&task.action_name) => search(&task.action_name),
         ModuleName::Native(module) => *module,
         ModuleName::Foreign => Module::foreign(&task.action_name),
         ModuleName::Templated(name) => {
-            let name = templar.render(name).map_err(|error| error.diagnostic)?.to_string();
-            let name = name.trim();
-            modules::find(name).filter(|_| !assignment.library.holds(name)).unwrap_or_else(|| Module::foreign(name))
+            search(templar.render(name).map_err(|error| error.diagnostic)?.to_string().trim())
         }
     };
     let mut all = defaults(assignment, module, templar)?;
@@ -70,55 +74,50 @@ pub fn mapping(value: &Value, templar: &Templar) -> Result<Option<Map>, Diagnost
     })
 }
 
-/// An inner entry of one name replaces an outer one whole. A module's own entry lies over those of its groups.
 pub fn defaults(assignment: &Assignment, module: &Module, templar: &Templar) -> Result<Map, Diagnostic> {
-    let is_gathering =
-        |named: &Module| named.short_name() == "gather_facts" && assignment.task.action_name == "gather_facts";
+    if assignment.task.scope.written("module_defaults").next().is_none() {
+        return Ok(Map::new());
+    }
+    // Gathering calls `setup`, and so takes its defaults too.
+    let is_gathering = !module.is_foreign() && catalog::short(&assignment.task.action_name) == "gather_facts";
+    let called: Vec<&Module> = if is_gathering {
+        ["setup", "gather_facts"].into_iter().filter_map(modules::find).collect()
+    } else {
+        vec![module]
+    };
+    let mut all = Map::new();
+    for module in called {
+        for (arguments, origin) in written_defaults(assignment, module)? {
+            let arguments = mapping(arguments, templar)?;
+            all.update(&arguments.ok_or_else(|| origin.error("a module's defaults must be a mapping"))?);
+        }
+    }
+    Ok(all)
+}
+
+/// An inner entry of one name replaces an outer one whole. A module's own entry lies over those of its groups.
+fn written_defaults<'a>(
+    assignment: &'a Assignment,
+    module: &Module,
+) -> Result<Vec<(&'a Value, &'a Origin)>, Diagnostic> {
+    let scope = &assignment.task.scope;
+    let callee = assignment.context.loader.modules().callee(module, &scope.collections);
     let (mut of_groups, mut own) = (IndexMap::new(), None);
-    for (written, origin) in assignment.task.scope.written("module_defaults") {
+    for (written, origin) in scope.written("module_defaults") {
         for (name, arguments) in
             written.one_or_many().iter().filter_map(Value::as_map).flat_map(|entries| entries.iter())
         {
             let name = name.as_str().unwrap_or_default();
             match name.strip_prefix("group/") {
-                Some(group) if is_in_group(assignment, module, group)? => {
-                    of_groups.insert(group, (arguments, origin));
+                Some(group) if callee.is_in_group(group)? => {
+                    of_groups.insert(catalog::short(group), (arguments, origin));
                 }
-                None if module.is_foreign() && is_same(assignment, module.name, name)? => {
-                    own = Some((arguments, origin))
-                }
-                None if modules::find(name).is_some_and(|named| named.name == module.name || is_gathering(named)) => {
-                    own = Some((arguments, origin));
-                }
+                None if callee.answers_to(name) => own = Some((arguments, origin)),
                 _ => {}
             }
         }
     }
-    let mut all = Map::new();
-    for (arguments, origin) in of_groups.into_values().chain(own) {
-        all.update(&mapping(arguments, templar)?.ok_or_else(|| origin.error("a module's defaults must be a mapping"))?);
-    }
-    Ok(all)
-}
-
-fn is_in_group(assignment: &Assignment, module: &Module, group: &str) -> Result<bool, Diagnostic> {
-    let is_aliased = module.is_foreign() && !assignment.library.holds(module.name);
-    let module = if is_aliased { Module::foreign(&true_name(assignment, module.name)?) } else { module };
-    assignment.context.loader.is_in_group(module, group, &assignment.folder)
-}
-
-/// Whether `other` leads to the foreign module `name`. Python is asked only where the names cannot tell.
-fn is_same(assignment: &Assignment, name: &str, other: &str) -> Result<bool, Diagnostic> {
-    let short = |name| str::trim_start_matches(name, "ansible.legacy.");
-    if assignment.library.holds(name) || assignment.library.holds(other) || modules::find(other).is_some() {
-        return Ok(short(name) == short(other));
-    }
-    Ok(name == other || true_name(assignment, name)? == true_name(assignment, other)?)
-}
-
-fn true_name(assignment: &Assignment, name: &str) -> Result<String, Diagnostic> {
-    let context = &assignment.context;
-    Ok(context.catalog.find_now(context.store.engine().helper(), name, &assignment.task.scope.collections)?.name)
+    Ok(of_groups.into_values().chain(own).collect())
 }
 
 pub fn texts(value: &Value) -> Option<Vec<String>> {

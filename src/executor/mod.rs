@@ -110,9 +110,11 @@ pub struct Run {
 impl Run {
     /// Loads the inventory and the playbooks, given as paths or as names such as `k3s.site`.
     pub fn load(mut settings: Arc<Settings>, keyring: Arc<Keyring>, playbooks: &[PathBuf]) -> Result<Self, Fatal> {
-        let files = playbooks.iter().filter(|name| name.is_file()).filter_map(|name| std::path::absolute(name).ok());
-        let folders = files.filter_map(|file| Some(crate::files::normalize(file.parent()?)));
-        Arc::make_mut(&mut settings).plugins.playbook_folders.extend(folders);
+        let folder = |name: &PathBuf| match name.is_file() {
+            true => Some(crate::files::normalize(std::path::absolute(name).ok()?.parent()?)),
+            false => crate::files::built_in_playbook(name.to_str()?).and(std::env::current_dir().ok()),
+        };
+        Arc::make_mut(&mut settings).plugins.playbook_folders.extend(playbooks.iter().filter_map(folder));
         let mut run = Self::empty(settings, keyring, "all")?;
         run.playbooks = playbooks.iter().map(|name| run.loader.playbook(name)).collect::<Result<_, _>>()?;
         Ok(run)

@@ -8,7 +8,6 @@ use super::listing::unasked_stage;
 use super::play::Cast;
 use crate::foresight;
 use crate::needs::{Judge, Need, Needs, Role, Walk};
-use crate::playbook::Loader;
 use crate::python::plugins::{Kind, install_collection};
 use crate::python::runtime;
 use crate::report::Reporter;
@@ -32,7 +31,7 @@ impl Run {
 
     /// Leaves no trace in the run: a task may yet write a file that is looked into here.
     pub(super) fn prepare_for_python(&self, context: &Context) {
-        let loader = Loader::new(self.store.clone());
+        let loader = self.loader.apart();
         let judge = || Judge { store: &self.store, loader: &loader, is_thorough: false };
         let mut needs = foresight::rehearse(|| {
             let mut walk = Walk::new(&self.store, judge());

@@ -101,7 +101,7 @@ pub struct Cast {
 impl Cast {
     pub fn of(context: &Context, play: &Play, stage: &Stage) -> Result<Self, Fatal> {
         context.store.inventory.write().add_playbook_folder(&stage.folder)?;
-        let templar = templar(context, play, stage).map_err(Fatal::syntax)?;
+        let templar = templar(context, play, stage).map_err(crate::playbook::LoadError::from)?;
         let rendered = templar.render_optional(&play.hosts);
         let rendered = rendered.map_err(|error| Fatal::syntax(error.diagnostic.at(&play.origin)))?;
         // As in Ansible, `omit` and `none` give a pattern that matches nothing.

@@ -76,9 +76,9 @@ impl Batch<'_> {
 
     /// Keywords that govern all the hosts are rendered for the first, as in Ansible.
     pub fn assign(&self, node: NodeId, task: &Arc<Task>, first: Seat) -> Result<Arc<Assignment>, Fatal> {
-        let (mut frame, folder, library) = {
+        let (mut frame, folder) = {
             let stage = self.stage.lock();
-            (stage.frame_at(&task.scope, &task.origin), stage.folder.clone(), stage.library.clone())
+            (stage.frame_at(&task.scope, &task.origin), stage.folder.clone())
         };
         frame.layers.set(Level::Roster, &self.state.lock().roster_variables(self.hosts));
         frame.layers.set(Level::Implied, &connection::implied_variables(&task.scope, &self.context.settings));
@@ -124,7 +124,7 @@ impl Batch<'_> {
             name,
             frame,
             folder,
-            library,
+            library: self.context.loader.library(),
         }))
     }
 

@@ -1,10 +1,10 @@
 //! Whether a name is native, Python's or neither. It is told from files, so that Python need not start.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Role;
 use crate::collections::{self, MAX_REDIRECTS, RUNTIME, split};
-use crate::playbook::{Loader, Stage};
+use crate::playbook::Loader;
 use crate::python::plugins::{Kind, Presence};
 use crate::python::runtime;
 use crate::vars::Store;
@@ -40,34 +40,36 @@ pub struct Judge<'a> {
 
 impl Judge<'_> {
     /// One that has no native form.
-    pub fn module(&self, name: &str, listed: &[String], stage: &Stage) -> Support {
+    pub fn module(&self, name: &str, listed: &[String]) -> Support {
         let is_for_windows = |name: &str| {
             name.rsplit('.').next().is_some_and(|short| short.starts_with("win_"))
                 || WINDOWS_COLLECTIONS.iter().any(|start| name.starts_with(start))
         };
-        if stage.library.holds(name) {
-            let is_powershell = stage.library.module(name).is_some_and(|path| path.extension() == Some("ps1".as_ref()));
+        let library = self.loader.library();
+        if library.holds(name) {
+            let is_powershell = library.module(name).is_some_and(|path| path.extension() == Some("ps1".as_ref()));
             return match is_powershell {
                 true => Support::Unsupported(WINDOWS),
-                false if stage.library.is_standalone(name) => Support::Native,
+                false if library.is_standalone(name) => Support::Native,
                 false => PYTHON,
             };
         }
         if is_for_windows(name) {
             return Support::Unsupported(WINDOWS);
         }
-        let is_listed = split(name).is_none() && listed.iter().any(|own| self.holds_module(own, name, &stage.folder));
+        let is_listed =
+            split(name).is_none() && listed.iter().any(|own| !is_ansible(own) && self.holds_module(own, name));
         if is_listed {
             return PYTHON;
         }
-        let end = self.follow("modules", name, &stage.folder);
-        let absent = |name: &&String| !is_ansible(name) && self.collection(name, &stage.folder).is_none();
+        let end = self.follow("modules", name);
+        let absent = |name: &&String| !is_ansible(name) && self.collection(name).is_none();
         let only_listed =
             || listed.iter().find(absent).filter(|_| end.is_none() && !self.is_builtin_module(name)).cloned();
-        Support::Python { missing: self.missing(end.as_deref(), &stage.folder).or_else(only_listed), reason: None }
+        Support::Python { missing: self.missing(end.as_deref()).or_else(only_listed), reason: None }
     }
 
-    pub fn plugin(&self, kind: Kind, name: &str, folder: &Path) -> Support {
+    pub fn plugin(&self, kind: Kind, name: &str) -> Support {
         let plugins = self.store.engine().plugins();
         let is_native = |name: &str| template::has_plugin(kind, name);
         if is_native(name) {
@@ -78,8 +80,8 @@ impl Judge<'_> {
             let reason = Some("the project has its own".to_owned());
             return if is_own { Support::Python { missing: None, reason } } else { Support::Native };
         }
-        let end = if plugins.project_may_have(kind, name) { None } else { self.follow(kind.name(), name, folder) };
-        match self.missing(end.as_deref(), folder) {
+        let end = if plugins.project_may_have(kind, name) { None } else { self.follow(kind.name(), name) };
+        match self.missing(end.as_deref()) {
             None if split(name).is_some() && end.as_deref().is_some_and(is_native) => Support::Native,
             None if self.is_thorough && plugins.presence(kind, name).is_ok_and(|it| it == Presence::Unknown) => {
                 Support::Unknown
@@ -98,31 +100,30 @@ impl Judge<'_> {
         if is_native { Support::Native } else { Support::Unsupported(reason) }
     }
 
-    /// The folder of the `ansible` package. Python starts only if it is not in a usual place.
     pub fn ansible_package(&self) -> Option<PathBuf> {
-        let settings = &self.store.settings;
-        let mut usual = runtime::package_folders(settings).iter().map(|folder| folder.join("ansible"));
-        let usual = usual.find(|package| !self.is_thorough && package.join("release.py").is_file());
-        usual.or_else(|| Some(runtime::find(settings).ok()?.package.clone()))
+        match self.is_thorough {
+            true => Some(runtime::find(&self.store.settings).ok()?.package.clone()),
+            false => runtime::package(&self.store.settings),
+        }
     }
 
-    fn collection(&self, name: &str, folder: &Path) -> Option<PathBuf> {
-        let find = || collections::folder(name, folder, &self.store.settings);
+    fn collection(&self, name: &str) -> Option<PathBuf> {
+        let find = || collections::folder(name, &self.store.settings);
         // Finding the runtime may bring more places to light.
         find().or_else(|| self.ansible_package().and_then(|_| find()))
     }
 
-    fn missing(&self, name: Option<&str>, folder: &Path) -> Option<String> {
+    fn missing(&self, name: Option<&str>) -> Option<String> {
         let (collection, _) = split(name?)?;
-        (!is_ansible(collection) && self.collection(collection, folder).is_none()).then(|| collection.to_owned())
+        (!is_ansible(collection) && self.collection(collection).is_none()).then(|| collection.to_owned())
     }
 
-    fn holds_module(&self, collection: &str, name: &str, folder: &Path) -> bool {
+    fn holds_module(&self, collection: &str, name: &str) -> bool {
         let qualified = format!("{collection}.{name}");
         let holds = |root: PathBuf| {
             ["modules", "action"].iter().any(|kind| root.join(format!("plugins/{kind}/{name}.py")).is_file())
         };
-        self.collection(collection, folder).is_some_and(holds) || self.redirect("modules", &qualified, folder).is_some()
+        self.collection(collection).is_some_and(holds) || self.redirect("modules", &qualified).is_some()
     }
 
     fn is_builtin_module(&self, name: &str) -> bool {
@@ -130,15 +131,15 @@ impl Judge<'_> {
     }
 
     /// The qualified name that it leads to, if any.
-    fn follow(&self, kind: &str, name: &str, folder: &Path) -> Option<String> {
-        let names = std::iter::successors(Some(name.to_owned()), |name| self.redirect(kind, name, folder));
+    fn follow(&self, kind: &str, name: &str) -> Option<String> {
+        let names = std::iter::successors(Some(name.to_owned()), |name| self.redirect(kind, name));
         names.take(MAX_REDIRECTS).last().filter(|end| split(short(end)).is_some())
     }
 
-    fn redirect(&self, kind: &str, name: &str, folder: &Path) -> Option<String> {
+    fn redirect(&self, kind: &str, name: &str) -> Option<String> {
         let (routes, name) = match split(short(name)) {
-            Some((collection, name)) => (self.collection(collection, folder)?.join(RUNTIME), name),
-            None => (self.ansible_package()?.join("config/ansible_builtin_runtime.yml"), short(name)),
+            Some((collection, name)) => (self.collection(collection)?.join(RUNTIME), name),
+            None => (self.ansible_package()?.join(collections::CORE_RUNTIME), short(name)),
         };
         let routes = self.loader.document(Some(&routes).filter(|path| files::is_file(path))?).ok()?;
         collections::redirect(&routes, kind, name).map(String::from)

@@ -94,11 +94,9 @@ impl<'a> Walk<'a> {
             let found = files::walk(&folder, &|_, name| !name.starts_with('.') && !name.ends_with('~'));
             found.into_iter().flatten().for_each(|path| self.variables_file(&path, false));
         }
-        let folder = self.folders.first().cloned().unwrap_or_default();
         let mut verdicts = HashMap::new();
         for (kind, name, place) in std::mem::take(&mut self.plugins) {
-            let support =
-                verdicts.entry((kind, name.clone())).or_insert_with(|| self.judge.plugin(kind, &name, &folder));
+            let support = verdicts.entry((kind, name.clone())).or_insert_with(|| self.judge.plugin(kind, &name));
             let name = if *support == Support::Native { name.trim_start_matches("ansible.builtin.") } else { &name };
             self.note(Role::Plugin(kind), name, support.clone(), place);
         }
@@ -163,7 +161,7 @@ impl<'a> Walk<'a> {
 
     fn module(&mut self, task: &Task, module: &ModuleName, given: &Map, stage: &Stage, host: Option<&str>) {
         let judge = self.judge;
-        let foreign = |name: &str| (name.to_owned(), judge.module(name, &task.scope.collections, stage));
+        let foreign = |name: &str| (name.to_owned(), judge.module(name, &task.scope.collections));
         let (name, support) = match module {
             ModuleName::Native(module) => match module.lacking_parameter(given) {
                 None => (module.name.to_owned(), Support::Native),

@@ -78,7 +78,7 @@ const TEXTS: &[&str] = &[
 ];
 
 pub const PLAY: Keywords = &[EVERYWHERE, INHERITED, PLAY_SETTINGS, PLAY_PARTS];
-pub const PLAYBOOK_IMPORT: Keywords = &[EVERYWHERE, INHERITED, &["when"]];
+pub const PLAYBOOK_IMPORT: Keywords = &[INHERITED, &["name", "vars", "tags", "debugger", "when"]];
 pub const ROLE: Keywords = &[EVERYWHERE, INHERITED, DELEGATION, &["role", "when"]];
 pub const BLOCK: Keywords = &[EVERYWHERE, INHERITED, DELEGATION, &["block", "rescue", "always", "when", "notify"]];
 pub const TASK: Keywords = &[EVERYWHERE, INHERITED, DELEGATION, TASK_SETTINGS, TASK_RESULTS, TASK_PARTS];

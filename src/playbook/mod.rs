@@ -1,7 +1,7 @@
 //! Typed plays, blocks, tasks and roles. Imports are resolved here, and includes when they are reached.
 
 mod action;
-mod catalog;
+pub mod catalog;
 mod condition;
 mod definitions;
 mod include;
@@ -17,7 +17,7 @@ mod stage;
 mod task;
 mod task_file;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -32,7 +32,8 @@ pub use scope::{Scope, Section};
 pub use stage::{Handler, Stage};
 pub use task::{Loop, Register, Task};
 
-use crate::source::Diagnostic;
+use crate::python::modules::Library;
+use crate::source::{Diagnostic, Origin};
 use crate::vars::Store;
 use crate::yaml::{self, Node};
 
@@ -82,9 +83,18 @@ pub enum LoadError {
     Unusable(Diagnostic),
 }
 
+impl LoadError {
+    fn at(self, origin: &Origin) -> Self {
+        match self {
+            Self::Syntax(error) => Self::Syntax(error.at(origin)),
+            Self::Unusable(error) => Self::Unusable(error.at(origin)),
+        }
+    }
+}
+
 impl From<Diagnostic> for LoadError {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self::Syntax(diagnostic)
+        if diagnostic.is_locked_file { Self::Unusable(diagnostic) } else { Self::Syntax(diagnostic) }
     }
 }
 
@@ -92,11 +102,22 @@ impl From<Diagnostic> for LoadError {
 pub struct Loader {
     store: Arc<Store>,
     documents: Mutex<HashMap<PathBuf, Node>>,
+    library: Mutex<Library>,
+    /// The members of action groups, by the group's name.
+    groups: Mutex<HashMap<String, Arc<HashSet<String>>>>,
 }
 
 impl Loader {
     pub fn new(store: Arc<Store>) -> Self {
-        Self { store, documents: Mutex::default() }
+        let mut library = Library::new(&store.settings);
+        store.settings.plugins.playbook_folders.iter().for_each(|folder| library.add(folder));
+        Self { store, documents: Mutex::default(), library: Mutex::new(library), groups: Mutex::default() }
+    }
+
+    /// One that knows the same modules, and whose reading leaves no trace in this one.
+    pub fn apart(&self) -> Self {
+        let (store, library) = (self.store.clone(), Mutex::new(self.library()));
+        Self { store, documents: Mutex::default(), library, groups: Mutex::default() }
     }
 
     /// All that were read so far.

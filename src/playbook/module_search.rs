@@ -1,127 +1,182 @@
 //! The search for a module's name.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::keywords::one_or_many;
-use super::reader::Reader;
-use super::{Loader, ModuleName, Scope, catalog};
-use crate::collections::{self, MAX_REDIRECTS, RUNTIME, split};
+use super::{LoadError, Loader, ModuleName, catalog};
+use crate::collections::{self, BUILTIN, LEGACY, MAX_REDIRECTS, RUNTIME, split};
 use crate::modules::Module;
+use crate::python::modules::Library;
 use crate::python::runtime;
 use crate::source::{Diagnostic, near_miss};
 use crate::yaml::Node;
 use crate::{files, modules};
 
+/// All that decides where a name leads, but for the `collections` keyword.
+pub struct ModuleSearch<'a> {
+    pub(super) loader: &'a Loader,
+    library: Library,
+}
+
+/// Where a name leads.
+pub(super) enum Target {
+    Native(&'static Module),
+    /// In the project's `library` or `action_plugins`.
+    Own,
+    /// A short name that Ansible has, or redirects into a collection.
+    Core(String),
+    /// Its qualified name, after redirects.
+    Installed(String),
+    /// The last name, after redirects.
+    Absent(String),
+}
+
 impl Loader {
-    /// Whether a collection's `action_groups` lists the module under `group`, a qualified name, or under a
-    /// group that it extends.
-    pub fn is_in_group(&self, module: &Module, group: &str, playbook_folder: &Path) -> Result<bool, Diagnostic> {
-        let (mut pending, mut seen) = (vec![group.to_owned()], HashSet::new());
-        while let Some(group) = pending.pop() {
-            let (collection, name) = split(&group).unwrap_or(("ansible.builtin", &group));
-            let runtime = match collection {
-                _ if !seen.insert(group.clone()) => None,
-                // Its groups, such as `aws`, only lead to those of collections.
-                "ansible.builtin" if module.is_foreign() => {
-                    Some(runtime::find(&self.store.settings)?.package.join("config/ansible_builtin_runtime.yml"))
-                }
-                _ => self.collection(collection, playbook_folder).map(|folder| folder.join(RUNTIME)),
-            };
-            let Some(runtime) = runtime.filter(|path| files::is_file(path)) else { continue };
-            let runtime = self.document(&runtime)?;
-            let members = one_or_many(runtime.get("action_groups").and_then(|groups| groups.get(name)));
-            // A short name there is one of the collection's own.
-            let qualified =
-                |name: &str| if split(name).is_some() { name.to_owned() } else { format!("{collection}.{name}") };
-            let is_it = |member: String| {
-                member == module.name || modules::find(&member).is_some_and(|found| found.name == module.name)
-            };
-            if members.iter().filter_map(Node::as_text).map(qualified).any(is_it) {
-                return Ok(true);
-            }
-            let extended = members.iter().flat_map(|member| {
-                one_or_many(member.get("metadata").and_then(|metadata| metadata.get("extend_group")))
-            });
-            pending.extend(extended.filter_map(Node::as_text).map(qualified));
-        }
-        Ok(false)
+    pub fn modules(&self) -> ModuleSearch<'_> {
+        ModuleSearch { loader: self, library: self.library() }
     }
 
-    pub(super) fn collection(&self, name: &str, playbook_folder: &Path) -> Option<PathBuf> {
-        collections::folder(name, playbook_folder, &self.store.settings)
+    pub fn library(&self) -> Library {
+        self.library.lock().clone()
+    }
+
+    /// As in Ansible, the modules and plugins of a playbook or a role are there for the rest of the run.
+    pub(super) fn add_plugins(&self, folder: &Path) {
+        self.library.lock().add(folder);
+        self.store.engine().plugins().add_folder(folder, false);
+    }
+
+    pub(super) fn collection(&self, name: &str) -> Option<PathBuf> {
+        collections::folder(name, &self.store.settings)
     }
 }
 
-impl Reader<'_> {
-    pub(super) fn find_module(&self, name: &str, scope: &Scope) -> Result<ModuleName, Diagnostic> {
-        if split(name).is_none() {
-            for collection in &scope.collections {
-                if let Some(found) = self.find_installed(&format!("{collection}.{name}"), 0)? {
-                    return Ok(found);
-                }
+impl ModuleSearch<'_> {
+    /// `listed` holds the collections in which a short name is looked for.
+    pub fn find(&self, name: &str, listed: &[String]) -> Result<ModuleName, LoadError> {
+        let mut target = self.target(name, listed)?;
+        // The runtime may have collections in a place that only it knows, and has more short names than the catalog.
+        if let Target::Absent(end) = &target
+            && !catalog::is_known(end)
+        {
+            target = match split(catalog::short(end)) {
+                Some(_) if runtime::find(&self.loader.store.settings).is_ok() => self.target(name, listed)?,
+                None => self.beyond_core(catalog::short(end))?.unwrap_or(target),
+                _ => target,
+            };
+        }
+        match target {
+            Target::Native(module) => Ok(ModuleName::Native(module)),
+            Target::Absent(end) if !self.may_exist(&end, listed) => Err(unknown(name, &end).into()),
+            _ => Ok(ModuleName::Foreign),
+        }
+    }
+
+    pub(super) fn target(&self, name: &str, listed: &[String]) -> Result<Target, LoadError> {
+        // The project's own module wins over Ansible's, so Quorate's must not stand in for it.
+        let find = |name: &str| if self.library.holds(name) { Ok(Target::Own) } else { self.follow(name) };
+        if listed.is_empty() || split(name).is_some() {
+            return find(name);
+        }
+        for qualified in listed.iter().map(|collection| format!("{collection}.{name}")) {
+            match find(&qualified)? {
+                Target::Absent(end) if end == qualified => {}
+                found => return Ok(found),
             }
         }
-        // The project's own module wins over Ansible's, so Quorate's must not stand in for it.
-        if self.stage.library.holds(name) {
-            return Ok(ModuleName::Foreign);
+        Ok(Target::Absent(name.to_owned()))
+    }
+
+    /// Among Ansible's modules and the installed collections.
+    pub(super) fn follow(&self, written: &str) -> Result<Target, LoadError> {
+        let (mut name, mut has_action) = (std::borrow::Cow::Borrowed(written), false);
+        for _ in 0..MAX_REDIRECTS {
+            if let Some(module) = modules::find(&name) {
+                return Ok(if has_action { Target::Installed(module.name.into()) } else { Target::Native(module) });
+            }
+            let Some((collection, short)) = split(catalog::short(&name)) else {
+                let short = catalog::short(&name).to_owned();
+                return Ok(if catalog::is_known(&short) { Target::Core(short) } else { Target::Absent(name.into()) });
+            };
+            let Some(folder) = self.loader.collection(collection) else {
+                return Ok(Target::Absent(name.into()));
+            };
+            let routes = self.document(&folder.join(RUNTIME))?;
+            routes.as_ref().map_or(Ok(()), |routes| refuse_removed(routes, short, &name))?;
+            let redirect = |kind| collections::redirect(routes.as_ref()?, kind, short);
+            let holds = |kind| holds_plugin(&folder.join("plugins").join(kind).join(short.replace('.', "/")));
+            name = match (redirect("modules"), redirect("action")) {
+                (Some(module), action) => {
+                    // An action plugin that stays behind takes the task, wherever the module has gone.
+                    has_action |= action.map_or_else(|| holds("action"), |action| action != module);
+                    module.to_owned().into()
+                }
+                (None, Some(action)) if !holds("modules") => action.to_owned().into(),
+                (None, None) if !has_action && !holds("modules") && !holds("action") => {
+                    return Ok(Target::Absent(name.into()));
+                }
+                _ => return Ok(Target::Installed(name.into())),
+            };
         }
-        if let Some(found) = self.find_installed(name, 0)? {
-            return Ok(found);
-        }
-        // The runtime may have collections in a place that only it knows.
-        if !catalog::is_known(name)
-            && split(name).is_some()
-            && runtime::find(&self.loader.store.settings).is_ok()
-            && let Some(found) = self.find_installed(name, 0)?
-        {
-            return Ok(found);
-        }
-        // A collection that is missing fails only the task that needs it.
-        let is_missing = |collection: &str| {
-            !matches!(collection, "ansible.builtin" | "ansible.legacy")
-                && self.loader.collection(collection, &self.stage.folder).is_none()
+        Err(LoadError::Unusable(Diagnostic::new(format!("the redirects of the module '{written}' form a ring"))))
+    }
+
+    /// Where ansible-core redirects a short name, if it is installed and does.
+    pub(super) fn beyond_core(&self, short: &str) -> Result<Option<Target>, LoadError> {
+        let Some(routes) = self.routes(BUILTIN)? else { return Ok(None) };
+        refuse_removed(&routes, short, short)?;
+        let redirect = |kind| collections::redirect(&routes, kind, short);
+        redirect("modules").or(redirect("action")).map(|name| self.follow(name)).transpose()
+    }
+
+    /// A collection's redirects and action groups.
+    pub(super) fn routes(&self, collection: &str) -> Result<Option<Node>, Diagnostic> {
+        let path = match collection {
+            BUILTIN => runtime::package(&self.loader.store.settings).map(|it| it.join(collections::CORE_RUNTIME)),
+            _ => self.loader.collection(collection).map(|folder| folder.join(RUNTIME)),
         };
-        let natives = || modules::all().map(|module| module.name);
-        let may_exist = match split(catalog::short(name)) {
+        path.map_or(Ok(None), |path| self.document(&path))
+    }
+
+    fn document(&self, path: &Path) -> Result<Option<Node>, Diagnostic> {
+        files::is_file(path).then(|| self.loader.document(path)).transpose()
+    }
+
+    /// A collection that is missing fails only the task that needs it.
+    fn may_exist(&self, name: &str, listed: &[String]) -> bool {
+        let is_missing =
+            |collection: &str| ![BUILTIN, LEGACY].contains(&collection) && self.loader.collection(collection).is_none();
+        match split(name) {
             Some((collection, _)) => {
                 is_missing(collection) && (catalog::is_bundled(collection) || near_miss(name, natives()).is_none())
             }
-            None => {
-                let may_have_it = |collection: &String| catalog::is_bundled(collection) || is_missing(collection);
-                catalog::is_known(name) || split(name).is_none() && scope.collections.iter().any(may_have_it)
-            }
-        };
-        if may_exist {
-            return Ok(ModuleName::Foreign);
+            None => listed.iter().any(|collection| catalog::is_bundled(collection) || is_missing(collection)),
         }
-        let error = Diagnostic::new(format!("there is no module '{name}'"));
-        Err(match split(name).filter(|_| catalog::short(name) == name) {
-            Some(_) => error.suggest(name, natives()),
-            None => error.suggest(catalog::short(name), catalog::suggestions()),
-        })
-    }
-
-    /// Among the native modules and the installed collections.
-    fn find_installed(&self, name: &str, redirects: usize) -> Result<Option<ModuleName>, Diagnostic> {
-        if let Some(module) = modules::find(name) {
-            return Ok(Some(ModuleName::Native(module)));
-        }
-        let Some((collection, short)) = split(name) else { return Ok(None) };
-        let Some(folder) = self.loader.collection(collection, &self.stage.folder) else { return Ok(None) };
-        let runtime = folder.join(RUNTIME);
-        if files::is_file(&runtime) && redirects < MAX_REDIRECTS {
-            let runtime = self.loader.document(&runtime)?;
-            let redirect = |kind| collections::redirect(&runtime, kind, short);
-            if let Some(target) = redirect("modules").or(redirect("action")) {
-                return Ok(self.find_installed(target, redirects + 1)?.or(Some(ModuleName::Foreign)));
-            }
-        }
-        let is_there = |kind| holds_plugin(&folder.join("plugins").join(kind), &short.replace('.', "/"));
-        Ok((is_there("modules") || is_there("action")).then_some(ModuleName::Foreign))
     }
 }
 
-fn holds_plugin(folder: &Path, name: &str) -> bool {
-    ["", ".py", ".sh", ".ps1"].iter().any(|ending| files::is_file(&folder.join(format!("{name}{ending}"))))
+fn natives() -> impl Iterator<Item = &'static str> {
+    modules::all().map(|module| module.name)
+}
+
+fn unknown(name: &str, end: &str) -> Diagnostic {
+    let error = Diagnostic::new(format!("there is no module '{name}'"));
+    match split(name).filter(|_| catalog::short(name) == name) {
+        _ if end != name => error.help(format!("the name is redirected to {end}, which does not exist")),
+        Some(_) => error.suggest(name, natives()),
+        None => error.suggest(catalog::short(name), catalog::suggestions()),
+    }
+}
+
+fn refuse_removed(routes: &Node, short: &str, name: &str) -> Result<(), LoadError> {
+    let tombstone = |kind| collections::route(routes, kind, short)?.get("tombstone");
+    let Some(tombstone) = tombstone("modules").or(tombstone("action")) else { return Ok(()) };
+    let help = tombstone.get("warning_text").and_then(Node::as_text).map(|text| text.trim().to_owned());
+    Err(LoadError::Unusable(Diagnostic { help, ..Diagnostic::new(format!("the module '{name}' has been removed")) }))
+}
+
+/// `stem` is the file's path without its ending, which may be that of any language.
+fn holds_plugin(stem: &Path) -> bool {
+    let neighbours = || stem.parent().and_then(|folder| std::fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+    let is_it = |path: PathBuf| path.file_stem() == stem.file_name() && Library::is_code(&path) && path.is_file();
+    files::is_file(&stem.with_extension("py")) || neighbours().map(|entry| entry.path()).any(is_it)
 }

@@ -52,9 +52,15 @@ impl Loader {
         })
     }
 
-    /// A play that was put together in memory, as that of `quorate exec` is.
-    pub fn single_play(&self, node: &Node, folder: &Path) -> Result<Play, LoadError> {
-        self.play(node, folder, &Scope::default())
+    /// A play that was put together in memory, as that of `quorate exec` is. Only a folder that is given can make it
+    /// a collection's.
+    pub fn single_play(&self, node: &Node, folder: Option<&Path>) -> Result<Play, LoadError> {
+        let here = std::env::current_dir().map_err(|error| LoadError::Unusable(error.into()))?;
+        let mut scope = Scope::default();
+        if let Some(collection) = folder.and_then(|folder| self.collection_around(&folder.join(""))) {
+            scope.enter_collection(&collection);
+        }
+        self.play(node, folder.unwrap_or(&here), &scope)
     }
 
     fn plays(&self, name: &str, beside: &Path, outer: &Scope, origin: Option<&Origin>) -> Result<Vec<Play>, LoadError> {
@@ -75,9 +81,10 @@ impl Loader {
             true => std::env::current_dir().map_err(|error| LoadError::Unusable(error.into()))?,
             false => home.to_owned(),
         };
+        self.add_plugins(&folder);
         let mut scope = outer.clone();
         if let Some(collection) = collection {
-            scope.collections = vec![collection];
+            scope.enter_collection(&collection);
         }
         let mut plays = Vec::new();
         for node in entries {
@@ -99,19 +106,23 @@ impl Loader {
         let path = files::normalize(&beside.join(files::expand_home(name)));
         // A pipe, as in `quorate run <(generate)`, is no regular file.
         if files::is_file(&path) || path.exists() && !path.is_dir() {
-            let collection = collections::around(&path).filter(|name| self.collection(name, beside).is_some());
+            let collection = self.collection_around(&path);
             return Some((path, collection));
         }
         files::built_in_playbook(name).map(|path| (path, None)).or_else(|| {
             let (collection, rest) = collections::split(name)?;
             let stem = rest.strip_suffix(".yml").or(rest.strip_suffix(".yaml")).unwrap_or(rest).replace('.', "/");
-            let folder = self.collection(collection, beside)?.join("playbooks");
+            let folder = self.collection(collection)?.join("playbooks");
             let path = ["yml", "yaml"]
                 .iter()
                 .map(|ending| folder.join(format!("{stem}.{ending}")))
                 .find(|path| files::is_file(path))?;
             Some((path, Some(collection.to_owned())))
         })
+    }
+
+    fn collection_around(&self, path: &Path) -> Option<String> {
+        collections::around(path).filter(|name| self.collection(name).is_some())
     }
 
     fn import_playbook(&self, node: &Node, target: &Node, home: &Path, outer: &Scope) -> Result<Vec<Play>, LoadError> {
@@ -175,11 +186,11 @@ impl Loader {
 }
 
 impl Reader<'_> {
-    fn gathering(&self, play: &Node, scope: &Scope) -> Result<Arc<Task>, Diagnostic> {
+    fn gathering(&self, play: &Node, scope: &Scope) -> Result<Arc<Task>, LoadError> {
         let options = ["gather_subset", "gather_timeout", "fact_path"];
         let arguments = options.iter().filter_map(|name| Some((*name, given(play, name)?.to_value()))).collect();
         let action =
-            Action::Module { module: self.find_module("ansible.builtin.setup", scope)?, arguments, args: None };
+            Action::Module { module: self.loader.modules().find("ansible.builtin.setup", &[])?, arguments, args: None };
         let mut task = Task::plain("gather_facts", action, scope.clone(), &play.origin);
         task.name = Some("Gathering Facts".into());
         task.scope.set("run_once", false.into(), &play.origin);
@@ -190,7 +201,7 @@ impl Reader<'_> {
     }
 
     /// `validate_argspec` names an entry of `PLAYBOOK.meta.yml`; `true` stands for the play's name.
-    fn play_validation(&self, play: &Node, scope: &Scope) -> Result<Option<Step>, Diagnostic> {
+    fn play_validation(&self, play: &Node, scope: &Scope) -> Result<Option<Step>, LoadError> {
         let Some(node) = given(play, "validate_argspec") else { return Ok(None) };
         let render =
             |node: &Node| self.templar(scope, &play.origin)?.render(&node.to_value()).map_err(|error| error.diagnostic);

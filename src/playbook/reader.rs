@@ -137,10 +137,14 @@ impl Reader<'_> {
         Ok(vec![Step::Task(task.with_keywords(node, &entries)?)])
     }
 
-    fn module(&self, node: &Node, written: &Written, scope: &Scope) -> Result<Action, Diagnostic> {
+    fn module(&self, node: &Node, written: &Written, scope: &Scope) -> Result<Action, LoadError> {
         let module = match Value::authored(&written.name, &written.origin) {
             template @ Value::Template(_) => ModuleName::Templated(template),
-            _ => self.find_module(&written.name, scope).map_err(|error| error.at(&written.origin))?,
+            _ => self
+                .loader
+                .modules()
+                .find(&written.name, &scope.collections)
+                .map_err(|error| error.at(&written.origin))?,
         };
         let (form, expressions) = match module {
             ModuleName::Native(module) => (module.form, module.unrendered),

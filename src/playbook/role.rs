@@ -193,9 +193,12 @@ impl Reader<'_> {
         }
         let first_handler = self.stage.handlers.len();
         let files = RoleFiles::read(self.loader, &location.path, &used.request, &used.origin)?;
-        self.stage.library.add(&location.path);
-        self.loader.store.engine().plugins().add_folder(&location.path, false);
-        scope.collections = location.collection.iter().cloned().chain(files.collections.iter().cloned()).collect();
+        scope.search_in(files.collections.clone());
+        match &location.collection {
+            Some(own) => scope.collections = crate::collections::search_list_of_role(own, scope.collections),
+            // Only a role outside a collection has plugins of its own.
+            None => self.loader.add_plugins(&location.path),
+        }
         scope.files.clear();
         scope.is_right_in_block = false;
         // As in Ansible, the parameters of the including role win over the include's own `vars`.
@@ -249,7 +252,7 @@ impl Reader<'_> {
         mut context: Map,
         scope: &Scope,
         origin: &Origin,
-    ) -> Result<Step, Diagnostic> {
+    ) -> Result<Step, LoadError> {
         const MODULE: &str = "ansible.builtin.validate_argument_spec";
         let options = spec.get("options").filter(|options| !options.is_null()).cloned().unwrap_or(Map::new().into());
         context.insert("argument_spec_name", entry_point);
@@ -258,7 +261,8 @@ impl Reader<'_> {
             "provided_arguments" => provided.clone(),
             "validate_args_context" => context,
         };
-        let action = Action::Module { module: self.find_module(MODULE, scope)?, arguments, args: None };
+        let action =
+            Action::Module { module: self.loader.modules().find(MODULE, &scope.collections)?, arguments, args: None };
         let mut task = Task::plain(MODULE, action, scope.clone(), origin);
         task.scope.add_tag("always");
         let summary = spec.get("short_description").map(|text| format!(" - {text}")).unwrap_or_default();

@@ -71,10 +71,9 @@ impl Reader<'_> {
 
     fn collection_role(&self, name: &str, scope: &Scope) -> Option<Location> {
         let inside = |collection: &str, name: &str| {
-            let path =
-                self.loader.collection(collection, &self.stage.folder)?.join("roles").join(name.replace('.', "/"));
+            let path = self.loader.collection(collection)?.join("roles").join(name.replace('.', "/"));
             files::is_dir(&path).then(|| Location {
-                name: name.to_owned(),
+                name: name.rsplit('.').next().unwrap_or(name).to_owned(),
                 collection: Some(collection.to_owned()),
                 path,
             })

@@ -29,7 +29,10 @@ pub struct Scope {
     pub vars: Map,
     pub include_parameters: Map,
     pub role: Option<Arc<Role>>,
+    /// Where short names are looked for.
     pub collections: Vec<String>,
+    /// The collection that holds the playbook.
+    pub(super) home_collection: Option<Arc<str>>,
     /// The task files that led here, from the outside in.
     pub(super) files: Vec<TaskFile>,
     pub section: Section,
@@ -93,9 +96,18 @@ impl Scope {
             None => {}
         }
         if let Some(collections) = given(node, "collections") {
-            scope.collections = one_or_many(Some(collections)).iter().map(|name| name.to_value().to_string()).collect();
+            scope.search_in(one_or_many(Some(collections)).iter().map(|name| name.to_value().to_string()).collect());
         }
         Ok(scope)
+    }
+
+    pub(super) fn search_in(&mut self, listed: Vec<String>) {
+        self.collections = crate::collections::search_list(listed, self.home_collection.as_deref());
+    }
+
+    pub(super) fn enter_collection(&mut self, name: &str) {
+        self.home_collection = Some(name.into());
+        self.search_in(Vec::new());
     }
 
     fn deeper(&self, origin: &Origin) -> Result<Self, Diagnostic> {

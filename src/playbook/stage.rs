@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::{Role, Scope, Task};
 use crate::map;
-use crate::python::modules::Library;
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
 use crate::vars::{Frame, Level, Pile, Store};
@@ -16,7 +15,6 @@ pub struct Stage {
     pub folder: PathBuf,
     /// In the order in which they run.
     pub handlers: Vec<Handler>,
-    pub library: Library,
     pub frame: Frame,
     /// The play's `roles`, then those that tasks have brought in. Each with whether the play sees its variables.
     roles: Vec<(Arc<Role>, bool)>,
@@ -38,15 +36,12 @@ impl Stage {
         let mut stage = Self {
             folder: folder.to_owned(),
             handlers: Vec::new(),
-            library: Library::new(&store.settings),
             frame: store.frame(folder),
             roles: Vec::new(),
             listed: 0,
             role_defaults: Pile::default(),
             role_vars: Pile::default(),
         };
-        stage.library.add(folder);
-        store.engine().plugins().add_folder(folder, true);
         stage.name_roles();
         stage
     }

@@ -62,6 +62,12 @@ pub fn package_folders(settings: &Settings) -> &'static [PathBuf] {
     })
 }
 
+/// The folder of the `ansible` package. Python starts only if it is not in a usual place.
+pub fn package(settings: &Settings) -> Option<PathBuf> {
+    let mut usual = package_folders(settings).iter().map(|folder| folder.join("ansible"));
+    usual.find(|package| package.join("release.py").is_file()).or_else(|| Some(find(settings).ok()?.package.clone()))
+}
+
 /// Where `quorate runtime install` puts its virtual environment.
 pub fn private_folder() -> PathBuf {
     let data = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());

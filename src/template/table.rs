@@ -46,7 +46,7 @@ impl<T: Copy> Table<T> {
         let redirect = |name: &String| {
             let (collection, short) = collections::split(name)?;
             let engine = scope.engine();
-            let folder = collections::folder(collection, scope.variables().search_path().last()?, &engine.settings)?;
+            let folder = collections::folder(collection, &engine.settings)?;
             let runtime = crate::yaml::load(&folder.join(collections::RUNTIME), &engine.keyring).ok()?;
             collections::redirect(&runtime, self.kind, short).map(String::from)
         };

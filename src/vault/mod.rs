@@ -108,7 +108,8 @@ impl Keyring {
         let bytes = crate::files::read(path)?;
         let bytes = without_byte_order_mark(&bytes);
         if is_encrypted(bytes) {
-            Source::decode(path, &self.plaintext(bytes).map_err(|error| error.about(path))?, true)
+            let locked = |error: Diagnostic| Diagnostic { is_locked_file: true, ..error.about(path) };
+            Source::decode(path, &self.plaintext(bytes).map_err(locked)?, true)
         } else {
             Source::decode(path, bytes, false)
         }

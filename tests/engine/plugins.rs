@@ -157,3 +157,41 @@ fn windows_hosts_are_refused_by_name() {
         Project::new("a ansible_shell_type=powershell,b ansible_connection=winrm", "- hosts: all\n  tasks: [{ping: }]");
     project.run(&[]).exits(2).says("'powershell'").says("Windows").says("'winrm'");
 }
+
+#[test]
+fn exec_runs_callbacks_only_if_it_is_asked_to() {
+    let callback = "from ansible.plugins.callback import CallbackBase
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = 'notification'
+    def v2_playbook_on_play_start(self, play):
+        self._display.display('heard of ' + play.get_name())";
+    let arguments = ["exec", "localhost", "-m", "debug", "--playbook-dir", "."];
+    let project = |settings| {
+        let project = with_python(Project::new("a", "").with("callback_plugins/ear.py", callback));
+        let all = project.lines("ansible.cfg").join("\n").replacen("[defaults]", &format!("[defaults]\n{settings}"), 1);
+        project.with("ansible.cfg", &all)
+    };
+    project("stdout_callback = json").quorate(&arguments).exits(0).says("localhost | SUCCESS").never_says("heard of");
+    project("bin_ansible_callbacks = true").quorate(&arguments).exits(0).says("heard of Ansible Ad-Hoc");
+}
+
+#[test]
+fn a_listing_leaves_out_a_vars_plugin_that_waits_for_tasks() {
+    let plugin = |stage| {
+        format!(
+            "DOCUMENTATION = 'options: {{stage: {{type: str, default: {stage}}}}}'
+from ansible.plugins.vars import BaseVarsPlugin
+class VarsModule(BaseVarsPlugin):
+    def get_vars(self, loader, path, entities):
+        return {{'from_{stage}': 1}}"
+        )
+    };
+    let project = Project::new("a", "").with("vars_plugins/late.py", &plugin("task"));
+    let project = with_python(project.with("vars_plugins/ever.py", &plugin("all")));
+    project
+        .quorate(&["inventory", "--playbook-dir", ".", "--host", "a"])
+        .exits(0)
+        .says("from_all")
+        .never_says("from_task");
+}

@@ -51,7 +51,7 @@ impl Pool {
     pub fn add_folder(&self, path: &Path, is_playbook: bool) -> bool {
         let folder = Folder { path: path.to_owned(), is_playbook };
         let mut state = self.state.lock();
-        let is_new = !state.folders.contains(&folder) && (is_playbook || holds_plugins(path));
+        let is_new = state.folders.iter().all(|known| known.path != path) && (is_playbook || holds_plugins(path));
         if is_new {
             state.folders.push(folder);
             state.idle.clear();

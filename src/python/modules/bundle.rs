@@ -80,19 +80,6 @@ impl Catalog {
         self.names.get((name.to_owned(), collections.to_vec()), find).await
     }
 
-    /// As [`Self::find`], blocking the thread, and with no error for a name that leads nowhere.
-    pub fn find_now(&self, helper: &Helper, name: &str, collections: &[String]) -> Result<Found, Diagnostic> {
-        let cell = self.names.0.lock().entry((name.to_owned(), collections.to_vec())).or_default().clone();
-        if let Some(found) = cell.get() {
-            return Ok(found.clone());
-        }
-        let found: Found = wire::typed(&helper.ask_plainly("modules.find", search(name, collections))?)?;
-        if found.is_there() {
-            let _ = cell.set(found.clone());
-        }
-        Ok(found)
-    }
-
     pub async fn code(&self, helper: &Helper, path: &Path) -> Result<Arc<Code>, Failure> {
         let prepare = async {
             let bytes = fs_err::read(path)?;

@@ -55,6 +55,12 @@ impl Library {
         code.is_some_and(|code| !matches!(Style::of(&code), Style::Python | Style::PowerShell))
     }
 
+    /// Not a module's documentation, nor a backup of it.
+    pub fn is_code(path: &Path) -> bool {
+        path.extension().is_none_or(|ending| !NOT_CODE.iter().any(|other| ending == *other))
+            && !path.to_string_lossy().ends_with('~')
+    }
+
     pub fn holds(&self, name: &str) -> bool {
         self.module(name).is_some() || self.has_action(name)
     }
@@ -62,8 +68,13 @@ impl Library {
 
 impl Shelf {
     fn get(&self, name: &str) -> Option<&Path> {
+        if self.near.is_empty() && self.configured.is_empty() {
+            return None;
+        }
         let name = name.strip_prefix("ansible.legacy.").unwrap_or(name);
-        self.near.get(name).or(self.configured.get(name)).map(PathBuf::as_path)
+        let get = |name: &str| self.near.get(name).or(self.configured.get(name)).map(PathBuf::as_path);
+        // A leading underscore marks a module as deprecated, and it still has its name unless Ansible has that too.
+        get(name).or_else(|| get(&format!("_{name}")).filter(|_| !crate::playbook::catalog::is_known(name)))
     }
 }
 
@@ -74,8 +85,7 @@ fn list(folder: &Path, depth: usize, into: &mut Arc<HashMap<String, PathBuf>>) {
     // A module for Windows may stand beside one for other hosts.
     files.sort_by_key(|path| (ending(path) == "ps1", path.clone()));
     for path in files {
-        let is_code = !NOT_CODE.contains(&&*ending(&path)) && !path.to_string_lossy().ends_with('~');
-        if let Some(name) = path.file_stem().filter(|_| is_code) {
+        if let Some(name) = path.file_stem().filter(|_| Library::is_code(&path)) {
             Arc::make_mut(into).entry(name.to_string_lossy().into_owned()).or_insert(path);
         }
     }

@@ -21,6 +21,7 @@ use self::bundle::{Body, Code};
 use self::runner::Launch;
 use self::staging::Program;
 use self::style::Style;
+use crate::collections::LEGACY;
 use crate::host::{Pool, Target, Write};
 use crate::modules::control::job::{Job, Record};
 use crate::modules::{Failure, Outcome, Surroundings};
@@ -41,7 +42,7 @@ pub struct Task<'a> {
     pub interpreters: &'a Interpreters,
     pub catalog: &'a Catalog,
     pub library: &'a Library,
-    /// The `collections` keyword.
+    /// Where short names are looked for.
     pub collections: &'a [String],
     /// `playbook_dir`.
     pub folder: &'a Path,
@@ -75,12 +76,15 @@ impl Task<'_> {
     /// A project's own module is found without Python, which a script or a program then never needs.
     pub async fn find(&self, name: &str) -> Result<Found, Failure> {
         let may_have_action = self.library.has_action(name) || crate::modules::find(name).is_some();
-        let own = self.library.module(name).map(PathBuf::from);
+        let sees_project =
+            self.collections.is_empty() || name.contains('.') || self.collections.iter().any(|it| it == LEGACY);
+        let own = self.library.module(name).filter(|_| sees_project).map(PathBuf::from);
         if own.is_some() && !may_have_action && self.collections.is_empty() {
             return Ok(Found { name: name.to_owned(), path: own, action: None });
         }
         let found = self.catalog.find(self.variables.helper(), name, self.collections).await;
-        let is_listed = |found: &Found| self.collections.iter().any(|own| found.name.starts_with(&format!("{own}.")));
+        let earlier = || self.collections.iter().take_while(|it| *it != LEGACY).filter(|_| !name.contains('.'));
+        let is_listed = |found: &Found| earlier().any(|own| found.name.starts_with(&format!("{own}.")));
         match (found, own) {
             // Ansible's loaders are not told of `--module-path`.
             (Ok(found), Some(own)) if !is_listed(&found) => Ok(Found { path: Some(own), ..found }),

@@ -87,7 +87,7 @@ impl File {
             Kind::Callback => "CallbackModule",
             _ => return false,
         };
-        let needs_enabling = r"(?m)^\s*(CALLBACK_NEEDS|REQUIRES)_(ENABLED|WHITELIST)\s*=\s*True";
+        let needs_enabling = r"(?m)^[^#\n]*\b(CALLBACK_NEEDS|REQUIRES)_(ENABLED|WHITELIST)\s*(:\s*\w+\s*)?=\s*True";
         self.text.contains(class) && !self.has(needs_enabling) && !self.has(r#"(?m)^\s*CALLBACK_TYPE\s*=\s*['"]stdout"#)
     }
 

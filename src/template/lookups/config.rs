@@ -6,7 +6,6 @@ use crate::settings::Config;
 use crate::source::Diagnostic;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
-use crate::template::file::playbook_dir;
 use crate::template::object::{Value, tuple};
 use crate::template::scope::Scope;
 use crate::template::table::short_name;
@@ -48,12 +47,12 @@ pub fn collection_version(mut args: Args) -> Result<Vec<Value>> {
     let (scope, not_found, no_version) =
         (args.scope, args.take("result_not_found").or(()), args.take("result_no_version").or("*"));
     for_each_term(args, |name| {
-        let Some((namespace, name)) = name.split_once('.') else { fail!("'{name}' is not a collection's full name") };
-        let roots = [playbook_dir(scope).join("collections")]
-            .into_iter()
-            .chain(scope.engine().settings.collections_path.clone());
-        let mut folders = roots.map(|root| root.join("ansible_collections").join(namespace).join(name));
-        let Some(folder) = folders.find(|folder| folder.is_dir()) else { return Ok(vec![not_found.clone()]) };
+        if !name.contains('.') {
+            fail!("'{name}' is not a collection's full name");
+        }
+        let Some(folder) = crate::collections::folder(&name, &scope.engine().settings) else {
+            return Ok(vec![not_found.clone()]);
+        };
         let Some(path) =
             ["MANIFEST.json", "galaxy.yml"].into_iter().map(|file| folder.join(file)).find(|path| path.is_file())
         else {

@@ -18,7 +18,7 @@ from . import runtime
 
 
 def find(name: str, collections: list[str]) -> dict[str, Any]:
-    searched = [*collections, "ansible.legacy"] if collections else None
+    searched = collections or None
     module = module_loader.find_plugin_with_context(name, collection_list=searched)
     action = action_loader.find_plugin_with_context(module.action_plugin or name, collection_list=searched)
     found = module if module.resolved else action
