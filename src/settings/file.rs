@@ -1,5 +1,4 @@
-//! Finds and parses `ansible.cfg`. Its dialect is that of Python's `configparser`, where an indented
-//! line continues a value only if it is deeper than its key, and only `;` starts a comment after a value.
+//! Finds `ansible.cfg`, and lists its settings.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -7,6 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use crate::config_parser::{DEFAULT, Dialect};
 use crate::files;
 use crate::source::{Diagnostic, Origin, Source};
 
@@ -36,46 +36,15 @@ pub fn find(named: Option<PathBuf>, current: &Path) -> Option<PathBuf> {
 }
 
 pub fn parse(source: &Arc<Source>) -> Result<Entries, Diagnostic> {
+    let sections = Dialect { trailing_comments: true, ..Dialect::default() }.parse(source)?;
+    let own = sections.iter().map(|(name, section)| (name.clone(), section));
+    let inherited = sections.keys().filter_map(|name| Some((format!("{DEFAULT}.{name}"), sections.get(DEFAULT)?)));
     let mut entries = Entries::new();
-    let (mut section, mut headings) = (None, IndexMap::new());
-    let mut key_indentation = None;
-    for (number, whole) in (1..).zip(source.text.lines()) {
-        let line = without_comment(whole);
-        let indentation = whole.chars().take_while(|character| character.is_whitespace()).count();
-        let origin = Origin { source: source.clone(), line: number, column: indentation as u32 + 1 };
-        if line.is_empty() {
-            continue;
+    for (name, section) in own.chain(inherited) {
+        for (key, (value, origin)) in &section.entries {
+            let value = value.as_deref().unwrap_or_default().trim_start();
+            entries.insert(format!("{name}.{key}"), (value.to_owned(), origin.clone()));
         }
-        if let Some((_, (value, _))) =
-            entries.last_mut().filter(|_| key_indentation.is_some_and(|key| indentation > key))
-        {
-            value.extend([if value.is_empty() { "" } else { "\n" }, line]);
-        } else if let Some((name, _)) = line.strip_prefix('[').and_then(|header| header.rsplit_once(']')) {
-            (section, key_indentation) = (Some(name), None);
-            if let Some(first) = headings.insert(name, number).filter(|_| name != "DEFAULT") {
-                let error = origin.error(format!("the section [{name}] already starts on line {first}"));
-                return Err(error.help("move these settings there, and remove this heading"));
-            }
-        } else {
-            let section =
-                section.ok_or_else(|| origin.error("a setting needs a section above it, such as [defaults]"))?;
-            let (key, value) = line.split_once(['=', ':']).ok_or_else(|| origin.error("expected 'name = value'"))?;
-            let name = format!("{section}.{}", key.trim().to_lowercase());
-            if let Some((_, first)) = entries.insert(name, (value.trim().to_owned(), origin.clone())) {
-                return Err(origin.error(format!("this is already set on line {}", first.line)).help("remove one"));
-            }
-            key_indentation = Some(indentation);
-        }
-    }
-    for (name, entry) in entries.clone() {
-        let Some(key) = name.strip_prefix("DEFAULT.") else { continue };
-        entries.extend(headings.keys().map(|section| (format!("DEFAULT.{section}.{key}"), entry.clone())));
     }
     Ok(entries)
-}
-
-fn without_comment(line: &str) -> &str {
-    let line = line.trim();
-    let comment = line.match_indices(';').find(|(at, _)| line[..*at].ends_with(char::is_whitespace));
-    if line.starts_with(['#', ';']) { "" } else { comment.map_or(line, |(at, _)| line[..at].trim_end()) }
 }
