@@ -78,15 +78,11 @@ pub fn defaults(assignment: &Assignment, module: &Module, templar: &Templar) -> 
     if assignment.task.scope.written("module_defaults").next().is_none() {
         return Ok(Map::new());
     }
-    // Gathering calls `setup`, and so takes its defaults too.
-    let is_gathering = !module.is_foreign() && catalog::short(&assignment.task.action_name) == "gather_facts";
-    let called: Vec<&Module> = if is_gathering {
-        ["setup", "gather_facts"].into_iter().filter_map(modules::find).collect()
-    } else {
-        vec![module]
-    };
+    // A play's own gathering is a call of `setup`, which takes the defaults of both names.
+    let is_gathering = module.name == "ansible.builtin.setup" && assignment.task.action_name == "gather_facts";
     let mut all = Map::new();
-    for module in called {
+    let gatherer = if is_gathering { modules::find("gather_facts") } else { None };
+    for module in [Some(module), gatherer].into_iter().flatten() {
         for (arguments, origin) in written_defaults(assignment, module)? {
             let arguments = mapping(arguments, templar)?;
             all.update(&arguments.ok_or_else(|| origin.error("a module's defaults must be a mapping"))?);
