@@ -102,13 +102,11 @@ pub struct Diagnostic {
     pub message: String,
     pub origin: Option<Origin>,
     pub help: Option<String>,
-    /// A vaulted file did not open, which Ansible does not count as a mistake of syntax.
-    pub is_locked_file: bool,
 }
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), origin: None, help: None, is_locked_file: false }
+        Self { message: message.into(), origin: None, help: None }
     }
 
     /// Sets the position, unless a more exact one is known already.

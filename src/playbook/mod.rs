@@ -94,7 +94,7 @@ impl LoadError {
 
 impl From<Diagnostic> for LoadError {
     fn from(diagnostic: Diagnostic) -> Self {
-        if diagnostic.is_locked_file { Self::Unusable(diagnostic) } else { Self::Syntax(diagnostic) }
+        if crate::vault::lacks_password(&diagnostic) { Self::Unusable(diagnostic) } else { Self::Syntax(diagnostic) }
     }
 }
 

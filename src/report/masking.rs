@@ -51,12 +51,11 @@ pub fn masked(event: &Event, mut report: impl FnMut(&Event)) {
             report(&Event::Stopped { reason: &mask(reason), untouched: &untouched });
         }
         Event::Warning(warning) => report(&Event::Warning(&mask(warning))),
-        Event::Error(Diagnostic { message, origin, help, is_locked_file }) => {
+        Event::Error(Diagnostic { message, origin, help }) => {
             report(&Event::Error(&Diagnostic {
                 message: owned(message),
                 origin: origin.clone(),
                 help: help.as_deref().map(owned),
-                is_locked_file: *is_locked_file,
             }));
         }
         Event::Recap(Recap { hosts, custom }) => {

@@ -92,8 +92,7 @@ impl Keyring {
         opened.ok_or_else(|| {
             let vault = envelope.label.as_ref().map_or("this vault".to_owned(), |label| format!("the vault '{label}'"));
             let reason = if self.identities.is_empty() { "no password was given" } else { "no given password fits" };
-            Diagnostic::new(format!("cannot decrypt {vault}: {reason}"))
-                .help("give its password with --vault-password-file, --vault-id or --ask-vault-pass")
+            Diagnostic::new(format!("cannot decrypt {vault}: {reason}")).help(GIVE_PASSWORD)
         })
     }
 
@@ -108,8 +107,7 @@ impl Keyring {
         let bytes = crate::files::read(path)?;
         let bytes = without_byte_order_mark(&bytes);
         if is_encrypted(bytes) {
-            let locked = |error: Diagnostic| Diagnostic { is_locked_file: true, ..error.about(path) };
-            Source::decode(path, &self.plaintext(bytes).map_err(locked)?, true)
+            Source::decode(path, &self.plaintext(bytes).map_err(|error| error.about(path))?, true)
         } else {
             Source::decode(path, bytes, false)
         }
@@ -118,6 +116,13 @@ impl Keyring {
 
 fn conceal(bytes: &[u8]) {
     str::from_utf8(bytes).into_iter().for_each(crate::secrets::conceal);
+}
+
+const GIVE_PASSWORD: &str = "give its password with --vault-password-file, --vault-id or --ask-vault-pass";
+
+/// Whether the error is that no password opened a vault.
+pub fn lacks_password(error: &Diagnostic) -> bool {
+    error.help.as_deref() == Some(GIVE_PASSWORD)
 }
 
 pub fn is_encrypted(bytes: &[u8]) -> bool {

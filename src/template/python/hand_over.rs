@@ -16,7 +16,7 @@ pub fn hand_over<T>(lack: Fault, scope: &Scope, in_python: impl FnOnce() -> Resu
     let _disturbance = foresight::disturb().map_err(fault)?;
     let Err(missing) = runtime::find(&scope.engine().settings) else { return in_python() };
     let message = format!("{}, so it needs Python; {}", lack.diagnostic.message, missing.message);
-    Err(Diagnostic { help: lack.diagnostic.help.or(missing.help), ..Diagnostic::new(message) }.into())
+    Err(Diagnostic { message, help: lack.diagnostic.help.or(missing.help), origin: None }.into())
 }
 
 pub fn call_method(receiver: &Value, name: &str, args: Args) -> Result<Value> {
