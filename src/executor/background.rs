@@ -99,7 +99,7 @@ async fn start_and_poll(
         }));
     } else {
         let mut result = within(lifetime, module, arguments, &**site).await;
-        result.values.update(&job.marks(true));
+        job.mark_finished(&mut result.values);
         return Ok(result);
     }
     if poll.is_zero() {

@@ -168,10 +168,9 @@ impl Errand {
 
     pub fn delegate(&self, templar: &Templar) -> Result<Option<HostName>, Diagnostic> {
         match self.task().scope.rendered("delegate_to", templar)? {
-            Some((name, origin)) if name.is_null() || name.as_str() == Some("") => match self.written_delegate() {
-                Some(_) => Err(origin.error("'delegate_to' is empty").help("use `omit` where there is no delegate")),
-                None => Ok(None),
-            },
+            Some((name, origin)) if name.is_null() || name.as_str() == Some("") => {
+                Err(origin.error("'delegate_to' is empty").help("use `omit` where there is no delegate"))
+            }
             Some((Value::List(_) | Value::Map(_), origin)) => Err(origin.error("'delegate_to' must be one host")),
             other => Ok(other.map(|(name, _)| name.to_string().into())),
         }

@@ -143,7 +143,7 @@ impl Site {
         for (written, origin) in self.assignment.task.scope.written("environment") {
             let parts = written.one_or_many().iter().map(|part| self.render_part_of_environment(part));
             let parts = parts.collect::<Result<Vec<_>, _>>().map_err(|error| error.diagnostic.at(origin))?;
-            for part in parts.iter().flatten().flat_map(Value::one_or_many) {
+            for part in parts.iter().flatten() {
                 match part {
                     Value::Map(variables) => all.update(variables),
                     empty if !empty.is_truthy() => {}

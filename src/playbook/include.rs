@@ -33,6 +33,8 @@ const ROLE_OPTIONS: &[&str] = &[
 #[derive(Clone)]
 pub struct Include {
     of_role: bool,
+    /// Unless its options say.
+    is_public: bool,
     options: Map,
     apply: Option<Node>,
     /// What is included inherits from here, and not from the include itself.
@@ -68,7 +70,7 @@ impl Include {
     pub fn source(&self, templar: &Templar, playbook_folder: &Path) -> Result<Source, Diagnostic> {
         let options = render(&self.options, templar)?;
         Ok(match self.of_role {
-            true => Source::Role(Request::from_options(&options, false)?),
+            true => Source::Role(Request::from_options(&options, self.is_public)?),
             false => {
                 let search = Search { scope: &self.outer, origin: &self.origin, playbook_folder, is_import: false };
                 Source::File(search.find(&options)?)
@@ -125,7 +127,8 @@ impl Reader<'_> {
             keywords::check(apply, "'apply'", keywords::BLOCK, &[])?;
         }
         let (outer, vars, origin) = (outer.clone(), keywords::variables(node)?, written.origin.clone());
-        Ok(Action::Include(Box::new(Include { of_role, options, apply, outer, vars, origin })))
+        let is_public = self.loader.store.settings.private_role_vars == Some(false);
+        Ok(Action::Include(Box::new(Include { of_role, is_public, options, apply, outer, vars, origin })))
     }
 
     pub(super) fn import(
@@ -154,7 +157,8 @@ impl Reader<'_> {
             options = rendered.map_err(|error| kind(at(error).help(help)))?;
         }
         if name == "import_role" {
-            let request = Request::from_options(&options, !self.loader.store.settings.private_role_vars).map_err(at)?;
+            let public = self.loader.store.settings.private_role_vars != Some(true);
+            let request = Request::from_options(&options, public).map_err(at)?;
             return Ok(self.role(&Use::included(&request, keywords::variables(node)?, &written.origin), scope)?.0);
         }
         let search =

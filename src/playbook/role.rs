@@ -164,7 +164,7 @@ impl Reader<'_> {
         let own = own.into_iter().filter(|(key, _)| key.as_text() != Some("vars"));
         let scope =
             outer.inside(&Node { kind: crate::yaml::Kind::Mapping(own.collect()), origin: node.origin.clone() })?;
-        let public = kind == Kind::Listed && !self.loader.store.settings.private_role_vars;
+        let public = kind == Kind::Listed && self.loader.store.settings.private_role_vars != Some(true);
         let used = Use {
             request: Request { name: name.to_string(), public, ..Request::default() },
             kind,

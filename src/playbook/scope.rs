@@ -68,9 +68,12 @@ impl Scope {
     /// The scope inside `node`, such as a play or a role's entry.
     pub(super) fn inside(&self, node: &Node) -> Result<Self, LoadError> {
         let mut scope = self.deeper(&node.origin)?;
-        for (key, value) in node.as_mapping().unwrap_or_default().iter().filter(|(_, value)| !value.is_null()) {
+        for (key, value) in node.as_mapping().unwrap_or_default() {
             if let Some(name) = key.as_text().and_then(|name| keywords::find(keywords::SETTINGS, name)) {
                 match name {
+                    // No value takes the outer one away, but for the keywords that add up.
+                    "environment" | "module_defaults" | "user" if value.is_null() => {}
+                    _ if value.is_null() => scope.unset(&[name]),
                     "user" if node.get("hosts").is_some() => scope.set("remote_user", value.to_value(), &value.origin),
                     // In a task it is the module.
                     "user" => {}

@@ -137,7 +137,7 @@ fn shown_values(result: &Finished, is_debug: bool) -> Value {
     let is_shown = |name: &str| match name {
         "failed" | "skipped" | "diff" | "warnings" | "exception" => false,
         _ if is_debug && result.values.contains("msg") => name == "msg",
-        "changed" | "skip_reason" | "ansible_loop_var" => !is_debug,
+        "changed" | "skip_reason" | "ansible_loop_var" | "ansible_index_var" | "ansible_loop" => !is_debug,
         _ => true,
     };
     let shown: Map = result.values.iter().filter(|(name, _)| name.as_str().is_none_or(is_shown)).collect();

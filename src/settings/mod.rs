@@ -59,7 +59,8 @@ pub struct Settings {
     pub task_timeout: Option<Duration>,
     pub async_dir: Option<String>,
     pub no_log: bool,
-    pub private_role_vars: bool,
+    /// Unless it is set, only `include_role` keeps them private.
+    pub private_role_vars: Option<bool>,
     /// `error_on_missing_handler = false`.
     pub allow_missing_handlers: bool,
     /// Conditions may give any value, and count by its truth.

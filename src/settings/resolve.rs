@@ -61,7 +61,7 @@ impl Settings {
             task_timeout: seconds(config.number("defaults.task_timeout ANSIBLE_TASK_TIMEOUT")?),
             async_dir: config.text("defaults.async_dir ANSIBLE_ASYNC_DIR"),
             no_log: config.is_on("defaults.no_log ANSIBLE_NO_LOG"),
-            private_role_vars: config.is_on("defaults.private_role_vars ANSIBLE_PRIVATE_ROLE_VARS"),
+            private_role_vars: config.flag("defaults.private_role_vars ANSIBLE_PRIVATE_ROLE_VARS"),
             allow_missing_handlers: config.is_off("defaults.error_on_missing_handler ANSIBLE_ERROR_ON_MISSING_HANDLER"),
             allow_broken_conditionals: config
                 .is_on("defaults.allow_broken_conditionals ANSIBLE_ALLOW_BROKEN_CONDITIONALS"),

@@ -14,8 +14,12 @@ use crate::template::{FileOptions, file};
 use crate::{accounts, files};
 
 pub fn find(scope: &Scope, subfolder: &str, name: &str) -> Result<PathBuf> {
+    search(scope, subfolder, name).map(|path| files::normalize(&path))
+}
+
+fn search(scope: &Scope, subfolder: &str, name: &str) -> Result<PathBuf> {
     let (folders, is_in_role) = (file::search_path(scope, None), scope.variables().get("role_path").is_some());
-    files::search(&folders, subfolder, name, is_in_role).map(|path| files::normalize(&path)).map_err(|tried| {
+    files::search(&folders, subfolder, name, is_in_role).map_err(|tried| {
         let tried: Vec<_> = tried.iter().map(|path| path.display().to_string()).collect();
         Fault::new(format!("there is no file '{name}'; looked for: {}", tried.join(", ")))
     })
@@ -69,10 +73,15 @@ pub fn fileglob(args: Args) -> Result<Vec<Value>> {
     for_each_term(args, |pattern| {
         let folders = match paths::dirname(pattern) {
             "" => files::with_subfolders(&file::search_path(scope, None), "files"),
-            folder => Vec::from_iter(find(scope, "files", folder).ok()),
+            folder if folder.starts_with(['/', '~']) => Vec::from_iter(find(scope, "files", folder).ok()),
+            // Its `..` stay in the paths.
+            relative => Vec::from_iter(search(scope, "files", relative).ok()),
         };
-        let mut matches = folders.iter().map(|folder| glob(&folder.join(paths::basename(pattern))));
-        Ok(matches.find(|found| !found.is_empty()).into_iter().flatten().map(Value::from).collect())
+        let matches_in = |folder: &PathBuf| {
+            let found = glob(&folder.join(paths::basename(pattern)));
+            Vec::from_iter(found.iter().map(|path| Value::from(folder.join(paths::basename(path)).to_string_lossy())))
+        };
+        Ok(folders.iter().map(matches_in).find(|found| !found.is_empty()).unwrap_or_default())
     })
 }
 
