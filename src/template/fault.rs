@@ -8,6 +8,7 @@ use std::sync::Arc;
 use minijinja::value::{Object, ObjectRepr, Value};
 
 use crate::source::{Diagnostic, Origin};
+use crate::value::Authored;
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
@@ -40,9 +41,9 @@ pub struct Fault {
     /// A mapping and the key that it lacks. A near miss is looked for only if the fault is shown.
     pub missing_key: Option<Arc<[Value; 2]>>,
     /// The variables that led here, outermost first.
-    pub trail: Vec<Arc<str>>,
+    pub trail: Box<[Arc<str>]>,
     /// The `!vault` value that none of the run's passwords opens.
-    pub envelope: Option<Arc<str>>,
+    pub envelope: Option<Arc<Authored>>,
     is_attributed: bool,
 }
 
@@ -192,7 +193,7 @@ impl From<Diagnostic> for Fault {
             cause: Cause::Failure,
             missing: None,
             missing_key: None,
-            trail: Vec::new(),
+            trail: Box::default(),
             envelope: None,
             is_attributed: false,
         }

@@ -75,7 +75,7 @@ impl Scope {
         Ok(match data {
             Data::Template(authored) => self.run(authored, Mode::Template).or_else(Fault::defer)?,
             Data::Vaulted(authored) => self.engine().decrypt(authored).map(Value::from).or_else(|mut fault| {
-                fault.envelope = Some(authored.text.as_str().into());
+                fault.envelope = Some(authored.clone());
                 fault.defer()
             })?,
             other => self.import_key(other),

@@ -76,7 +76,7 @@ pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
     let result = match TAKE_UNDEFINED.contains(&short_name(name)) {
         true => filter(input, args),
         false if let Some(envelope) = input.envelope().filter(|_| short_name(name) == "unvault") => {
-            args.usable().and_then(|args| filter(&envelope.clone().into(), args))
+            args.usable().and_then(|args| filter(&envelope.into(), args))
         }
         false => input.usable().and_then(|input| filter(input, args.usable()?)),
     };

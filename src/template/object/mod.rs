@@ -76,8 +76,8 @@ pub trait Python {
     }
 
     /// The encrypted text of a `!vault` value that could not be opened.
-    fn envelope(&self) -> Option<&Arc<str>> {
-        if let View::Fault(fault) = self.view() { fault.envelope.as_ref() } else { None }
+    fn envelope(&self) -> Option<&str> {
+        if let View::Fault(fault) = self.view() { Some(&fault.envelope.as_ref()?.text) } else { None }
     }
 
     fn lacks_value(&self) -> bool {
