@@ -101,7 +101,7 @@ impl<'a> Systemctl<'a> {
     }
 
     async fn examine(&self, name: &str) -> Result<Unit, Failure> {
-        let ask = |verb| self.host.probe(self.process(&[verb, "--", name]));
+        let ask = |verb| self.host.probe(self.process(&[verb, "--full", "--", name]));
         if ["enabled", "masked"].iter().any(|wish| self.call.args.get(wish).is_some()) {
             let (shown, enabled) = tokio::try_join!(ask("show"), ask("is-enabled"))?;
             return Ok(Unit::new(&shown, &enabled));
@@ -120,6 +120,8 @@ struct Unit {
     properties: Map,
     /// What `is-enabled` said. It also knows templates and init scripts, and works without a manager.
     file_state: String,
+    /// Whether it listed any links below that.
+    has_links: bool,
     is_offline: bool,
     complaint: String,
 }
@@ -127,9 +129,12 @@ struct Unit {
 impl Unit {
     fn new(shown: &Output, enabled: &Output) -> Self {
         let (text, complaint) = (shown.stdout_text(), shown.stderr_text().trim().to_owned());
+        let said = enabled.stdout_text();
+        let (links, states): (Vec<_>, Vec<_>) = said.lines().partition(|line| line.starts_with(' '));
         Self {
             properties: text.lines().filter_map(|line| line.split_once('=')).collect(),
-            file_state: enabled.stdout_text().lines().last().unwrap_or_default().trim().to_owned(),
+            file_state: states.last().copied().unwrap_or_default().trim().to_owned(),
+            has_links: !links.is_empty(),
             is_offline: format!("{text}{complaint}").to_lowercase().contains("ignoring"),
             complaint,
         }
@@ -148,7 +153,11 @@ impl Unit {
     }
 
     fn is_enabled(&self) -> bool {
-        matches!(self.file_state.as_str(), "enabled" | "static" | "alias" | "indirect" | "generated" | "transient")
+        match self.file_state.as_str() {
+            // A unit that only names others under `Also` is called so whether or not they are enabled.
+            "indirect" => self.has_links,
+            state => matches!(state, "enabled" | "static" | "alias" | "generated" | "transient"),
+        }
     }
 
     fn must_exist(&self, name: &str) -> Result<(), Failure> {
