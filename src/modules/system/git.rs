@@ -9,7 +9,7 @@ use crate::modules::{Arguments, Call, Change, Diff, Failure, Module, Parameter, 
 const PARAMETERS: &[Parameter] = &[
     Parameter::new("repo", Type::Text, "The repository's address.").aliases(&["name"]).required(),
     Parameter::new("dest", Type::Text, "The folder of the checkout. Required unless `clone` is false."),
-    Parameter::new("version", Type::Text, "A branch, a tag or a commit.").default("HEAD"),
+    Parameter::new("version", Type::Text, "A branch, a tag or a commit. `HEAD` keeps a checkout on its branch.").default("HEAD"),
     Parameter::new("remote", Type::Text, "The name of the remote.").default("origin"),
     Parameter::new("refspec", Type::Text, "One more refspec to fetch."),
     Parameter::new("depth", Type::Int, "Fetch only this many commits."),
@@ -58,6 +58,8 @@ enum Revision {
 #[derive(Default)]
 struct State {
     head: Option<String>,
+    /// The one that is checked out, or else the remote's default as the checkout remembers it.
+    branch: Option<String>,
     has_edits: bool,
     address: Option<String>,
 }
@@ -81,7 +83,13 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Ok(Report::default().with("before", head.clone()).with("after", head));
     }
     let state = async { if exists { checkout.state().await } else { Ok(State::default()) } };
-    let (State { head: before, has_edits, address }, revision) = tokio::try_join!(state, checkout.ask_remote())?;
+    let version = call.args.required_text("version")?;
+    let (State { head: before, branch, has_edits, address }, revision) =
+        tokio::try_join!(state, checkout.ask_remote(version))?;
+    let revision = match (branch.filter(|_| version == "HEAD"), &revision) {
+        (Some(own), Revision::Branch { name, .. }) if own != *name && before.is_some() => checkout.tip_of(own).await?,
+        _ => revision,
+    };
     let mut report = Report::default().with("before", before.clone());
     let is_dry = call.check_mode() || !exists && !call.args.flag("clone");
     if exists {
@@ -176,13 +184,35 @@ impl<'a> Checkout<'a> {
     async fn state(&self) -> Result<State, Failure> {
         let status = self.git(&["status", "--porcelain", "--untracked-files=no"]);
         let setting = ["config", "--get", &format!("remote.{}.url", self.remote)];
-        let (head, edits, address) =
-            tokio::try_join!(self.head(), status.read(&self.disk.host), self.answer(&setting))?;
-        Ok(State { head, has_edits: !edits.is_empty(), address })
+        let (head, branch, edits, address) =
+            tokio::try_join!(self.head(), self.branch(), status.read(&self.disk.host), self.answer(&setting))?;
+        Ok(State { head, branch, has_edits: !edits.is_empty(), address })
     }
 
-    async fn ask_remote(&self) -> Result<Revision, Failure> {
-        let version = self.args.required_text("version")?;
+    async fn branch(&self) -> Result<Option<String>, Failure> {
+        let tracked = format!("refs/remotes/{}/", self.remote);
+        for (link, prefix) in [("HEAD", "refs/heads/"), (&format!("{tracked}HEAD"), &tracked)] {
+            if let Some(target) = self.answer(&["symbolic-ref", "--quiet", link]).await? {
+                return Ok(target.strip_prefix(prefix).map(String::from));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A branch that the remote has dropped stays where it was last seen.
+    async fn tip_of(&self, name: String) -> Result<Revision, Failure> {
+        if let found @ Revision::Branch { .. } = self.ask_remote(&name).await? {
+            return Ok(found);
+        }
+        let problem = format!("{} is on the branch {name}, which the remote lacks; give a version", self.dest);
+        let last_seen =
+            self.answer(&["rev-parse", "--verify", &format!("refs/remotes/{}/{name}", self.remote)]).await?;
+        let commit = last_seen.ok_or_else(|| Failure::new(&problem))?;
+        self.disk.call.warn(problem);
+        Ok(Revision::Branch { name, commit })
+    }
+
+    async fn ask_remote(&self, version: &str) -> Result<Revision, Failure> {
         let patterns = [version.into(), format!("{version}^{{}}")];
         let listing = self
             .program
