@@ -46,6 +46,9 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         (true, true) => inside(&dest, &[Path::new(src.file_name().unwrap_or_default())])?,
         (false, _) => inside(&dest, &[Path::new(&variable("inventory_hostname")?), &src])?,
     };
+    if dest.is_dir() {
+        return Err(Failure::new(format!("{} is an existing directory", dest.display())));
+    }
     let local_checksum = async |algorithm| {
         Ok::<_, Failure>(controller.inspect(&dest, true, Some(algorithm)).await?.and_then(|stat| stat.checksum))
     };
