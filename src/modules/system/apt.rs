@@ -162,7 +162,10 @@ async fn install(disk: &Disk<'_>, names: &[String], latest: bool) -> Result<Repo
             Some(package) => {
                 latest && !newest.contains(&wanted.name) || !wanted.accepts(host, &package.version).await?
             }
-            None => !call.args.flag("only_upgrade"),
+            None if call.args.flag("only_upgrade") => {
+                apt_lists::require_known(call, host, wanted).await.map(|()| false)?
+            }
+            None => true,
         };
         if is_needed {
             apt_lists::require_candidate(call, host, wanted).await?;
@@ -250,7 +253,7 @@ async fn transact(disk: &Disk<'_>, program: Program) -> Result<Report, Failure> 
     };
     let (stdout, stderr) = (output.stdout_text(), output.stderr_text());
     if let Some(name) = stderr.lines().find_map(|line| line.strip_prefix("E: Unable to locate package ")) {
-        return Err(Failure::new(format!("No package matching '{name}' is available")));
+        return Err(apt_lists::unknown(name));
     }
     program.checked(output)?;
     if let Some(plan) = plan(&stdout) {

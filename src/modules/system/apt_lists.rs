@@ -6,7 +6,7 @@ use futures_util::future::try_join;
 
 use super::dpkg::{Version, Wanted};
 use super::program::Program;
-use crate::host::{FileTime, Observer, Output, Process};
+use crate::host::{FileTime, Observer, Output, Process, wildcard};
 use crate::modules::{Arguments, Call, Failure};
 
 const USUAL_LOCK_TIMEOUT: i64 = 60;
@@ -98,6 +98,16 @@ pub async fn require_candidate(call: &Call<'_>, host: &Observer, wanted: &Wanted
     }
 }
 
+pub fn unknown(name: &str) -> Failure {
+    Failure::new(format!("No package matching '{name}' is available"))
+}
+
+/// So that a misspelt name does not pass for a package that is merely not installed.
+pub async fn require_known(call: &Call<'_>, host: &Observer, wanted: &Wanted) -> Result<(), Failure> {
+    let policy = policy(call).operands([&wanted.name]).read(host).await?;
+    if policy.trim().is_empty() { Err(unknown(&wanted.name)) } else { Ok(()) }
+}
+
 fn policy(call: &Call<'_>) -> Program {
     Program::new(&["apt-cache", "policy", "-o", "APT::Cmd::Pattern-Only=true"])
         .option("-t", call.args.text("default_release"))
@@ -105,6 +115,10 @@ fn policy(call: &Call<'_>) -> Program {
 
 /// Those that are installed in the version that apt would choose. Asking takes no lock, as `apt-get` would.
 pub async fn at_newest(call: &Call<'_>, host: &Observer, wanted: &[Wanted]) -> Result<Vec<String>, Failure> {
+    // A pattern of versions overrides a pin, so the candidate says nothing about it.
+    let is_open =
+        |wanted: &&Wanted| !matches!(&wanted.version, Version::Matching(pattern) if wildcard(pattern).is_some());
+    let wanted: Vec<_> = wanted.iter().filter(is_open).collect();
     if wanted.is_empty() {
         return Ok(Vec::new());
     }
