@@ -41,7 +41,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 
 fn render(call: &Call<'_>, src: &Path) -> Result<String, Failure> {
     let given = SYNTAX.iter().filter_map(|option| Some((option.name, call.args.get(option.name)?)));
-    let variables = map! { "template_destpath" => call.args.required_text("dest")? };
+    let variables = map! { "template_path" => call.args.required_text("src")?, "template_destpath" => call.args.required_text("dest")? };
     let mut options = FileOptions { syntax: given.collect(), variables };
     if let Some(newline) = call.args.text("newline_sequence") {
         // Unquoted YAML leaves the backslashes in.
