@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::task::Assignment;
 use crate::map;
-use crate::modules::{self, Arguments, Form, Module};
+use crate::modules::{Arguments, Form, Module};
 use crate::playbook::{Action, ModuleName, catalog};
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
@@ -78,15 +78,10 @@ pub fn defaults(assignment: &Assignment, module: &Module, templar: &Templar) -> 
     if assignment.task.scope.written("module_defaults").next().is_none() {
         return Ok(Map::new());
     }
-    // A play's own gathering is a call of `setup`, which takes the defaults of both names.
-    let is_gathering = module.name == "ansible.builtin.setup" && assignment.task.action_name == "gather_facts";
     let mut all = Map::new();
-    let gatherer = if is_gathering { modules::find("gather_facts") } else { None };
-    for module in [Some(module), gatherer].into_iter().flatten() {
-        for (arguments, origin) in written_defaults(assignment, module)? {
-            let arguments = mapping(arguments, templar)?;
-            all.update(&arguments.ok_or_else(|| origin.error("a module's defaults must be a mapping"))?);
-        }
+    for (arguments, origin) in written_defaults(assignment, module)? {
+        let arguments = mapping(arguments, templar)?;
+        all.update(&arguments.ok_or_else(|| origin.error("a module's defaults must be a mapping"))?);
     }
     Ok(all)
 }

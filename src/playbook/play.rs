@@ -189,8 +189,11 @@ impl Reader<'_> {
     fn gathering(&self, play: &Node, scope: &Scope) -> Result<Arc<Task>, LoadError> {
         let options = ["gather_subset", "gather_timeout", "fact_path"];
         let arguments = options.iter().filter_map(|name| Some((*name, given(play, name)?.to_value()))).collect();
-        let action =
-            Action::Module { module: self.loader.modules().find("ansible.builtin.setup", &[])?, arguments, args: None };
+        let action = Action::Module {
+            module: self.loader.modules().find("ansible.builtin.gather_facts", &[])?,
+            arguments,
+            args: None,
+        };
         let mut task = Task::plain("gather_facts", action, scope.clone(), &play.origin);
         task.name = Some("Gathering Facts".into());
         task.scope.set("run_once", false.into(), &play.origin);
