@@ -1,49 +1,35 @@
-//! A local fact in the INI dialect of Python's `configparser`.
+//! A local fact in INI, as Python's `configparser` gives its values.
 
 use indexmap::IndexMap;
 
+use crate::config_parser::{DEFAULT, Dialect};
+use crate::source::Source;
 use crate::value::Map;
 
-type Section = IndexMap<String, String>;
+type Section<'a> = IndexMap<&'a str, &'a str>;
 
 /// How deep `%(name)s` may lead. It ends a ring too.
 const MAX_REFERENCES: usize = 10;
 
 /// Each section inherits from `[DEFAULT]`, which is not returned itself.
 pub fn parse(text: &str) -> Option<Map> {
-    let mut sections = sections(text)?;
-    let defaults = sections.shift_remove("DEFAULT").unwrap_or_default();
-    let complete = |(name, mut own): (&str, Section)| {
-        defaults.iter().for_each(|(key, value)| _ = own.entry(key.clone()).or_insert_with(|| value.clone()));
-        let values = own.keys().map(|key| Some((key, value_of(key, &own, MAX_REFERENCES)?)));
-        Some((name.to_owned(), values.collect::<Option<Map>>()?))
-    };
-    sections.into_iter().map(complete).collect()
-}
-
-/// A value goes on over blank lines, and over lines that are indented further than its key.
-fn sections(text: &str) -> Option<IndexMap<&str, Section>> {
-    let mut sections = IndexMap::<&str, Section>::new();
-    let mut key_indentation = None;
-    for whole in text.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])) {
-        let (line, indentation) = (whole.trim(), whole.len() - whole.trim_start().len());
-        if key_indentation.is_some_and(|key| line.is_empty() || indentation > key) {
-            sections.last_mut()?.1.last_mut()?.1.extend(["\n", line]);
-        } else if let Some((name, _)) = line.strip_prefix('[').and_then(|heading| heading.rsplit_once(']')) {
-            key_indentation = None;
-            sections.insert(name, Section::new()).is_none().then_some(())?;
-        } else if !line.is_empty() {
-            let (key, value) = line.split_once(['=', ':'])?;
-            key_indentation = Some(indentation);
-            sections.last_mut()?.1.insert(key.trim().to_lowercase(), value.trim().into()).is_none().then_some(())?;
+    let sections = Dialect::default().parse(&Source::new("", text)).ok()?;
+    let complete = |name: &String| {
+        let mut own = Section::new();
+        for (key, (value, _)) in
+            [name, DEFAULT].into_iter().filter_map(|name| sections.get(name)).flat_map(|section| &section.entries)
+        {
+            own.entry(key).or_insert(value.as_deref()?);
         }
-    }
-    Some(sections)
+        let values = own.keys().map(|key| Some((*key, value_of(key, &own, MAX_REFERENCES)?)));
+        Some((name.clone(), values.collect::<Option<Map>>()?))
+    };
+    sections.keys().filter(|name| *name != DEFAULT).map(complete).collect()
 }
 
 /// With `%%` and `%(name)s` replaced.
-fn value_of(key: &str, section: &Section, depth: usize) -> Option<String> {
-    let (mut value, mut rest) = (String::new(), section.get(key)?.trim_end());
+fn value_of(key: &str, section: &Section<'_>, depth: usize) -> Option<String> {
+    let (mut value, mut rest) = (String::new(), *section.get(key)?);
     while let Some((before, after)) = rest.split_once('%') {
         let (inserted, tail) = match after.strip_prefix('%') {
             Some(tail) => ("%".into(), tail),
