@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use futures_util::future::try_join3;
+use futures_util::future::{OptionFuture, try_join3};
 
 use super::paths::folder_of;
 use super::times::seconds;
@@ -44,12 +44,16 @@ const FLAG_NAMES: [(char, &str); 19] = [
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let disk = &Disk::of(call).await?;
     let path = &disk.path("path").await?;
-    let (stat, folder) =
-        futures_util::future::try_join(disk.inspect(path, call.args.flag("follow"), algorithm(call)), async {
-            Ok(disk.host.stat(folder_of(path)).await?)
-        })
-        .await?;
+    let follow = call.args.flag("follow");
+    let (stat, folder, end) = tokio::join!(
+        disk.inspect(path, follow, algorithm(call)),
+        disk.host.stat(folder_of(path)),
+        OptionFuture::from(follow.then(|| disk.host.resolve(path))),
+    );
+    let (stat, folder) = (stat?, folder?);
     let Some(stat) = stat else {
+        // A ring of links is an error here, though it is absent to the other modules.
+        end.transpose()?;
         if folder.is_some_and(|folder| folder.kind != FileKind::Directory) {
             return Err(Failure::new(format!("Not a directory: {}", folder_of(path).display())));
         }
