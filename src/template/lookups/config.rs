@@ -50,7 +50,7 @@ pub fn collection_version(mut args: Args) -> Result<Vec<Value>> {
         if !name.contains('.') {
             fail!("'{name}' is not a collection's full name");
         }
-        let Some(folder) = crate::collections::folder(&name, &scope.engine().settings) else {
+        let Some(folder) = crate::collections::folder(name, &scope.engine().settings) else {
             return Ok(vec![not_found.clone()]);
         };
         let Some(path) =
