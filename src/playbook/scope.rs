@@ -71,8 +71,8 @@ impl Scope {
         for (key, value) in node.as_mapping().unwrap_or_default() {
             if let Some(name) = key.as_text().and_then(|name| keywords::find(keywords::SETTINGS, name)) {
                 match name {
-                    // No value takes the outer one away, but for the keywords that add up.
-                    "environment" | "module_defaults" | "user" if value.is_null() => {}
+                    // No value takes the outer one away, but for those that add up, and the one that hides secrets.
+                    "environment" | "module_defaults" | "user" | "no_log" if value.is_null() => {}
                     _ if value.is_null() => scope.unset(&[name]),
                     "user" if node.get("hosts").is_some() => scope.set("remote_user", value.to_value(), &value.origin),
                     // In a task it is the module.

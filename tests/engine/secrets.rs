@@ -109,6 +109,7 @@ fn no_log_holds_through_loops_retries_failures_and_diffs() {
     - copy: {dest: file, content: "{{ hidden }}"}
     - file: {path: file, state: "{{ hidden }}"}
     - debug: {msg: "{{ {}[hidden] }}"}
+    - {debug: {msg: "{{ hidden }}"}, no_log: }
     - {debug: , loop: "{{ hidden }}"}
     - {debug: , loop: [1], loop_control: {label: "{{ {}[hidden] }}"}}
     - {include_tasks: inner.yml, loop: ["{{ hidden }}"]}
