@@ -9,6 +9,9 @@ use crate::source::{Diagnostic, Origin, Source};
 /// The section whose entries all others inherit.
 pub const DEFAULT: &str = "DEFAULT";
 
+/// How deep `%(name)s` may lead. It ends a ring too.
+const MAX_REFERENCES: usize = 10;
+
 #[derive(Default)]
 pub struct Dialect {
     /// A `;` after a space starts a comment.
@@ -23,6 +26,22 @@ pub struct Dialect {
 pub struct Section {
     line: u32,
     pub entries: IndexMap<String, (Option<String>, Origin)>,
+}
+
+/// A bare key has no value.
+pub type Values<'a> = IndexMap<&'a str, Option<&'a str>>;
+
+/// The values of the sections `names`, with the keys in that order. A section's own value beats that of `[DEFAULT]`.
+pub fn values<'a>(sections: &'a IndexMap<String, Section>, names: [&str; 2]) -> Values<'a> {
+    let mut all = Values::new();
+    for (name, section) in names.into_iter().filter_map(|name| Some((name, sections.get(name)?))) {
+        for (key, (value, _)) in &section.entries {
+            if name != DEFAULT || !all.contains_key(key.as_str()) {
+                all.insert(key, value.as_deref());
+            }
+        }
+    }
+    all
 }
 
 impl Dialect {
@@ -68,6 +87,28 @@ impl Dialect {
             }
         }
         Ok(sections)
+    }
+
+    /// With `%%` and `%(name)s` replaced. `None` if a `%` leads to no value.
+    pub fn interpolate(&self, value: &str, others: &Values<'_>) -> Option<String> {
+        self.follow_references(value, others, MAX_REFERENCES)
+    }
+
+    fn follow_references(&self, mut rest: &str, others: &Values<'_>, depth: usize) -> Option<String> {
+        let mut value = String::new();
+        while let Some((before, after)) = rest.split_once('%') {
+            let (inserted, tail) = match after.strip_prefix('%') {
+                Some(tail) => ("%".into(), tail),
+                None => {
+                    let (name, tail) = after.strip_prefix('(')?.split_once(")s")?;
+                    let other = (*others.get(self.fold(name).as_str())?)?;
+                    (self.follow_references(other, others, depth.checked_sub(1)?)?, tail)
+                }
+            };
+            value.extend([before, &inserted]);
+            rest = tail;
+        }
+        Some(value + rest)
     }
 
     fn without_comment<'a>(&self, line: &'a str) -> &'a str {

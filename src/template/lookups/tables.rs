@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 
 use super::{files, flag, option, with_inline_options, with_options_from};
-use crate::config_parser::{DEFAULT, Dialect};
+use crate::config_parser::{self, DEFAULT, Dialect, Section};
 use crate::source::Source;
 use crate::template::arguments::Args;
-use crate::template::fault::{Fault, Result, fail, fault, nested};
+use crate::template::fault::{Fault, Result, fail, fault};
 use crate::template::object::{Data, Python, Value};
 use crate::template::python::encodings;
 use crate::template::python::regex::{RegexFlags, python_regex};
@@ -26,9 +26,6 @@ const INI_OPTIONS: [&str; 10] = [
 ];
 const PROPERTIES: &str = "java_properties";
 
-/// A bare key has no value.
-type Entries = IndexMap<String, Option<String>>;
-
 fn read(options: &mut Args, default_name: &str, errors: &str) -> Result<String> {
     let text = files::read(options.scope, &options.take("file").string_or(default_name)?)?;
     encodings::decode(options.scope, &bytes_from_text(&text), &options.take("encoding").string_or("utf-8")?, errors)
@@ -43,17 +40,26 @@ pub fn ini(args: Args) -> Result<Vec<Value>> {
         let [kind, section, default] = options.bind(["type", "section", "default"])?;
         let first_section = (kind.choice(&["ini", "properties"])? == "properties").then_some(PROPERTIES);
         let dialect = Dialect { keeps_case, bare_keys, first_section, trailing_comments: false };
-        let entries = section_of(&text, first_section.unwrap_or(&section.string_or("global")?), &dialect)?;
+        let (sections, section) = (sections_of(&text, &dialect)?, section.string_or("global")?);
+        let section = first_section.unwrap_or(&section);
+        if section != DEFAULT && !sections.contains_key(section) {
+            fail!("there is no section '{section}'");
+        }
+        let entries = config_parser::values(&sections, [DEFAULT, section]);
 
-        let finish = |value: &str| Ok(if interpolates { interpolate(value, &entries)? } else { value.into() }.into());
+        let stray = || Fault::new("a '%' in the value names no other key").help("pass interpolation=false");
+        let finish = |value: &str| match interpolates {
+            true => dialect.interpolate(value, &entries).map(Value::from).ok_or_else(stray),
+            false => Ok(value.into()),
+        };
         if !is_pattern {
-            let found = entries.get(&dialect.fold(key));
-            return found.map_or(Ok(vec![default.or("")]), |value| value.as_deref().map(finish).into_iter().collect());
+            let found = entries.get(dialect.fold(key).as_str());
+            return found.map_or(Ok(vec![default.or("")]), |value| value.map(finish).into_iter().collect());
         }
         let (pattern, mut found) = (python_regex(key, RegexFlags::default())?, Vec::new());
         for (name, value) in &entries {
             if pattern.matches_start(name)? {
-                found.push(finish(value.as_deref().unwrap_or_default())?);
+                found.push(finish(value.unwrap_or_default())?);
             }
         }
         Ok(found)
@@ -76,36 +82,11 @@ fn split_ini_term(term: &str) -> Result<(String, Vec<(String, String)>)> {
     }
 }
 
-/// The section's entries, over those of `[DEFAULT]`.
-fn section_of(text: &str, name: &str, dialect: &Dialect) -> Result<Entries> {
+fn sections_of(text: &str, dialect: &Dialect) -> Result<IndexMap<String, Section>> {
     // The line is not quoted, since such files hold passwords.
-    let sections = dialect.parse(&Source::new("", text)).map_err(|error| {
+    dialect.parse(&Source::new("", text)).map_err(|error| {
         Fault::new(format!("line {} of the file: {}", error.origin.map_or(0, |origin| origin.line), error.message))
-    })?;
-    if name != DEFAULT && !sections.contains_key(name) {
-        fail!("there is no section '{name}'");
-    }
-    let entries =
-        [DEFAULT, name].into_iter().filter_map(|name| sections.get(name)).flat_map(|section| &section.entries);
-    Ok(entries.map(|(key, (value, _))| (key.clone(), value.clone())).collect())
-}
-
-/// Python's `%(name)s` and `%%`.
-fn interpolate(value: &str, entries: &Entries) -> Result<String> {
-    let (mut out, mut rest) = (String::new(), value);
-    while let Some((before, after)) = rest.split_once('%') {
-        out.push_str(before);
-        let reference = after.strip_prefix('(').and_then(|after| after.split_once(")s"));
-        let entry = reference.and_then(|(name, _)| entries.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)));
-        let (text, tail) = match (after.strip_prefix('%'), entry.zip(reference)) {
-            (Some(tail), _) => ("%".to_owned(), tail),
-            (_, Some(((_, Some(inner)), (_, tail)))) => (nested(|| interpolate(inner, entries))?, tail),
-            _ => return Err(Fault::new("a '%' in the value names no other key").help("pass interpolation=false")),
-        };
-        out.push_str(&text);
-        rest = tail;
-    }
-    Ok(out + rest)
+    })
 }
 
 pub fn csv(args: Args) -> Result<Vec<Value>> {
