@@ -73,6 +73,8 @@ struct Edit<'a> {
 /// A line that sets an option.
 struct Setting<'a> {
     is_active: bool,
+    /// A comment that only names the option, as the heading of its documentation does.
+    is_mention: bool,
     value: &'a str,
 }
 
@@ -82,7 +84,7 @@ fn setting<'a>(line: &'a str, option: &str) -> Option<Setting<'a>> {
     let uncommented = line.strip_prefix(['#', ';']);
     let rest = uncommented.unwrap_or(line).trim_start_matches(BLANKS).strip_prefix(option)?.trim_start_matches(BLANKS);
     let value = if rest.is_empty() { rest } else { rest.strip_prefix('=')?.trim_start_matches(BLANKS) };
-    Some(Setting { is_active: uncommented.is_none(), value })
+    Some(Setting { is_active: uncommented.is_none(), is_mention: uncommented.is_some() && rest.is_empty(), value })
 }
 
 impl<'a> Edit<'a> {
@@ -106,7 +108,8 @@ impl<'a> Edit<'a> {
     fn apply(&self, text: &str) -> (String, &'static str) {
         let (mark, body) = text.strip_prefix('\u{feff}').map_or(("", text), |body| ("\u{feff}", body));
         let mut lines: Vec<String> = lines_of(body).into_iter().map(terminated).collect();
-        let (option, is_present) = (self.args.text("option"), self.args.text("state") == Some("present"));
+        let option = self.args.text("option").filter(|option| !option.is_empty());
+        let is_present = self.args.text("state") == Some("present");
         if lines.is_empty() && is_present {
             lines.push("\n".into());
         }
@@ -190,7 +193,7 @@ impl<'a> Edit<'a> {
                 continue;
             };
             let Some(position) = missing.iter().position(|value| value.is_none_or(|value| value == found.value)) else {
-                spare.push(index);
+                spare.extend((!found.is_mention).then_some(index));
                 continue;
             };
             let value = missing.remove(position);
