@@ -3,40 +3,45 @@
 /// The six fields: source, mount point, type, options, dump and pass.
 pub struct Entry<'a>(pub [&'a str; 6]);
 
-pub fn escaped(field: &str) -> String {
-    field.replace('\\', r"\134").replace(' ', r"\040").replace('\t', r"\011").replace('\n', r"\012")
+/// `&` needs no escape, but Ansible writes one. The backslash must stay first.
+const ESCAPES: [(&str, &str); 5] = [("\\", r"\134"), (" ", r"\040"), ("\t", r"\011"), ("\n", r"\012"), ("&", r"\046")];
+
+fn escaped(field: &str) -> String {
+    ESCAPES.iter().fold(field.into(), |field, (letter, code)| field.replace(letter, code))
 }
 
-/// As written, with the fields that are left out empty.
-fn fields(line: &str) -> Option<[&str; 6]> {
+/// The meaning of a field, here or in the kernel's list of mounts.
+pub fn unescaped(field: &str) -> String {
+    ESCAPES.iter().rfold(field.into(), |field, (letter, code)| field.replace(code, letter))
+}
+
+/// The fields that are left out are empty.
+fn fields(line: &str) -> Option<[String; 6]> {
     let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
     let [source, path, kind] = [words.next()?, words.next()?, words.next()?];
     let [options, dump, pass] = [(); 3].map(|()| words.next().unwrap_or_default());
-    Some([source, path, kind, options, dump, pass])
+    Some([source, path, kind, options, dump, pass].map(unescaped))
 }
 
 /// Swap areas share the mount point `none`, so their source tells them apart.
 fn is_for(line: &str, path: &str, source: Option<&str>) -> bool {
     fields(line).is_some_and(|[own_source, own_path, kind, ..]| {
-        let is_other_swap =
-            path == "none" && kind == "swap" && source.is_some_and(|source| escaped(source) != own_source);
-        own_path == escaped(path) && !is_other_swap
+        let is_other_swap = path == "none" && kind == "swap" && source.is_some_and(|source| source != own_source);
+        own_path == path && !is_other_swap
     })
 }
 
-/// Still escaped.
-pub fn source_of<'a>(text: &'a str, path: &str) -> Option<&'a str> {
+pub fn source_of(text: &str, path: &str) -> Option<String> {
     text.lines().rfind(|line| is_for(line, path, None)).and_then(fields).map(|[source, ..]| source)
 }
 
 pub fn with(text: &str, entry: &Entry<'_>) -> String {
-    let wanted = entry.0.map(escaped);
-    let new_line = wanted.join(" ") + "\n";
+    let new_line = entry.0.map(escaped).join(" ") + "\n";
     let is_meant = |line: &str| is_for(line, entry.0[1], Some(entry.0[0]));
     if !text.lines().any(is_meant) {
         return text.lines().flat_map(|line| [line, "\n"]).chain([&*new_line]).collect();
     }
-    let is_outdated = |line: &str| is_meant(line) && fields(line).is_some_and(|fields| wanted != fields);
+    let is_outdated = |line: &str| is_meant(line) && fields(line).is_some_and(|fields| fields != entry.0);
     text.split_inclusive('\n').map(|line| if is_outdated(line) { &new_line } else { line }).collect()
 }
 
@@ -47,6 +52,16 @@ pub fn without(text: &str, path: &str, source: Option<&str>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_is_known_by_its_meaning() {
+        let entry = Entry([r"a\040", "/b&c d", "x", "ro", "0", "0"]);
+        assert_eq!(with("", &entry), "a\\134040 /b\\046c\\040d x ro 0 0\n");
+        for text in [r"a\134040 /b\046c\040d x ro 0 0", r"a\134040 /b&c\040d x ro 0 0"] {
+            assert_eq!(with(text, &entry), text);
+            assert_eq!(without(text, "/b&c d", None), "");
+        }
+    }
 
     #[test]
     fn only_a_line_that_means_something_else_is_rewritten() {

@@ -93,10 +93,10 @@ impl Mount<'_> {
         }
         // A dead network mount cannot be resolved, and must still be found.
         let real = self.disk.host.resolve(&self.path).await.unwrap_or_else(|_| self.path.clone().into());
-        let real = fstab::escaped(&real.to_string_lossy());
         let mounts = self.disk.host.read_text("/proc/self/mounts").await?.unwrap_or_default();
         let pairs = mounts.lines().filter_map(|line| line.split(' ').next().zip(line.split(' ').nth(1)));
-        Ok(pairs.rev().find(|(_, path)| Path::new(path) == Path::new(&real)).map(|(source, _)| source.into()))
+        let found = pairs.rev().find(|(_, path)| Path::new(&fstab::unescaped(path)) == real);
+        Ok(found.map(|(source, _)| fstab::unescaped(source)))
     }
 
     fn mount_program(&self) -> Program {
@@ -128,7 +128,7 @@ impl Mount<'_> {
     fn binds_anew(&self) -> bool {
         let source = self.disk.call.args.text("src").unwrap_or_default();
         let is_bind = self.options.split(',').any(|option| option == "bind" || option == "rbind");
-        is_bind && fstab::source_of(&self.table.text, &self.path).is_some_and(|old| old != fstab::escaped(source))
+        is_bind && fstab::source_of(&self.table.text, &self.path).is_some_and(|old| old != source)
     }
 
     /// Creates the mount point, and takes that back if `mount` fails.
@@ -160,7 +160,7 @@ impl Mount<'_> {
         let mount = |options: &str| Program::new(&["mount", "-t", kind, "-o", options]).operands([source, &self.path]);
         match self.mounted().await? {
             None => self.mount_with(mount(&self.options)).await,
-            Some(other) if other == fstab::escaped(source) || self.shows(source).await? => {
+            Some(other) if other == source || self.shows(source).await? => {
                 mount(&format!("remount,{}", self.options)).apply(self.disk.call).await
             }
             Some(other) => Err(Failure::new(format!("{other} is already mounted on {}; unmount it first", self.path))),
