@@ -127,7 +127,9 @@ impl<'a> Key<'a> {
 
     fn is_same(&self, other: &Self) -> bool {
         let options = |key: &Self| split_unquoted(key.options, |letter| letter == ',').collect::<BTreeSet<_>>();
-        (self.kind, self.comment) == (other.kind, other.comment) && options(self) == options(other)
+        self.kind == other.kind
+            && self.comment.split_whitespace().eq(other.comment.split_whitespace())
+            && options(self) == options(other)
     }
 
     fn line(&self) -> String {
@@ -172,6 +174,7 @@ mod tests {
         let key = Key::parse(r#"no-pty,command="echo \" ssh-rsa, x" ssh-ed25519 AAAA it's "me"#).unwrap();
         assert_eq!((key.kind, key.blob, key.comment), ("ssh-ed25519", "AAAA", r#"it's "me"#));
         assert!(key.is_same(&Key { options: r#"command="echo \" ssh-rsa, x",no-pty"#, ..key }));
+        assert!(key.is_same(&Key { comment: "it's \t \"me", ..key }));
         for line in ["", "# ssh-rsa AAAA", "ssh-rsa", "some words here"] {
             assert!(Key::parse(line).is_none(), "{line}");
         }
