@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::program::{Program, one_line};
 use crate::modules::files::Disk;
@@ -38,8 +38,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         steps.extend(group.priority.map(|_| removal));
     } else {
         let (priority, followers) = (args.int("priority").or(group.priority), followers(args)?);
-        let has_followers =
-            followers.iter().map(|[_, name, path]| (&**name, &**path)).collect::<BTreeSet<_>>() == group.followers;
+        let has_followers = group.has_followers(&followers);
         if group.priority.is_none() || priority != group.priority || args.get("subcommands").is_some() && !has_followers
         {
             if disk.host.stat(path).await?.is_none() {
@@ -82,6 +81,8 @@ struct Group<'a> {
     /// `None` if the alternative is not installed.
     priority: Option<i64>,
     followers: BTreeSet<(&'a str, &'a str)>,
+    /// By name. Red Hat does not show them.
+    follower_links: BTreeMap<&'a str, &'a str>,
 }
 
 impl<'a> Group<'a> {
@@ -99,10 +100,16 @@ impl<'a> Group<'a> {
             } else if let Some(rest) = line.strip_prefix("link ").filter(|rest| !rest.starts_with("best version")) {
                 group.link = rest.split_once(" is ").map(|(_, link)| link).or(group.link);
             } else if let Some(rest) = line.strip_prefix("slave ").or(line.strip_prefix("follower ")) {
+                group.follower_links.extend(rest.split_once(" is "));
                 group.followers.extend(rest.split_once(": ").filter(|(_, path)| is_within && *path != "(null)"));
             }
         }
         group
+    }
+
+    fn has_followers(&self, wanted: &[[String; 3]]) -> bool {
+        wanted.iter().map(|[_, name, path]| (&**name, &**path)).collect::<BTreeSet<_>>() == self.followers
+            && wanted.iter().all(|[link, name, _]| self.follower_links.get(&**name).is_none_or(|own| own == link))
     }
 }
 
@@ -116,14 +123,15 @@ mod tests {
                       slave y is /m\n/a - priority -5\n  slave y: /c\n/b - priority 9\n  slave y: /d\n";
         let red_hat =
             "x - status is manual.\n link currently points to /a\n/a - family f priority -5\n follower y: /c\n";
-        let group = |link| Group {
+        let group = |link, follower_links| Group {
             is_manual: true,
             current: Some("/a"),
             link,
             priority: Some(-5),
             followers: [("y", "/c")].into(),
+            follower_links,
         };
-        assert_eq!(Group::parse(debian, "/a"), group(Some("/l")));
-        assert_eq!(Group::parse(red_hat, "/a"), group(None));
+        assert_eq!(Group::parse(debian, "/a"), group(Some("/l"), [("y", "/m")].into()));
+        assert_eq!(Group::parse(red_hat, "/a"), group(None, BTreeMap::new()));
     }
 }
