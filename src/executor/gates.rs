@@ -61,7 +61,7 @@ impl Errand {
     async fn pass_gate(&self) -> TaskResult {
         let started = Instant::now();
         let last = RefCell::new(None);
-        let deadline = self.deadline().unwrap_or_else(|error| {
+        let deadline = self.require_host().and_then(|()| self.deadline()).unwrap_or_else(|error| {
             last.replace(Some(error.into()));
             Duration::ZERO
         });
@@ -88,6 +88,14 @@ impl Errand {
                 self.assignment.tell(&self.host, News::GateFailed(&unmet()));
                 TaskResult { verdict: Verdict::Failed, ..TaskResult::default() }
             }
+        }
+    }
+
+    /// Without its variables, a gate could ask another machine, or pass on a default.
+    fn require_host(&self) -> Result<(), Diagnostic> {
+        match self.assignment.context.store.inventory.read().has_host(&self.host) {
+            true => Ok(()),
+            false => Err(Diagnostic::new("the host has left the inventory, so it cannot be checked")),
         }
     }
 

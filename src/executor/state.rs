@@ -59,7 +59,9 @@ pub enum Course {
     /// After `meta: end_host`.
     Ended,
     Unreachable,
-    /// It failed in an earlier play, or `meta: refresh_inventory` took it out of this one.
+    /// `meta: refresh_inventory` took it out of the play during its batch. It may have changed, so it is still gated.
+    Dropped,
+    /// It failed in an earlier play, or `meta: refresh_inventory` took it out of this one before its batch.
     Out,
 }
 
@@ -121,7 +123,7 @@ impl<'a> State<'a> {
         (*self.roster, self.roster_variables) = (fresh, None);
         for (name, host) in batch.iter().zip(&mut self.hosts) {
             if !self.roster.all.contains(name) && matches!(host.course, Course::Running | Course::LeavingRole) {
-                host.course = Course::Out;
+                host.course = Course::Dropped;
             }
         }
         Ok(())

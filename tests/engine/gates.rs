@@ -44,6 +44,27 @@ fn each_batch_is_gated_after_its_handlers() {
 }
 
 #[test]
+fn a_host_that_a_refresh_takes_out_of_the_play_is_still_gated() {
+    let playbook = r#"
+- hosts: old
+  serial: 1
+  tasks:
+    - shell: echo change {{ inventory_hostname }} >> log; sed -i '/^{{ inventory_hostname }}$/d' fleet
+    - meta: refresh_inventory
+    - shell: echo dropped >> log
+  gates:
+    - {shell: "echo gate {{ inventory_hostname }} >> log; test {{ inventory_hostname }} = a", deadline: 0}
+"#;
+    let project = Project::new("", playbook).with("fleet", "a kept=1\nb kept=1\n[old]\na\nb\nc\n");
+    project.run(&["-i", "fleet"]).exits(2).says("fatal: [b]: GATE FAILED");
+    assert_eq!(project.lines("log"), ["change a", "gate a", "change b", "gate b"]);
+
+    let project = Project::new("", playbook).with("fleet", "[old]\na\nb\n");
+    project.run(&["-i", "fleet"]).exits(2).says("fatal: [a]: GATE FAILED").says("has left the inventory");
+    assert_eq!(project.lines("log"), ["change a"]);
+}
+
+#[test]
 fn a_gate_is_tried_until_it_passes() {
     let project = roll("", "", "- shell: echo >> tries; test $(wc -l < tries) -ge 3");
     project.run(&["-l", "a"]).exits(0).never_says("FAILED");
