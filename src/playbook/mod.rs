@@ -6,6 +6,7 @@ mod condition;
 mod definitions;
 mod include;
 mod keywords;
+mod listings;
 mod module_defaults;
 mod module_search;
 mod play;
@@ -103,6 +104,7 @@ pub struct Loader {
     store: Arc<Store>,
     documents: Mutex<HashMap<PathBuf, Node>>,
     library: Mutex<Library>,
+    listings: Arc<listings::Listings>,
     /// The members of action groups, by the group's name.
     groups: Mutex<HashMap<String, Arc<HashSet<String>>>>,
 }
@@ -111,13 +113,19 @@ impl Loader {
     pub fn new(store: Arc<Store>) -> Self {
         let mut library = Library::new(&store.settings);
         store.settings.plugins.playbook_folders.iter().for_each(|folder| library.add(folder));
-        Self { store, documents: Mutex::default(), library: Mutex::new(library), groups: Mutex::default() }
+        Self {
+            store,
+            documents: Mutex::default(),
+            library: Mutex::new(library),
+            listings: Arc::default(),
+            groups: Mutex::default(),
+        }
     }
 
     /// One that knows the same modules, and whose reading leaves no trace in this one.
     pub fn apart(&self) -> Self {
         let (store, library) = (self.store.clone(), Mutex::new(self.library()));
-        Self { store, documents: Mutex::default(), library, groups: Mutex::default() }
+        Self { store, documents: Mutex::default(), library, listings: self.listings.clone(), groups: Mutex::default() }
     }
 
     /// All that were read so far.

@@ -103,7 +103,8 @@ impl ModuleSearch<'_> {
             let routes = self.document(&folder.join(RUNTIME))?;
             routes.as_ref().map_or(Ok(()), |routes| refuse_removed(routes, short, &name))?;
             let redirect = |kind| collections::redirect(routes.as_ref()?, kind, short);
-            let holds = |kind| holds_plugin(&folder.join("plugins").join(kind).join(short.replace('.', "/")));
+            let holds =
+                |kind| self.loader.listings.holds(&folder.join("plugins").join(kind).join(short.replace('.', "/")));
             name = match (redirect("modules"), redirect("action")) {
                 (Some(module), action) => {
                     // An action plugin that stays behind takes the task, wherever the module has gone.
@@ -172,11 +173,4 @@ fn refuse_removed(routes: &Node, short: &str, name: &str) -> Result<(), LoadErro
     let Some(tombstone) = tombstone("modules").or(tombstone("action")) else { return Ok(()) };
     let help = tombstone.get("warning_text").and_then(Node::as_text).map(|text| text.trim().to_owned());
     Err(LoadError::Unusable(Diagnostic { help, ..Diagnostic::new(format!("the module '{name}' has been removed")) }))
-}
-
-/// `stem` is the file's path without its ending, which may be that of any language.
-fn holds_plugin(stem: &Path) -> bool {
-    let neighbours = || stem.parent().and_then(|folder| std::fs::read_dir(folder).ok()).into_iter().flatten().flatten();
-    let is_it = |path: PathBuf| path.file_stem() == stem.file_name() && Library::is_code(&path) && path.is_file();
-    files::is_file(&stem.with_extension("py")) || neighbours().map(|entry| entry.path()).any(is_it)
 }
