@@ -27,6 +27,8 @@ pub struct Config {
 pub struct Found<'a> {
     pub name: &'static str,
     pub text: &'a str,
+    /// With its quotes.
+    written: &'a str,
     origin: Option<&'a Origin>,
     config: &'a Config,
 }
@@ -50,14 +52,15 @@ impl Config {
     pub fn find(&self, names: &'static str) -> Option<Found<'_>> {
         self.asked.borrow_mut().extend(names.split(' '));
         names.rsplit(' ').find_map(|name| {
-            let (text, origin) = match name.contains('.') {
+            let (written, origin) = match name.contains('.') {
                 true => {
                     let entry = self.entries.get(name).or_else(|| self.entries.get(&format!("DEFAULT.{name}")));
-                    entry.map(|(text, origin)| (unquote(text), Some(origin)))?
+                    entry.map(|(text, origin)| (text.as_str(), Some(origin)))?
                 }
                 false => (self.environment.get(name)?.as_str(), None),
             };
-            Some(Found { name, text, origin, config: self })
+            let text = if origin.is_some() { unquote(written) } else { written };
+            Some(Found { name, text, written, origin, config: self })
         })
     }
 
@@ -165,7 +168,9 @@ impl<'a> Found<'a> {
     }
 
     pub fn items(&self, separator: char) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.text.split(separator).map(|item| unquote(item.trim())).filter(|item| !item.is_empty())
+        // In `'a', 'b'` the outer quotes belong to the items.
+        let list = if self.text.contains(['\'', '"']) { self.written } else { self.text };
+        list.split(separator).map(|item| unquote(item.trim())).filter(|item| !item.is_empty())
     }
 
     /// A path in the file is relative to the file; one in the environment, to the current folder.

@@ -33,9 +33,12 @@ pub fn read_all(inventory: &mut Inventory) -> Result<(), Diagnostic> {
     for source in &settings.inventory {
         let path = Path::new(source);
         if source.contains(',') && !path.exists() {
-            if !plugin::offer(inventory, path, Turn::First)? {
+            let is_enabled = plugin::check_enabled(inventory, &["host_list"], path).is_ok();
+            if !plugin::offer(inventory, path, Turn::First)?
+                && (is_enabled || !plugin::offer(inventory, path, Turn::Last)?)
+            {
                 // Ansible goes on without the list, and `-i localhost,` then still works.
-                if plugin::check_enabled(inventory, &["host_list"], path).is_err() {
+                if !is_enabled {
                     inventory.graph.warnings.push(format!("'{source}' is read, though enable_plugins lacks host_list"));
                 }
                 read_host_list(&mut inventory.graph, source);
