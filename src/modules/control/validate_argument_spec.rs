@@ -30,8 +30,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Ok(Report::message("The arg spec validation passed").with("validate_args_context", context));
     }
     let failure = Failure::new(format!("Validation of arguments failed:\n{}", checker.errors.join("\n")));
-    let failure = failure.with("argument_errors", checker.errors).with("validate_args_context", context);
-    Err(failure.with("argument_spec_data", call.templar().render(&options.clone().into()).ok()))
+    Err(failure.with("argument_errors", checker.errors).with("validate_args_context", context))
 }
 
 /// A part of the specification that is a template as a whole is rendered. What is inside a mapping is left alone.
