@@ -7,6 +7,7 @@ mod encoding;
 mod json;
 mod map;
 mod python;
+mod size;
 mod trust;
 mod waiting;
 
@@ -20,6 +21,7 @@ pub use encoding::{Encoding, EncodingError};
 pub use json::JsonStyle;
 pub use map::Map;
 pub use python::{as_escape, is_printable};
+pub use size::{SIZE_PREFIXES, parse_size};
 pub use trust::{is_written_by_user, written_by_user};
 pub use waiting::{expect_waiting, templates_may_wait};
 

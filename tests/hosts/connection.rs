@@ -33,6 +33,7 @@ pub const SUITE: Suite = Suite {
         a_broken_connection_is_reopened_but_no_command_is_repeated,
         a_frozen_host_is_given_up,
         nothing_outlives_a_killed_controller,
+        usetty_decides_how_raw_ends_its_lines,
         facts_describe_the_host,
         units_converge_and_check_mode_leaves_them,
         downloads_trust_the_hosts_own_authorities,

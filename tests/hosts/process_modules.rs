@@ -3,6 +3,15 @@
 use crate::connection::{HOST, tasks};
 use crate::lab::Lab;
 
+pub fn usetty_decides_how_raw_ends_its_lines(lab: &Lab) {
+    let run = || tasks(lab, "- raw: echo one", &["-v"]);
+    run().exits(0).says(r#""stdout": "one\r\n""#);
+    lab.write("ansible.cfg", "[ssh_connection]\nusetty = false\n");
+    let configured = run();
+    std::fs::remove_file(lab.path("ansible.cfg")).unwrap();
+    configured.exits(0).says(r#""stdout": "one\n""#);
+}
+
 pub fn facts_describe_the_host(lab: &Lab) {
     let play = r#"
 - setup:

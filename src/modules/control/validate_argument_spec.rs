@@ -1,6 +1,6 @@
 use super::option_rules;
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, parse_size};
 
 pub static MODULE: Module = Module::new(
     "ansible.builtin.validate_argument_spec",
@@ -54,6 +54,9 @@ impl Checker<'_> {
             let value = aliases.iter().chain([name]).filter_map(|name| unknown.remove(name.as_str()?)).last();
             values.named.extend(value.is_some().then(|| name.clone()));
             let required = self.flag(spec, "required")?;
+            if required && self.setting(spec, "default").ok().flatten().is_some_and(|default| !default.is_null()) {
+                self.errors.push(format!("the specification of '{path}' has both 'required' and 'default'"));
+            }
             let value = match value {
                 None if required => {
                     missing.push(path);
@@ -126,7 +129,10 @@ impl Checker<'_> {
             ("raw", _) => Some(value.clone()),
             ("str" | "path", Value::Null) => Some("".into()),
             (_, Value::Null) | ("json" | "jsonarg", Value::Bool(_) | Value::Int(_) | Value::Float(_)) => None,
-            ("str" | "path" | "json" | "jsonarg" | "bytes" | "bits", _) => Type::Text.convert(value),
+            ("str" | "path" | "json" | "jsonarg", _) => Type::Text.convert(value),
+            ("bytes" | "bits", _) => {
+                parse_size(&value.to_string(), "B", kind == "bits").map(|size| (size as i128).into())
+            }
             ("bool", _) => Type::Bool.convert(value),
             ("int", Value::Bool(flag)) => Some(i64::from(*flag).into()),
             ("int", _) => Type::Int.convert(value),

@@ -8,7 +8,7 @@ use crate::template::python::access;
 use crate::template::python::arithmetic::overflow;
 use crate::template::python::numbers::{self, parse_float, parse_int};
 use crate::template::python::random::Random;
-use crate::value::Interval;
+use crate::value::{Interval, SIZE_PREFIXES, parse_size};
 
 pub const FILTERS: Filters = &[
     ("int", to_int),
@@ -23,18 +23,6 @@ pub const FILTERS: Filters = &[
     ("human_readable", human_readable),
     ("human_to_bytes", human_to_bytes),
     ("filesizeformat", filesizeformat),
-];
-
-const PREFIXES: [(&str, &str); 9] = [
-    ("B", ""),
-    ("K", "kilo"),
-    ("M", "mega"),
-    ("G", "giga"),
-    ("T", "tera"),
-    ("P", "peta"),
-    ("E", "exa"),
-    ("Z", "zetta"),
-    ("Y", "yotta"),
 ];
 
 /// Python's `float()`.
@@ -132,12 +120,12 @@ fn human_readable(value: &Value, args: Args) -> Result<Value> {
     let (size, unit) = (value.number()?, unit.optional_string()?.map(|unit| unit.to_uppercase()));
     let scale = |power: usize| 1024_f64.powi(power as i32);
     let fits = |power: &usize| match &unit {
-        Some(unit) => unit == PREFIXES[*power].0,
+        Some(unit) => unit == SIZE_PREFIXES[*power].0,
         None => size >= scale(*power),
     };
     let suffix = if in_bits.flag() { "bits" } else { "Bytes" };
-    Ok(match (1..PREFIXES.len()).rfind(fits) {
-        Some(power) => format!("{:.2} {}{}", size / scale(power), PREFIXES[power].0, &suffix[..1]),
+    Ok(match (1..SIZE_PREFIXES.len()).rfind(fits) {
+        Some(power) => format!("{:.2} {}{}", size / scale(power), SIZE_PREFIXES[power].0, &suffix[..1]),
         None => format!("{size:.2} {suffix}"),
     }
     .into())
@@ -147,17 +135,7 @@ fn human_to_bytes(value: &Value, args: Args) -> Result<Value> {
     let [default_unit, in_bits] = args.bind(["default_unit", "isbits"])?;
     let text = value.text()?;
     let unreadable = || Fault::new(format!("'{text}' is not a size")).help("write it like 512, 10M or 1.5 GB");
-    let (digits, unit) = text.split_at(text.find(|it: char| !it.is_ascii_digit() && it != '.').unwrap_or(text.len()));
-    let number = parse_float(digits).ok_or_else(unreadable)?;
-    let unit = if unit.trim().is_empty() { default_unit.string_or("B")? } else { unit.trim().to_owned() };
-    let (letter, word) = if in_bits.flag() { ("b", "bit") } else { ("B", "byte") };
-    let names_it = |(prefix, name): &(&str, &str)| {
-        unit.eq_ignore_ascii_case(prefix)
-            || (!name.is_empty() && unit == [prefix, letter].concat())
-            || unit.eq_ignore_ascii_case(&[name, word].concat())
-    };
-    let power = PREFIXES.iter().position(names_it).ok_or_else(unreadable)?;
-    truncated((number * 1024_f64.powi(power as i32)).round_ties_even())
+    truncated(parse_size(&text, &default_unit.string_or("B")?, in_bits.flag()).ok_or_else(unreadable)?)
 }
 
 fn filesizeformat(value: &Value, args: Args) -> Result<Value> {
