@@ -141,7 +141,18 @@ fn shown_values(result: &Finished, is_debug: bool) -> Value {
         _ => true,
     };
     let shown: Map = result.values.iter().filter(|(name, _)| name.as_str().is_none_or(is_shown)).collect();
-    shown.into()
+    without_internal_keys(&shown.into())
+}
+
+fn without_internal_keys(value: &Value) -> Value {
+    match value {
+        Value::List(items) => items.iter().map(without_internal_keys).collect(),
+        Value::Map(map) => {
+            let kept = map.iter().filter(|(name, _)| name.as_str().is_none_or(|name| !name.starts_with("_ansible_")));
+            Value::Map(kept.map(|(name, value)| (name, without_internal_keys(value))).collect())
+        }
+        plain => plain.clone(),
+    }
 }
 
 /// Indented, from the next line on. A stream that is shown in lines needs no list of them.

@@ -16,7 +16,7 @@ pub use config::Config;
 pub use file::parse as parse_file;
 pub use modules::ModuleSettings;
 pub use plugins::PluginSettings;
-pub use resolve::seconds;
+pub use resolve::{DEFAULT_INVENTORY, seconds};
 pub use unsupported::Review;
 
 use crate::value::Map;

@@ -8,7 +8,7 @@ use super::*;
 use crate::files;
 use crate::source::Diagnostic;
 
-const DEFAULT_INVENTORY: &str = "/etc/ansible/hosts";
+pub const DEFAULT_INVENTORY: &str = "/etc/ansible/hosts";
 
 impl Settings {
     /// Everything but the flags, which the command lays over this.

@@ -9,7 +9,10 @@ use crate::settings::FactCache;
 use crate::source::Diagnostic;
 use crate::value::{Map, Value, is_written_by_user, written_by_user};
 
-const CACHE_VERSION: u32 = 1;
+const CACHE_VERSION: u32 = 2;
+
+/// The fact that `gathering = smart` looks for. A `setup` task does not set it, since it often asks for only a part.
+pub const GATHERED: &str = "_ansible_facts_gathered";
 
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -36,7 +39,7 @@ impl Facts {
         for (name, value) in facts.iter().filter_map(|(name, value)| Some((name.as_str()?, value))) {
             let short = name.strip_prefix("ansible_").filter(|short| *short != "local");
             self.namespaced.insert(short.unwrap_or(name), value);
-            if !steers_connection(name) {
+            if name != GATHERED && !steers_connection(name) {
                 self.injected.insert(name, value);
             }
         }
@@ -99,7 +102,12 @@ fn file_name(host: &str) -> String {
 
 fn own_entry(bytes: &[u8]) -> Option<Value> {
     let entry: CacheEntry = serde_json::from_slice(bytes).ok()?;
-    (entry.version == CACHE_VERSION).then(|| with_written(&entry.facts, Some(&entry.written)))
+    let mut facts = with_written(&entry.facts, Some(&entry.written)).as_map()?.clone();
+    // Format 1 noted a gathering only by this fact.
+    if entry.version == 1 && facts.get("module_setup").is_some_and(Value::is_truthy) {
+        facts.insert(GATHERED, true);
+    }
+    (1..=CACHE_VERSION).contains(&entry.version).then(|| facts.into())
 }
 
 /// `true` at the place of each text that the user wrote, by key or index. JSON would else lose what they are.
@@ -184,6 +192,17 @@ mod tests {
         let opened = own_entry(format!(r#"{{"version":1,"facts":{facts}}}"#).as_bytes()).unwrap();
         assert_eq!(serde_json::to_string(&opened).unwrap(), facts);
         assert_eq!(written_parts(&opened), None);
+    }
+
+    #[test]
+    fn a_host_that_format_1_had_gathered_stays_gathered() {
+        let opened = |version| {
+            let entry = format!(r#"{{"version":{version},"facts":{{"a":1,"module_setup":true}}}}"#);
+            own_entry(entry.as_bytes())
+        };
+        assert_eq!(opened(1), Some(crate::map! { "a" => 1, "module_setup" => true, GATHERED => true }.into()));
+        assert_eq!(opened(2), Some(crate::map! { "a" => 1, "module_setup" => true }.into()));
+        assert_eq!(opened(3), None);
     }
 
     #[test]

@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use current_task::CurrentTask;
 pub use definition::{Definition, mapping_at};
+pub use facts::GATHERED;
 pub use files::{VarsFile, read_mapping};
 use parking_lot::{Mutex, RwLock};
 pub use pile::Pile;
@@ -94,7 +95,7 @@ impl Store {
     }
 
     pub fn has_gathered(&self, host: &HostName) -> bool {
-        self.with_learned(host, |learned| learned.facts.namespaced.get("module_setup").is_some_and(Value::is_truthy))
+        self.with_learned(host, |learned| learned.facts.namespaced.get(GATHERED).is_some_and(Value::is_truthy))
     }
 
     fn with_learned<T>(&self, host: &str, read: impl FnOnce(&Learned) -> T) -> T {

@@ -3,6 +3,7 @@ use crate::foresight;
 use crate::host::HostError;
 use crate::modules::{self, Call, Effect, Failure, Module, Parameter, Report, Type};
 use crate::value::{Map, Value};
+use crate::vars::GATHERED;
 
 pub static MODULE: Module = Module::new(
     "ansible.builtin.gather_facts",
@@ -15,7 +16,17 @@ const OWN: &[Parameter] = &[Parameter::new("parallel", Type::Bool, "Has no effec
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let listed = call.templar().variable("ansible_facts_modules")?.and_then(|names| Type::List.convert(&names));
-    let Some(names) = listed.filter(Value::is_truthy) else { return call.forward(&SETUP, OWN).await };
+    let report = match listed.filter(Value::is_truthy) {
+        Some(names) => run_each(call, &names).await?,
+        None => call.forward(&SETUP, OWN).await?,
+    };
+    let mut facts = report.values.get("ansible_facts").and_then(Value::as_map).cloned().unwrap_or_default();
+    facts.insert(GATHERED, true);
+    let report = report.with("ansible_facts", facts.clone());
+    Ok(Report { effects: vec![Effect::Facts(facts)], ..report })
+}
+
+async fn run_each(call: &Call<'_>, names: &Value) -> Result<Report, Failure> {
     let _disturbance = foresight::disturb().map_err(HostError::from)?;
     let (mut facts, withheld) = (Map::new(), MODULE.parameters().cloned().collect::<Vec<_>>());
     for name in names.one_or_many().iter().map(Value::to_string) {
@@ -28,7 +39,7 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
             }
         }
     }
-    Ok(Report::default().with("ansible_facts", facts.clone()).causing(Effect::Facts(facts)))
+    Ok(Report::default().with("ansible_facts", facts))
 }
 
 /// A list that two modules return keeps the earlier items that the later one lacks.

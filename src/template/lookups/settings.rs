@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::files;
-use crate::settings::Config;
+use crate::settings::{Config, DEFAULT_INVENTORY};
 use crate::source::Diagnostic;
 use crate::template::fault;
 use crate::template::scope::Scope;
@@ -173,7 +173,7 @@ pub fn find(config: &Config, name: &str) -> Result<Option<(Value, String)>, Diag
                 find(config, "ANSIBLE_HOME")?.map(|(home, _)| PathBuf::from(home.to_string())).unwrap_or_default();
             config.paths(sources, ':').unwrap_or_else(|| defaults.iter().map(|place| home.join(place)).collect()).into()
         }
-        Inventories => config.paths(sources, ',').unwrap_or_else(|| vec!["/etc/ansible/hosts".into()]).into(),
+        Inventories => config.paths(sources, ',').unwrap_or_else(|| vec![DEFAULT_INVENTORY.into()]).into(),
     };
     let origin = match (config.find(sources), &config.file) {
         (Some(found), Some(file)) if found.name.contains('.') => file.display().to_string(),
