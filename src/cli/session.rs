@@ -108,9 +108,7 @@ impl Session {
     pub fn store(&self) -> Result<Arc<Store>, Diagnostic> {
         let store = Store::load(Arc::new(self.settings.clone()), self.keyring.clone())?;
         store.inventory.write().take_warnings().iter().for_each(|warning| warn_user!("{warning}"));
-        if self.settings.facts.flush_cache {
-            store.inventory.read().host_names().iter().try_for_each(|host| store.clear_facts(host))?;
-        }
+        store.flush_facts()?;
         if self.settings.inventory.is_empty() {
             warn_user!("no inventory was given, so only the implicit localhost exists");
         }

@@ -100,8 +100,7 @@ impl Context {
     /// Checks that there is something to run on.
     pub fn begin(&self, pattern: &str) -> Result<(), Diagnostic> {
         self.pass_on_inventory_warnings();
-        let listed = self.store.inventory.read().host_names();
-        if listed.is_empty() {
+        if self.store.inventory.read().host_names().is_empty() {
             if !self.settings.inventory_rules.may_be_empty {
                 self.warn(
                     "the inventory is empty, so there is only the implicit localhost, which 'all' does not match",
@@ -111,7 +110,7 @@ impl Context {
             self.select(pattern)?.1.iter().for_each(|term| self.warn_unmatched(term));
             return Err(Diagnostic::new("--limit leaves no hosts to run on"));
         }
-        listed.iter().filter(|_| self.settings.facts.flush_cache).try_for_each(|host| self.store.clear_facts(host))
+        self.store.flush_facts()
     }
 
     /// The hosts that both the pattern and `--limit` select, and the terms that match nothing.

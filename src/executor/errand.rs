@@ -237,6 +237,9 @@ impl Errand {
             if attempt > retries {
                 // As in Ansible, `failed_when` has the last word.
                 if is_gate || !result.values.contains("failed_when_result") {
+                    if result.verdict == Verdict::Skipped {
+                        result.values.insert("skipped", true);
+                    }
                     result.verdict = Verdict::Failed;
                 }
                 match condition {

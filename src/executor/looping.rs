@@ -115,6 +115,10 @@ impl Errand {
         };
         if sum.verdict == Verdict::Failed {
             sum.delegate = self.written_delegate();
+            // Items that check mode skipped can still fail, by `until`.
+            if results.iter().all(|result| result.get("skipped").is_some_and(Value::is_truthy)) {
+                sum.values.insert("skipped", true);
+            }
         }
         let last = results.last().cloned();
         sum.values.insert("results", results);

@@ -68,6 +68,7 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
         let hosts;
         (hosts, waiting) = waiting.split_at(size);
         context.fail_marked_hosts();
+        roster.dismiss_guests(context)?;
         context.store.doubt_vars_files();
         stage.frame.vars_files.iter().try_for_each(|file| file.check(&context.store))?;
         let batch = Batch::new(context, play, &rules, stage.clone(), hosts, &mut roster);

@@ -48,8 +48,7 @@ impl Batch<'_> {
 
     /// Stores what the task taught. With `run_once`, every host of the batch learns it.
     pub fn keep(&self, assignment: &Assignment, seat: Seat, result: &TaskResult) -> Result<(), Diagnostic> {
-        let shares = assignment.run_once && self.rules.strategy == Strategy::Linear;
-        let own = if shares { self.hosts } else { &self.hosts[seat..=seat] };
+        let own = if assignment.shares_result { self.hosts } else { &self.hosts[seat..=seat] };
         let learn = |hosts: &[HostName], lesson: &Lesson| {
             hosts.iter().try_for_each(|host| self.context.store.learn(host, lesson))
         };
@@ -129,7 +128,9 @@ impl Batch<'_> {
         let mut state = self.state.lock();
         if assignment.any_errors_fatal || assignment.run_once {
             let (scope, is_shared) = (&assignment.task.scope, assignment.run_once && verdict == Verdict::Failed);
-            let pass_over = is_shared && (scope.is_right_in_block || scope.section == Section::Handlers);
+            let pass_over = is_shared
+                && assignment.shares_result
+                && (scope.is_right_in_block || scope.section == Section::Handlers);
             for (seat, name) in self.hosts.iter().enumerate() {
                 let host = &mut state.hosts[seat];
                 host.marked |= host.course == Course::Ended;

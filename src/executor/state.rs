@@ -23,6 +23,8 @@ pub struct Roster {
     pattern: String,
     all: IndexSet<HostName>,
     removed: HashSet<HostName>,
+    /// Those that `add_host` has listed during this batch, whatever their groups.
+    guests: HashSet<HostName>,
     /// Rebuilt only after a change, or many small batches would cost the square of the hosts.
     lists: Option<Map>,
 }
@@ -30,7 +32,19 @@ pub struct Roster {
 impl Roster {
     pub fn new(pattern: String, hosts: &[HostName], ledger: &Ledger) -> Self {
         let removed = hosts.iter().filter(|host| ledger.is_out(host)).cloned().collect();
-        Self { pattern, all: hosts.iter().cloned().collect(), removed, lists: None }
+        Self { pattern, all: hosts.iter().cloned().collect(), removed, guests: HashSet::new(), lists: None }
+    }
+
+    /// Before a batch. A guest stays only if the play's pattern matches it.
+    pub fn dismiss_guests(&mut self, context: &Context) -> Result<(), Diagnostic> {
+        if !self.guests.is_empty() {
+            for host in context.select(&self.pattern)?.0 {
+                self.guests.remove(&host);
+            }
+            self.all.retain(|host| !self.guests.contains(host));
+            (self.guests, self.lists) = Default::default();
+        }
+        Ok(())
     }
 
     pub fn variables(&mut self, batch: &[HostName]) -> Map {
@@ -147,7 +161,8 @@ impl<'a> State<'a> {
     }
 
     pub fn add_to_roster(&mut self, host: HostName) {
-        if self.roster.all.insert(host) {
+        if self.roster.all.insert(host.clone()) {
+            self.roster.guests.insert(host);
             (self.roster.lists, self.roster_variables) = (None, None);
         }
     }

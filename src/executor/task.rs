@@ -35,7 +35,10 @@ pub struct Assignment {
     /// `playbook_dir`.
     pub folder: std::path::PathBuf,
     pub library: Library,
+    /// By the keyword, or because its module always does.
     pub run_once: bool,
+    /// Only the keyword hands the result to the other hosts.
+    pub shares_result: bool,
     pub any_errors_fatal: bool,
     pub queue: Queue,
     throttle: Option<Arc<Semaphore>>,
@@ -117,6 +120,7 @@ impl Batch<'_> {
                 topics: name.iter().chain(&task.listen).filter(|_| is_handler).cloned().collect(),
             },
             run_once: run_once || once_per_batch,
+            shares_result: run_once && self.rules.strategy == Strategy::Linear,
             any_errors_fatal,
             queue: Queue::default(),
             throttle: self.throttle(node, task, &templar)?,

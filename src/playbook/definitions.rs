@@ -68,7 +68,7 @@ impl Loader {
     fn in_vars_files(&self, play: &Play, view: &View, name: &str) -> Result<Vec<Definition>, Diagnostic> {
         let mut found = Vec::new();
         for file in play.stage.frame.vars_files.iter() {
-            let Ok(names) = view.templar().render(&file.names) else { continue };
+            let Ok(names) = view.templar_of_file_names().render(&file.names) else { continue };
             let find =
                 |name: &Value| crate::files::find(std::slice::from_ref(&file.folder), "vars", &name.to_string()).ok();
             if let Some(path) = names.one_or_many().iter().find_map(find) {

@@ -232,8 +232,8 @@ impl Reader<'_> {
         let inside = scope.for_role_tasks();
         let body = validation.transpose()?.into_iter().chain(self.steps(files.tasks.as_ref(), &inside)?).collect();
         // After the tasks, since the variables and handlers of the roles that they import come first.
-        if used.request.public && used.kind == Kind::Included {
-            self.stage.publish(&role, merge);
+        if used.kind == Kind::Included {
+            self.stage.bring_in(&role, used.request.public, merge);
         }
         self.handlers(files.handlers.as_ref(), &scope)?;
         if used.kind == Kind::Included {

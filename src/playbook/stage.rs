@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::{Role, Scope, Task};
 use crate::map;
 use crate::source::{Diagnostic, Origin};
@@ -22,6 +24,33 @@ pub struct Stage {
     listed: usize,
     role_defaults: Pile,
     role_vars: Pile,
+    role_names: RoleNames,
+}
+
+/// Kept as the roles come, since a loop can include thousands.
+#[derive(Clone, Default)]
+struct RoleNames {
+    in_order: Vec<Value>,
+    distinct: IndexSet<String>,
+    needed: IndexSet<String>,
+}
+
+impl RoleNames {
+    fn add(&mut self, role: &Role) {
+        self.in_order.push(role.full_name.as_str().into());
+        self.distinct.insert(role.full_name.clone());
+        self.needed.extend(role.needed.names.iter().cloned());
+    }
+
+    fn variables(&self) -> Map {
+        let in_order = Value::from(self.in_order.clone());
+        map! {
+            "role_names" => &in_order,
+            "ansible_play_role_names" => in_order,
+            "ansible_dependent_role_names" => self.needed.iter().collect::<Value>(),
+            "ansible_role_names" => self.needed.union(&self.distinct).collect::<Value>(),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -41,8 +70,9 @@ impl Stage {
             listed: 0,
             role_defaults: Pile::default(),
             role_vars: Pile::default(),
+            role_names: RoleNames::default(),
         };
-        stage.name_roles();
+        stage.add(Level::PlayMagic, &stage.role_names.variables());
         stage
     }
 
@@ -52,9 +82,9 @@ impl Stage {
         self.frame.layers.set(level, &all);
     }
 
-    /// Shows the defaults and variables of an imported or included role to the whole play.
-    pub(super) fn publish(&mut self, role: &Arc<Role>, merge_hashes: bool) {
-        self.roles.push((role.clone(), true));
+    /// The whole play sees the name of an imported or included role, and the variables of a public one.
+    pub(super) fn bring_in(&mut self, role: &Arc<Role>, is_public: bool, merge_hashes: bool) {
+        self.roles.push((role.clone(), is_public));
         self.show_roles(self.roles.len() - 1, merge_hashes);
     }
 
@@ -69,29 +99,16 @@ impl Stage {
     /// The roles before `first` are shown already.
     fn show_roles(&mut self, first: usize, merge_hashes: bool) {
         if first == 0 {
-            (self.role_defaults, self.role_vars) = Default::default();
+            (self.role_defaults, self.role_vars, self.role_names) = Default::default();
         }
+        self.roles[first..].iter().for_each(|(role, _)| self.role_names.add(role));
         for (role, _) in self.roles[first..].iter().filter(|(_, is_public)| *is_public) {
             self.role_defaults.lay(&role.exports.defaults, merge_hashes);
             self.role_vars.lay(&role.exports.vars, merge_hashes);
         }
         self.frame.layers.set_pile(Level::PublicRoleDefaults, &self.role_defaults);
         self.frame.layers.set_pile(Level::PublicRoleVars, &self.role_vars);
-        self.name_roles();
-    }
-
-    fn name_roles(&mut self) {
-        let own: Vec<&str> = self.roles.iter().map(|(role, _)| role.full_name.as_str()).collect();
-        let needed = self.roles.iter().flat_map(|(role, _)| &role.needed.names).map(String::as_str);
-        let needed: indexmap::IndexSet<&str> = needed.collect();
-        let all: indexmap::IndexSet<&str> = needed.iter().chain(&own).copied().collect();
-        let names = map! {
-            "role_names" => own.clone(),
-            "ansible_play_role_names" => own,
-            "ansible_dependent_role_names" => needed.into_iter().collect::<Value>(),
-            "ansible_role_names" => all.into_iter().collect::<Value>(),
-        };
-        self.add(Level::PlayMagic, &names);
+        self.add(Level::PlayMagic, &self.role_names.variables());
     }
 
     pub(super) fn add_handlers(&mut self, groups: Vec<Vec<Arc<Task>>>) {
@@ -122,7 +139,7 @@ impl Stage {
         let mut frame = self.frame.clone();
         frame.layers.set(Level::Task, &scope.vars);
         frame.layers.set(Level::IncludeParameters, &scope.include_parameters);
-        let mut search_path = indexmap::IndexSet::new();
+        let mut search_path = IndexSet::new();
         if let Some(role) = &scope.role {
             frame.layers.set(Level::RoleDefaults, &role.defaults);
             frame.layers.set(Level::RoleVars, &role.vars);

@@ -29,8 +29,16 @@ impl VarsFile {
 
     /// `None` while the name needs a variable, such as a fact, that is not there yet.
     pub fn read(&self, store: &Store, view: &View, must_exist: bool) -> Result<Option<Map>, Diagnostic> {
-        let names = match view.templar().render(&self.names) {
-            Err(error) if error.undefined => return Ok(None),
+        let names = match view.templar_of_file_names().render(&self.names) {
+            Err(error) if error.undefined => {
+                if must_exist && view.templar().render(&self.names).is_ok() {
+                    crate::warn_user!(
+                        "a vars file is passed over, since its name cannot see the variables of roles and tasks (at {})",
+                        self.origin
+                    );
+                }
+                return Ok(None);
+            }
             rendered => rendered.map_err(|error| error.diagnostic.at(&self.origin))?,
         };
         let names: Vec<String> = names.one_or_many().iter().map(Value::to_string).collect();

@@ -94,6 +94,15 @@ impl Store {
         self.settings.facts.cache.as_ref().map_or(Ok(()), |cache| facts::forget(cache, host))
     }
 
+    /// `--flush-cache`, if it was given.
+    pub fn flush_facts(&self) -> Result<(), Diagnostic> {
+        if !self.settings.facts.flush_cache {
+            return Ok(());
+        }
+        let listed = self.inventory.read().host_names();
+        listed.iter().chain([&"localhost".into()]).try_for_each(|host| self.clear_facts(host))
+    }
+
     pub fn has_gathered(&self, host: &HostName) -> bool {
         self.with_learned(host, |learned| learned.facts.namespaced.get(GATHERED).is_some_and(Value::is_truthy))
     }

@@ -57,6 +57,13 @@ impl Layers {
         self.parts.extend(pile.parts.iter().map(|part| (level as usize, part.clone())));
     }
 
+    /// Empties the levels between the two.
+    pub fn clear_between(&mut self, below: Level, above: Level) {
+        let cleared = below as usize + 1..above as usize;
+        self.parts.retain(|(own, _)| !cleared.contains(own));
+        self.levels[cleared].fill(None);
+    }
+
     pub fn at(&self, level: Level) -> Option<&Map> {
         self.levels[level as usize].as_ref()
     }

@@ -92,6 +92,13 @@ impl View {
         Templar::new(self.store.engine.clone(), Arc::new(self.clone()))
     }
 
+    /// For the names of `vars_files`. Of what ranks above those files, they see only `-e` and the magic variables.
+    pub fn templar_of_file_names(&self) -> Templar {
+        let mut view = self.clone();
+        view.layers.clear_between(Level::VarsFiles, Level::Extra);
+        Templar::new(self.store.engine.clone(), Arc::new(view))
+    }
+
     /// Takes in a lesson that the store does not have yet, as a loop's next item needs.
     pub fn learn(&mut self, lesson: &Lesson) {
         if let Some((host, mut learned)) = self.host.take() {
@@ -157,13 +164,21 @@ impl View {
         Some(crate::map! { delegate.clone() => variables }.into())
     }
 
+    /// With `hash_behaviour = merge`, a variable that is named like the facts adds to them.
+    fn merged_with_facts(&self, name: &str) -> Option<Value> {
+        let (_, learned) = self.host.as_ref().filter(|_| self.store.settings.merge_hashes)?;
+        let mut merged = learned.facts.namespaced.clone();
+        merged.combine(self.layers.get(name, true)?.as_map()?, true);
+        Some(merged.into())
+    }
+
     /// The variables that are worked out only when a template asks.
     fn computed(&self, name: &str) -> Option<Value> {
         match (name, &self.host) {
             ("groups", _) => Some(self.store.inventory.read().groups().into()),
             ("_task", Some(_)) if self.layers.at(Level::Implied).is_some() => Some(self.task.to_map().into()),
             ("ansible_search_path", _) => Some(self.search_path.iter().map(PathBuf::as_path).collect()),
-            ("ansible_facts", _) if self.layers.is_set_above(Level::Facts, name) => None,
+            ("ansible_facts", _) if self.layers.is_set_above(Level::Facts, name) => self.merged_with_facts(name),
             ("ansible_facts", Some((_, learned))) => Some(learned.facts.namespaced.clone().into()),
             ("ansible_delegated_vars", Some((host, _))) => self.of_delegate(host),
             _ if IDENTITY.contains(&name) => self.layers.declared(name).cloned(),
