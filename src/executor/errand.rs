@@ -15,7 +15,7 @@ use crate::interrupt;
 use crate::inventory::HostName;
 use crate::map;
 use crate::modules::{Conduct, Effect, Failure, Module, Surroundings};
-use crate::playbook::{Action, Inclusion, Section, Task, first_false};
+use crate::playbook::{Action, Section, Task, first_false};
 use crate::report::{News, Verdict};
 use crate::source::Diagnostic;
 use crate::template::Templar;
@@ -129,19 +129,17 @@ impl Errand {
     }
 
     async fn perform(&self, turn: &Turn) -> Result<TaskResult, Diagnostic> {
+        // As in Ansible, the condition sees the delegate already.
+        let delegate = self.delegate(&turn.templar)?;
+        let delegated = delegate.as_ref().map(|delegate| self.delegated(turn, delegate)).transpose()?;
+        let turn = delegated.as_ref().unwrap_or(turn);
         let (task, templar) = (self.task(), &turn.templar);
-        // Ansible renders the delegate before it looks at the condition.
-        let delegate = self.delegate(templar)?;
         if let Some(condition) = first_false(&task.scope.when, templar)? {
             return Ok(TaskResult::skipped_by(condition));
         }
-        let delegated = delegate.as_ref().map(|delegate| self.delegated(turn, delegate)).transpose()?;
-        let turn = delegated.as_ref().unwrap_or(turn);
-        let templar = &turn.templar;
         let hidden = self.no_log(templar)?;
         if let Action::Include(include) = &task.action {
-            let variables = turn.item.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-            let inclusion = Inclusion { source: include.source(templar, &self.assignment.folder)?, variables };
+            let inclusion = include.inclusion(templar, &turn.item, &self.assignment.folder)?;
             return Ok(TaskResult { is_include: true, inclusions: vec![(inclusion, None)], ..TaskResult::default() });
         }
         let (module, mut arguments) = arguments::render(&self.assignment, templar)?;
@@ -182,10 +180,10 @@ impl Errand {
         written.is_truthy().then(|| written.to_string().into())
     }
 
-    /// Where the task's own host has no address, user or port, a template reads the delegate's.
+    /// Where the task's own host has no connection, address, user or port, a template reads the delegate's.
     pub fn delegated(&self, turn: &Turn, delegate: &str) -> Result<Turn, Diagnostic> {
         let theirs = self.assignment.context.store.view(&self.assignment.frame, Some(delegate))?.templar();
-        let names = SPELLINGS.into_iter().flatten().chain(["ansible_host", "ansible_ssh_host"]);
+        let names = SPELLINGS.into_iter().flatten().chain(["ansible_host", "ansible_ssh_host", "ansible_connection"]);
         let mut view = turn.view.clone();
         view.delegate(delegate, &names.filter_map(|name| Some((name, theirs.variable(name).ok()??))).collect());
         Ok(Turn::new(&self.assignment.heading.action, view, turn.item.clone()))

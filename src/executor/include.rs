@@ -20,11 +20,11 @@ impl Batch<'_> {
     /// Hosts share an inclusion only where that keeps each host's own order of items.
     pub fn gather_inclusions(&self, results: &mut [(Seat, TaskResult)]) -> Vec<Party> {
         let mut parties: Vec<Party> = Vec::new();
-        let mut places: HashMap<Inclusion, Vec<usize>> = HashMap::new();
+        let mut places: HashMap<(Inclusion, Option<String>), Vec<usize>> = HashMap::new();
         for (seat, result) in results.iter_mut().filter(|(_, result)| result.verdict == Verdict::Ok || result.ignored) {
             let mut earliest = 0;
             for (inclusion, label) in result.inclusions.drain(..) {
-                let known = places.entry(inclusion.clone()).or_default();
+                let known = places.entry((inclusion.clone(), label.clone())).or_default();
                 let place = known.get(known.partition_point(|place| *place < earliest)).copied().unwrap_or_else(|| {
                     known.push(parties.len());
                     parties.push((inclusion, label, Vec::new()));

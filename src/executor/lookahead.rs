@@ -140,13 +140,13 @@ impl Errand {
 
     fn rehearse_turn(&self, turn: &Turn) -> Option<Prospect> {
         let task = self.task();
+        let delegate = self.delegate(&turn.templar).ok()?;
+        let delegated = delegate.as_ref().map(|delegate| self.delegated(turn, delegate)).transpose().ok()?;
+        let turn = delegated.as_ref().unwrap_or(turn);
         let condition = first_false(&task.scope.when, &turn.templar);
         if matches!(condition, Ok(Some(_))) {
             return Some(Prospect::Clear(0));
         }
-        let delegate = self.delegate(&turn.templar).ok()?;
-        let delegated = delegate.as_ref().map(|delegate| self.delegated(turn, delegate)).transpose().ok()?;
-        let turn = delegated.as_ref().unwrap_or(turn);
         // A task whose condition is not known yet is often one that a converged run skips.
         let obstacle = Some(if condition.is_ok() { Prospect::Barrier } else { Prospect::Unclear });
         let Action::Module { module: ModuleName::Native(module), .. } = task.action else { return obstacle };

@@ -14,7 +14,7 @@ use crate::playbook::{Play, Stage};
 use crate::report::Event;
 use crate::source::Diagnostic;
 use crate::template::Templar;
-use crate::value::Value;
+use crate::value::{Map, Value};
 use crate::vars::Level;
 
 /// Why a batch is the last of the run.
@@ -103,6 +103,7 @@ impl Cast {
     pub fn of(context: &Context, play: &Play, stage: &Stage) -> Result<Self, Fatal> {
         context.store.inventory.write().add_playbook_folder(&stage.folder)?;
         let templar = templar(context, play, stage).map_err(crate::playbook::LoadError::from)?;
+        let templar = if play.hosts.is_literal() { templar } else { templar.with(early_lists(context, None)?) };
         let rendered = templar.render_optional(&play.hosts);
         let rendered = rendered.map_err(|error| Fatal::syntax(error.diagnostic.at(&play.origin)))?;
         // As in Ansible, `omit` and `none` give a pattern that matches nothing.
@@ -126,12 +127,27 @@ impl Cast {
             .map_err(|diagnostic| Fatal { diagnostic, status: Status::BadOption })?
             .unwrap_or_default()
             .apply(&mut hosts);
+        let needs_lists = play.hosts.is_literal() && play.name.as_ref().is_some_and(|name| !name.is_literal());
+        let templar = if needs_lists { templar.with(early_lists(context, Some(&listed))?) } else { templar };
         let name =
             templar.render_optional(&play.name.clone().into()).map_err(|error| Fatal::syntax(error.diagnostic))?;
         let unnamed = || if play.hosts.as_list().is_some() { patterns.join(",") } else { rendered.to_string() };
         let title = name.filter(Value::is_truthy).map_or_else(unnamed, |name| name.to_string());
         Ok(Self { title, patterns: given.and(Some(patterns)), listed, hosts, unmatched })
     }
+}
+
+/// The lists of hosts as a play's `hosts` and `name` see them. What is not known yet stands for the whole inventory.
+fn early_lists(context: &Context, of_play: Option<&[HostName]>) -> Result<Map, Diagnostic> {
+    let list = |hosts: &[HostName]| hosts.iter().cloned().collect::<Value>();
+    let all = list(&context.select("all")?.0);
+    let of_play = of_play.map_or_else(|| all.clone(), list);
+    Ok(crate::map! {
+        "ansible_play_hosts" => &of_play,
+        "ansible_play_hosts_all" => of_play,
+        "ansible_play_batch" => &all,
+        "play_hosts" => all,
+    })
 }
 
 impl Stop {

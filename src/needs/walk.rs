@@ -216,7 +216,8 @@ impl<'a> Walk<'a> {
             if !self.included.insert((source.clone(), variables)) {
                 continue;
             }
-            match self.judge.loader.include(include, &Inclusion { source, variables: Vec::new() }, stage) {
+            let inclusion = Inclusion { source, variables: Vec::new(), applied: Default::default() };
+            match self.judge.loader.include(include, &inclusion, stage) {
                 Ok(steps) => all_tasks(&steps, pending),
                 Err(LoadError::Syntax(error) | LoadError::Unusable(error)) if is_certain => {
                     self.gap(error.origin.as_ref().unwrap_or(&task.origin).into(), &error.message);

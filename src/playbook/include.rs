@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::action::Written;
+use super::apply::Applied;
 use super::keywords::{self, Entry, given};
 use super::reader::Reader;
 use super::role::{Request, Use};
@@ -49,6 +50,7 @@ pub struct Inclusion {
     pub source: Source,
     /// The loop's variables, as a list: a mapping hashes poorly.
     pub variables: Vec<(Value, Value)>,
+    pub applied: Applied,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -65,6 +67,16 @@ impl Include {
     /// As it was written, for `include_tasks`.
     pub fn file_name(&self) -> Option<&Value> {
         self.options.get("_raw_params").or(self.options.get("file"))
+    }
+
+    /// `item` is empty without a loop. As in Ansible, only then is `apply` rendered here.
+    pub fn inclusion(&self, templar: &Templar, item: &Map, playbook_folder: &Path) -> Result<Inclusion, Diagnostic> {
+        let apply = self.apply.as_ref().filter(|_| item.is_empty());
+        Ok(Inclusion {
+            source: self.source(templar, playbook_folder)?,
+            variables: item.iter().map(|(name, value)| (name.clone(), value.clone())).collect(),
+            applied: apply.map(|apply| Applied::render(apply, templar)).unwrap_or_default(),
+        })
     }
 
     pub fn source(&self, templar: &Templar, playbook_folder: &Path) -> Result<Source, Diagnostic> {
@@ -90,7 +102,7 @@ impl Loader {
             scope.vars.update(&vars);
         }
         if let Some(apply) = &include.apply {
-            scope = scope.inside_task(apply)?;
+            scope = scope.inside_task(&inclusion.applied.fill_in(apply))?;
         }
         let mut reader = Reader { loader: self, stage };
         match &inclusion.source {

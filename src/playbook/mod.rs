@@ -1,6 +1,7 @@
 //! Typed plays, blocks, tasks and roles. Imports are resolved here, and includes when they are reached.
 
 mod action;
+mod apply;
 pub mod catalog;
 mod condition;
 mod definitions;

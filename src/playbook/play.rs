@@ -131,8 +131,9 @@ impl Loader {
         for name in keywords::INHERITED.iter().filter(|name| given(node, name).is_some()) {
             crate::warn_user!("'{name}' has no effect on import_playbook (at {})", node.origin);
         }
-        let stage = Stage::new(&self.store, home);
-        let templar = self.store.view(&stage.frame_at(&scope, &node.origin), None)?.templar();
+        // The name does not see the variables of the imports that led here.
+        let frame = Stage::new(&self.store, home).frame_at(&Scope::default().inside(node)?, &node.origin);
+        let templar = self.store.view(&frame, None)?.templar();
         let name = templar.render(&target.to_value()).map_err(|error| error.diagnostic)?;
         let name = name.as_str().ok_or_else(|| keywords::wrong_shape(target, "import_playbook", "a file name"))?;
         self.plays(name.trim(), home, &scope, Some(&target.origin))
@@ -162,6 +163,7 @@ impl Loader {
         for entry in keywords::list(node.get("roles"), "'roles'")? {
             main.extend(reader.role_entry(entry, Kind::Listed, &scope)?.0);
         }
+        reader.stage.show_listed_roles(self.store.settings.merge_hashes);
         reader.check_module_defaults(node)?;
         reader.handlers(node.get("handlers"), &scope)?;
         // Those of the roles that `roles` import come after the play's own.

@@ -67,7 +67,9 @@ impl Reader<'_> {
 
     /// For what is rendered while loading, when no host is known.
     pub fn templar(&self, scope: &Scope, origin: &Origin) -> Result<Templar, Diagnostic> {
-        Ok(self.loader.store.view(&self.stage.frame_at(scope, origin), None)?.templar())
+        let mut scope = scope.clone();
+        scope.role = scope.role_of_imports.take().or(scope.role);
+        Ok(self.loader.store.view(&self.stage.frame_at(&scope, origin), None)?.templar())
     }
 
     fn block(&mut self, node: &Node, outer: &Scope) -> Result<Step, LoadError> {

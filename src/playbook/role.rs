@@ -147,8 +147,9 @@ impl Reader<'_> {
         let mut name =
             name.filter(|name| matches!(name.kind, crate::yaml::Kind::Scalar(_))).ok_or_else(unnamed)?.to_value();
         if !name.is_literal() {
+            // Not even the name of a dependency sees the role that has it.
             name = self
-                .templar(outer, &node.origin)?
+                .templar(&Scope::default(), &node.origin)?
                 .render(&name)
                 .map_err(|error| LoadError::Unusable(error.diagnostic))?;
         }
@@ -218,8 +219,9 @@ impl Reader<'_> {
         role.depend_on(needed, &files, &used.vars, merge);
         let role = Arc::new(role);
         scope.role = Some(role.clone());
+        scope.role_of_imports = (used.kind == Kind::Dependency).then(|| Arc::new(role.without_dependents(used, merge)));
         if used.kind == Kind::Listed {
-            self.stage.list_role(&role, used.request.public, merge);
+            self.stage.list_role(&role, used.request.public);
         }
 
         let entry_point = used.request.tasks_from.as_deref().unwrap_or("main");
@@ -324,6 +326,13 @@ impl Role {
         };
         role.depend_on(Needed::default(), files, &used.vars, merge);
         role
+    }
+
+    fn without_dependents(&self, used: &Use, merge: bool) -> Self {
+        let Exports { defaults, mut vars } = self.exports.clone();
+        vars.combine(&used.vars, merge);
+        let lineage = Lineage { parameters: used.parameters.clone(), ..self.lineage.clone() };
+        Self { defaults, vars, lineage, ..self.clone() }
     }
 
     /// How many roles' tasks led to this one.

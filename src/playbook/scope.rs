@@ -29,6 +29,8 @@ pub struct Scope {
     pub vars: Map,
     pub include_parameters: Map,
     pub role: Option<Arc<Role>>,
+    /// The names that a dependency imports see its own variables, and not those of the roles that need it.
+    pub(super) role_of_imports: Option<Arc<Role>>,
     /// Where short names are looked for.
     pub collections: Vec<String>,
     /// The collection that holds the playbook.
@@ -128,7 +130,7 @@ impl Scope {
 
     /// They do reach the handlers of what it includes.
     pub(super) fn for_included(&self, origin: &Origin) -> Result<Self, Diagnostic> {
-        Ok(Self { hidden_depths: Vec::new(), ..self.deeper(origin)? })
+        Ok(Self { hidden_depths: Vec::new(), role_of_imports: None, ..self.deeper(origin)? })
     }
 
     pub(super) fn for_handlers(&self) -> Self {

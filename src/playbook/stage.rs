@@ -20,8 +20,8 @@ pub struct Stage {
     pub frame: Frame,
     /// The play's `roles`, then those that tasks have brought in. Each with whether the play sees its variables.
     roles: Vec<(Arc<Role>, bool)>,
-    /// How many of them are the play's `roles`.
-    listed: usize,
+    /// The entries of `roles` that have been read. None of them is seen while the others are read.
+    listed: Vec<(Arc<Role>, bool)>,
     role_defaults: Pile,
     role_vars: Pile,
     role_names: RoleNames,
@@ -67,7 +67,7 @@ impl Stage {
             handlers: Vec::new(),
             frame: store.frame(folder),
             roles: Vec::new(),
-            listed: 0,
+            listed: Vec::new(),
             role_defaults: Pile::default(),
             role_vars: Pile::default(),
             role_names: RoleNames::default(),
@@ -88,12 +88,14 @@ impl Stage {
         self.show_roles(self.roles.len() - 1, merge_hashes);
     }
 
-    /// An entry of `roles` ranks below what the entries before it have imported.
-    pub(super) fn list_role(&mut self, role: &Arc<Role>, is_public: bool, merge_hashes: bool) {
-        let first = if self.listed == self.roles.len() { self.listed } else { 0 };
-        self.roles.insert(self.listed, (role.clone(), is_public));
-        self.listed += 1;
-        self.show_roles(first, merge_hashes);
+    pub(super) fn list_role(&mut self, role: &Arc<Role>, is_public: bool) {
+        self.listed.push((role.clone(), is_public));
+    }
+
+    /// After the last entry of `roles`. They rank below what they have imported.
+    pub(super) fn show_listed_roles(&mut self, merge_hashes: bool) {
+        self.roles.splice(..0, self.listed.drain(..));
+        self.show_roles(0, merge_hashes);
     }
 
     /// The roles before `first` are shown already.
