@@ -9,7 +9,7 @@ use super::{Action, Block, LoadError, Loader, Meta, ModuleName, Scope, Stage, St
 use crate::modules::{Form, Module};
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
-use crate::value::Value;
+use crate::value::{Map, Value};
 use crate::yaml::Node;
 
 const BLOCK_PARTS: [&str; 3] = ["block", "rescue", "always"];
@@ -68,7 +68,9 @@ impl Reader<'_> {
     /// For what is rendered while loading, when no host is known.
     pub fn templar(&self, scope: &Scope, origin: &Origin) -> Result<Templar, Diagnostic> {
         let mut scope = scope.clone();
-        scope.role = scope.role_of_imports.take().or(scope.role);
+        if let Some(own) = scope.own_part.take() {
+            (scope.role, scope.vars, scope.include_parameters) = (Some(own.role), own.vars, Map::new());
+        }
         Ok(self.loader.store.view(&self.stage.frame_at(&scope, origin), None)?.templar())
     }
 

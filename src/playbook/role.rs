@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::keywords::{self, given};
 use super::reader::Reader;
 use super::role_files::{Location, RoleFiles};
+use super::scope::OwnPart;
 use super::{Action, Block, LoadError, Scope, Step, Task};
 use crate::map;
 use crate::source::{Diagnostic, Origin};
@@ -219,7 +220,7 @@ impl Reader<'_> {
         role.depend_on(needed, &files, &used.vars, merge);
         let role = Arc::new(role);
         scope.role = Some(role.clone());
-        scope.role_of_imports = (used.kind == Kind::Dependency).then(|| Arc::new(role.without_dependents(used, merge)));
+        scope.own_part = Some(OwnPart { role: Arc::new(role.by_itself(used, merge)), vars: Map::new() });
         if used.kind == Kind::Listed {
             self.stage.list_role(&role, used.request.public);
         }
@@ -328,7 +329,8 @@ impl Role {
         role
     }
 
-    fn without_dependents(&self, used: &Use, merge: bool) -> Self {
+    /// Without what it has from the roles that led to it.
+    fn by_itself(&self, used: &Use, merge: bool) -> Self {
         let Exports { defaults, mut vars } = self.exports.clone();
         vars.combine(&used.vars, merge);
         let lineage = Lineage { parameters: used.parameters.clone(), ..self.lineage.clone() };

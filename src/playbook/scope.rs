@@ -29,8 +29,8 @@ pub struct Scope {
     pub vars: Map,
     pub include_parameters: Map,
     pub role: Option<Arc<Role>>,
-    /// The names that a dependency imports see its own variables, and not those of the roles that need it.
-    pub(super) role_of_imports: Option<Arc<Role>>,
+    /// Set from the start of a role up to an include in it.
+    pub(super) own_part: Option<OwnPart>,
     /// Where short names are looked for.
     pub collections: Vec<String>,
     /// The collection that holds the playbook.
@@ -41,6 +41,13 @@ pub struct Scope {
     /// Whether the nearest thing around is a block, and not a file or a role.
     pub is_right_in_block: bool,
     depth: usize,
+}
+
+/// What the names of a role's imports see of this scope: nothing of the roles and tasks that led to the role.
+#[derive(Clone)]
+pub(super) struct OwnPart {
+    pub role: Arc<Role>,
+    pub vars: Map,
 }
 
 #[derive(Clone)]
@@ -91,7 +98,9 @@ impl Scope {
         let conditions = one_or_many(node.get("when")).iter().filter(|condition| !condition.is_null());
         scope.when.extend(conditions.map(Condition::of));
         scope.when_depths.resize(scope.when.len(), scope.depth);
-        scope.vars.update(&keywords::variables(node)?);
+        let vars = keywords::variables(node)?;
+        scope.vars.update(&vars);
+        scope.own_part.iter_mut().for_each(|own| own.vars.update(&vars));
         match node.get("tags").map(|tags| (tags, tags.to_value())) {
             Some((_, Value::Str(text))) => scope.tags.extend(text.split(',').map(|tag| tag.trim().into())),
             Some((tags, Value::Null | Value::Bool(_) | Value::Int(_) | Value::Float(_))) => {
@@ -130,7 +139,7 @@ impl Scope {
 
     /// They do reach the handlers of what it includes.
     pub(super) fn for_included(&self, origin: &Origin) -> Result<Self, Diagnostic> {
-        Ok(Self { hidden_depths: Vec::new(), role_of_imports: None, ..self.deeper(origin)? })
+        Ok(Self { hidden_depths: Vec::new(), own_part: None, ..self.deeper(origin)? })
     }
 
     pub(super) fn for_handlers(&self) -> Self {
