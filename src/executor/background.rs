@@ -145,6 +145,26 @@ async fn wait_for(job: &Job, site: &Site, lifetime: Duration, poll: Duration) ->
     }
 }
 
+/// The `delay` before a retry. After an `async_status` that found its job running, it ends with the job.
+pub async fn wait_to_retry(module: &Module, last: &TaskResult, site: &Site, delay: Duration) {
+    let is_running = module.short_name() == "async_status" && last.values.get("finished") == Some(&false.into());
+    let id = last.values.get("ansible_job_id").filter(|_| is_running && !last.values.contains("erased"));
+    let job_ends = async {
+        let host = site.bare_host().await.ok()?;
+        let job = Job::named(&id?.to_string(), host.observer(), site.templar()).await.ok()?;
+        let mut pause = FIRST_POLL;
+        while !job.has_ended(host.observer()).await.ok()? {
+            sleep(pause).await;
+            pause = pause.saturating_add(pause / 2);
+        }
+        Some(())
+    };
+    tokio::select! {
+        () = sleep(delay) => {}
+        Some(()) = job_ends, if id.is_some() => {}
+    }
+}
+
 /// Lets `command` do all that it does, except that its process is started and left running.
 struct Detacher {
     host: Host,

@@ -251,7 +251,7 @@ impl Errand {
             self.assignment
                 .tell(&self.host, News::Retrying { left: retries - attempt, delegate: site.delegate.as_deref() });
             let delay = task.scope.seconds("delay", &turn.templar)?.unwrap_or(DEFAULT_DELAY);
-            interrupt::at_once(tokio::time::sleep(delay)).await;
+            interrupt::at_once(background::wait_to_retry(module, &result, site, delay)).await;
         }
     }
 

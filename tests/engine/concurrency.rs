@@ -58,6 +58,17 @@ fn a_command_that_is_not_polled_outlives_the_run() {
 }
 
 #[test]
+fn the_delay_of_async_status_ends_with_the_job_and_not_before() {
+    let playbook = r#"
+- hosts: all
+  tasks:
+    - {command: sleep 1, async: 60, poll: 0, register: job}
+    - {async_status: {jid: "{{ job.ansible_job_id }}"}, register: state, until: state.finished, retries: 1, delay: 3600}
+"#;
+    Project::new("a", playbook).run(&[]).exits(0).says("changed=2");
+}
+
+#[test]
 fn each_host_keeps_the_order_of_its_own_includes() {
     let playbook = "- {hosts: all, tasks: [{include_tasks: one.yml, loop: '{{ order | list }}'}]}";
     let project = Project::new("a order=xy,b order=yx", playbook)

@@ -133,15 +133,7 @@ impl Job {
         if let Some(result) = IN_MEMORY.lock().get(&self.id) {
             return Ok(Some(result.clone()));
         }
-        let Some(bytes) = host.read(self.file("")).await? else {
-            let mut values = Map::new();
-            self.mark_finished(&mut values);
-            return Err(Failure { values, ..Failure::new("could not find job") });
-        };
-        let stored = serde_json::from_slice::<Stored>(&bytes).ok().filter(|stored| stored.version == VERSION);
-        let stored = stored
-            .ok_or_else(|| Failure::new(format!("the job {} was not started by this version of Quorate", self.id)))?;
-        let values = match stored.record {
+        let values = match self.record(host).await? {
             Record::RunningUntil(end) if Timestamp::now() > end => Some(
                 map! { "failed" => true, "msg" => "the job was lost: the machine that started it went down or away" },
             ),
@@ -157,6 +149,27 @@ impl Job {
             self.mark_finished(&mut values);
             values
         }))
+    }
+
+    /// Without reading its output.
+    pub async fn has_ended(&self, host: &Observer) -> Result<bool, Failure> {
+        Ok(match self.record(host).await? {
+            Record::Running | Record::RunningUntil(_) => false,
+            Record::Finished(_) => true,
+            Record::Module | Record::Process { .. } => host.stat(self.file(".status")).await?.is_some(),
+        })
+    }
+
+    async fn record(&self, host: &Observer) -> Result<Record, Failure> {
+        let Some(bytes) = host.read(self.file("")).await? else {
+            let mut values = Map::new();
+            self.mark_finished(&mut values);
+            return Err(Failure { values, ..Failure::new("could not find job") });
+        };
+        let stored = serde_json::from_slice::<Stored>(&bytes).ok().filter(|stored| stored.version == VERSION);
+        let stored = stored
+            .ok_or_else(|| Failure::new(format!("the job {} was not started by this version of Quorate", self.id)))?;
+        Ok(stored.record)
     }
 
     /// Adds what every finished job returns, whatever its module.
