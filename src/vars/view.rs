@@ -220,8 +220,8 @@ impl Variables for View {
     fn of_host(&self, host: &str) -> Option<Arc<dyn Variables>> {
         let host = &self.store.inventory.read().own_name(host)?;
         // A lookup in there starts from the playbook's folder, wherever it is read.
-        let mut frame =
-            Frame { search_path: self.search_path.last().cloned().into_iter().collect(), ..Frame::default() };
+        let folder = self.layers.at(Level::RunMagic).and_then(|magic| magic.get("playbook_dir")?.as_str());
+        let mut frame = Frame { search_path: folder.into_iter().map(PathBuf::from).collect(), ..Frame::default() };
         for level in [Level::Extra, Level::RunMagic] {
             self.layers.at(level).into_iter().for_each(|variables| frame.layers.set(level, variables));
         }
