@@ -120,12 +120,21 @@ fn too_late(lifetime: Duration) -> Failure {
     Failure::new(format!("async task did not complete within the requested time - {}s", lifetime.as_secs()))
 }
 
+/// Between the looks at a job.
+fn growing_pauses() -> impl FnMut() -> Duration {
+    let mut next = FIRST_POLL;
+    move || {
+        let pause = next;
+        next = pause.saturating_add(pause / 2);
+        pause
+    }
+}
+
 /// A connection that breaks meanwhile is made again: that is what many tasks use `async` for.
 async fn wait_for(job: &Job, site: &Site, lifetime: Duration, poll: Duration) -> Result<TaskResult, Failure> {
-    let (end, mut pause) = (Instant::now() + lifetime + GRACE, FIRST_POLL);
+    let (end, mut next_pause) = (Instant::now() + lifetime + GRACE, growing_pauses());
     loop {
-        sleep(pause.min(poll).min(end.saturating_duration_since(Instant::now()))).await;
-        pause = pause.saturating_add(pause / 2);
+        sleep(next_pause().min(poll).min(end.saturating_duration_since(Instant::now()))).await;
         let look = async {
             let host = site.bare_host().await?;
             let Some(values) = job.result(host.observer()).await? else { return Ok(None) };
@@ -152,10 +161,9 @@ pub async fn wait_to_retry(module: &Module, last: &TaskResult, site: &Site, dela
     let job_ends = async {
         let host = site.bare_host().await.ok()?;
         let job = Job::named(&id?.to_string(), host.observer(), site.templar()).await.ok()?;
-        let mut pause = FIRST_POLL;
+        let mut next_pause = growing_pauses();
         while !job.has_ended(host.observer()).await.ok()? {
-            sleep(pause).await;
-            pause = pause.saturating_add(pause / 2);
+            sleep(next_pause()).await;
         }
         Some(())
     };

@@ -159,11 +159,13 @@ impl Loader {
         stage.frame.vars_files = one_or_many(node.get("vars_files")).iter().map(vars_file).collect();
 
         let mut reader = Reader { loader: self, stage: &mut stage };
-        let mut main = Vec::new();
+        let (mut main, mut listed, settings) = (Vec::new(), Vec::new(), &self.store.settings);
         for entry in keywords::list(node.get("roles"), "'roles'")? {
-            main.extend(reader.role_entry(entry, Kind::Listed, &scope)?.0);
+            let (steps, role) = reader.role_entry(entry, Kind::Listed, &scope)?;
+            main.extend(steps);
+            listed.push(role);
         }
-        reader.stage.show_listed_roles(self.store.settings.merge_hashes);
+        reader.stage.list_roles(listed, settings.private_role_vars != Some(true), settings.merge_hashes);
         reader.check_module_defaults(node)?;
         reader.handlers(node.get("handlers"), &scope)?;
         // Those of the roles that `roles` import come after the play's own.

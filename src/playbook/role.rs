@@ -166,9 +166,8 @@ impl Reader<'_> {
         let own = own.into_iter().filter(|(key, _)| key.as_text() != Some("vars"));
         let scope =
             outer.inside(&Node { kind: crate::yaml::Kind::Mapping(own.collect()), origin: node.origin.clone() })?;
-        let public = kind == Kind::Listed && self.loader.store.settings.private_role_vars != Some(true);
         let used = Use {
-            request: Request { name: name.to_string(), public, ..Request::default() },
+            request: Request { name: name.to_string(), ..Request::default() },
             kind,
             parameters: parameters.iter().map(|(key, value)| (key.to_value(), value.to_value())).collect(),
             vars: keywords::variables(node)?,
@@ -221,9 +220,6 @@ impl Reader<'_> {
         let role = Arc::new(role);
         scope.role = Some(role.clone());
         scope.own_part = Some(OwnPart { role: Arc::new(role.by_itself(used, merge)), vars: Map::new() });
-        if used.kind == Kind::Listed {
-            self.stage.list_role(&role, used.request.public);
-        }
 
         let entry_point = used.request.tasks_from.as_deref().unwrap_or("main");
         let specification =

@@ -20,8 +20,6 @@ pub struct Stage {
     pub frame: Frame,
     /// The play's `roles`, then those that tasks have brought in. Each with whether the play sees its variables.
     roles: Vec<(Arc<Role>, bool)>,
-    /// The entries of `roles` that have been read. None of them is seen while the others are read.
-    listed: Vec<(Arc<Role>, bool)>,
     role_defaults: Pile,
     role_vars: Pile,
     role_names: RoleNames,
@@ -67,7 +65,6 @@ impl Stage {
             handlers: Vec::new(),
             frame: store.frame(folder),
             roles: Vec::new(),
-            listed: Vec::new(),
             role_defaults: Pile::default(),
             role_vars: Pile::default(),
             role_names: RoleNames::default(),
@@ -88,13 +85,9 @@ impl Stage {
         self.show_roles(self.roles.len() - 1, merge_hashes);
     }
 
-    pub(super) fn list_role(&mut self, role: &Arc<Role>, is_public: bool) {
-        self.listed.push((role.clone(), is_public));
-    }
-
-    /// After the last entry of `roles`. They rank below what they have imported.
-    pub(super) fn show_listed_roles(&mut self, merge_hashes: bool) {
-        self.roles.splice(..0, self.listed.drain(..));
+    /// All the entries of `roles`, since none is seen while the others are read. They rank below what they import.
+    pub(super) fn list_roles(&mut self, listed: Vec<Arc<Role>>, are_public: bool, merge_hashes: bool) {
+        self.roles.splice(..0, listed.into_iter().map(|role| (role, are_public)));
         self.show_roles(0, merge_hashes);
     }
 

@@ -7,6 +7,7 @@ use super::text::{shortened, some_of};
 use super::{Finished, Heading, Part, Unmet, Verdict};
 use crate::inventory::HostName;
 use crate::modules::Restart;
+use crate::python::modules::result::is_reserved;
 use crate::source::Origin;
 use crate::value::{JsonStyle, Map, Value};
 use crate::yaml::YamlStyle;
@@ -148,7 +149,7 @@ fn without_internal_keys(value: &Value) -> Value {
     match value {
         Value::List(items) => items.iter().map(without_internal_keys).collect(),
         Value::Map(map) => {
-            let kept = map.iter().filter(|(name, _)| name.as_str().is_none_or(|name| !name.starts_with("_ansible_")));
+            let kept = map.iter().filter(|(name, _)| !is_reserved(name));
             Value::Map(kept.map(|(name, value)| (name, without_internal_keys(value))).collect())
         }
         plain => plain.clone(),

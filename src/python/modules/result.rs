@@ -49,7 +49,8 @@ pub fn disarm(values: &mut Map) {
     }
 }
 
-fn is_reserved(name: &Value) -> bool {
+/// Whether a key of a result is for the engine, and not for the user.
+pub fn is_reserved(name: &Value) -> bool {
     name.as_str().is_some_and(|name| name.starts_with("_ansible_"))
 }
 
