@@ -79,7 +79,7 @@ impl Session {
 
         let connection = &mut settings.connection;
         let key = login.private_key.map(|key| std::path::absolute(config.expand(&key))).transpose()?;
-        set(&mut connection.transport, login.connection);
+        connection.chosen_transport = login.connection;
         set(&mut connection.user, login.user);
         set(&mut connection.private_key, key);
         set(&mut connection.timeout, seconds(login.timeout));

@@ -15,7 +15,7 @@ use super::walk::Cover;
 use crate::interrupt;
 use crate::inventory::HostName;
 use crate::plan::{Edge, Node, NodeId, TagFilter, Tail};
-use crate::playbook::{Action, Play, Section, Stage, Step, Task};
+use crate::playbook::{Play, Section, Stage, Step, Task};
 use crate::report::Event;
 use crate::source::Diagnostic;
 
@@ -94,7 +94,7 @@ impl<'a> Batch<'a> {
             let seeking = self.context.start_at.lock().take().is_some();
             self.state.lock().hosts.iter_mut().for_each(|host| host.seeking = seeking);
             if self.selects(&self.play.gather_facts)? {
-                plan.append(&mut body, Node::GatherFacts(self.gathering()?));
+                plan.append(&mut body, Node::GatherFacts(self.rules.gathering.clone()));
             }
             for section in &self.play.sections {
                 plan.append_steps(&mut body, section, &|task| self.selects(task))?;
@@ -105,18 +105,6 @@ impl<'a> Batch<'a> {
             plan.append(&mut gates, Node::Gate(gate.clone()));
         }
         Ok(node)
-    }
-
-    /// As in Ansible, the play's `gather_subset` is rendered for no host, if it can be.
-    fn gathering(&self) -> Result<Arc<Task>, Diagnostic> {
-        let mut task = Task::clone(&self.play.gather_facts);
-        if let Action::Module { arguments, .. } = &mut task.action
-            && let Some(written) = arguments.get("gather_subset").filter(|written| !written.is_literal())
-            && let Ok(subset) = super::play::templar(self.context, self.play, &self.stage.lock())?.render(written)
-        {
-            arguments.insert("gather_subset", subset);
-        }
-        Ok(Arc::new(task))
     }
 
     pub fn selects(&self, task: &Task) -> Result<bool, Diagnostic> {

@@ -52,7 +52,8 @@ impl Login<'_> {
     }
 
     fn connection(&self) -> Result<String, Diagnostic> {
-        Ok(self.text(&["ansible_connection"], Some("connection"), &self.defaults().transport)?.unwrap_or("ssh".into()))
+        let own = self.text(&["ansible_connection"], Some("connection"), &None)?;
+        Ok(own.unwrap_or_else(|| self.defaults().transport().to_owned()))
     }
 
     /// For a label: where SSH goes, if that is not the host's name.
@@ -262,10 +263,7 @@ pub fn implied_variables(scope: &Scope, settings: &Settings) -> Map {
     // A template here may itself read the variable that it would define.
     let keyword = |name| scope.written(name).last().map(|(value, _)| value.clone()).filter(Value::is_literal);
     let implied = [
-        (
-            &["ansible_connection"][..],
-            keyword("connection").unwrap_or(defaults.transport.as_deref().unwrap_or("ssh").into()),
-        ),
+        (&["ansible_connection"][..], keyword("connection").unwrap_or(defaults.transport().into())),
         (&["environment"], scope.written("environment").flat_map(|(value, _)| value.one_or_many()).collect()),
         (&["ansible_timeout", "ansible_ssh_timeout"], defaults.timeout.unwrap_or(CONNECT_TIMEOUT).as_secs().into()),
         (&["ansible_pipelining", "ansible_ssh_pipelining"], defaults.pipelining.into()),
@@ -274,7 +272,8 @@ pub fn implied_variables(scope: &Scope, settings: &Settings) -> Map {
         (&["ansible_module_compression"], "ZIP_DEFLATED".into()),
         (&["ansible_async_dir"], settings.async_dir.clone().into()),
         (&["ansible_user", "ansible_ssh_user"], keyword("remote_user").unwrap_or(defaults.user.clone().into())),
-        (&["ansible_port", "ansible_ssh_port"], keyword("port").unwrap_or(defaults.port.into())),
+        // As in Ansible, not the keyword.
+        (&["ansible_port", "ansible_ssh_port"], defaults.port.into()),
         (&["ansible_private_key_file", "ansible_ssh_private_key_file"], defaults.private_key.clone().into()),
     ];
     implied

@@ -182,10 +182,18 @@ impl Errand {
 
     /// Where the task's own host has no connection, address, user or port, a template reads the delegate's.
     pub fn delegated(&self, turn: &Turn, delegate: &str) -> Result<Turn, Diagnostic> {
-        let theirs = self.assignment.context.store.view(&self.assignment.frame, Some(delegate))?.templar();
+        let view = self.assignment.context.store.view(&self.assignment.frame, Some(delegate))?;
+        let theirs = view.templar();
         let names = SPELLINGS.into_iter().flatten().chain(["ansible_host", "ansible_ssh_host", "ansible_connection"]);
+        let mut variables: Map = names.filter_map(|name| Some((name, theirs.variable(name).ok()??))).collect();
+        // As in Ansible, a `local` from the keyword or from `-c` is used, but does not show.
+        if view.layers().declared("ansible_connection").is_none()
+            && variables.get("ansible_connection").and_then(Value::as_str) == Some("local")
+        {
+            variables.insert("ansible_connection", self.assignment.context.settings.connection.usual_transport());
+        }
         let mut view = turn.view.clone();
-        view.delegate(delegate, &names.filter_map(|name| Some((name, theirs.variable(name).ok()??))).collect());
+        view.delegate(delegate, &variables);
         Ok(Turn::new(&self.assignment.heading.action, view, turn.item.clone()))
     }
 

@@ -81,7 +81,7 @@ impl Batch<'_> {
     }
 
     /// A name that needs a host's variables cannot be notified.
-    fn handler_name(&self, stage: &Stage, task: &Task) -> Option<String> {
+    pub fn handler_name(&self, stage: &Stage, task: &Task) -> Option<String> {
         let name = task.name.as_ref()?;
         if name.is_literal() {
             return Some(name.to_string());
@@ -96,12 +96,17 @@ impl Batch<'_> {
             self.expand_handlers(id);
             self.sequence(self.follow(id, Edge::Body), seats, cover).await?;
         }
+        self.end_flush(seats, cover);
+        Ok(())
+    }
+
+    /// An unreachable host keeps the handlers that are due, since it may yet catch up.
+    pub fn end_flush(&self, seats: &[Seat], cover: Cover) {
         self.update(seats, |host| match host.course {
-            Course::Running => host.next_handler = 0,
+            Course::Running | Course::Unreachable => host.next_handler = 0,
             _ if !cover.rescue => host.notified.clear(),
             _ => {}
         });
-        Ok(())
     }
 
     /// Every handler gets a node, since one may notify the next. An include may have added some since

@@ -85,8 +85,8 @@ impl Errand {
             let look = || self.look_past_item(items, &view, index);
             let mut result = self.assignment.context.meanwhile(self.once(&turn), look).await;
             result.values.update(&turn.item);
-            self.label(looping, &mut result, &turn, control);
             self.register(&mut result, None, &turn);
+            self.label(looping, &mut result, &turn, control);
             let stops = result.is_cut_short() || self.breaks(looping, &mut result, &turn);
             let mut result = if stops { self.conclude(result, &turn.templar) } else { result };
             if self.task().scope.section != Section::Gates {
@@ -126,9 +126,10 @@ impl Errand {
     }
 
     fn label(&self, looping: &Loop, result: &mut TaskResult, turn: &Turn, control: &Control) {
+        let seeing = (!result.registered.is_empty()).then(|| turn.templar.with(result.registered.clone()));
         let label = looping
             .control
-            .get("label", &turn.templar, "a value", |label| Some(label.to_string()))
+            .get("label", seeing.as_ref().unwrap_or(&turn.templar), "a value", |label| Some(label.to_string()))
             .unwrap_or_else(|error| {
                 result.warnings.push(error.to_string());
                 None

@@ -1,10 +1,13 @@
 //! The keywords that govern a whole play.
 
+use std::sync::Arc;
+
 use tokio::sync::Semaphore;
 
 use super::Fatal;
 use super::context::Context;
-use crate::playbook::Play;
+use crate::playbook::{Action, Play, Task};
+use crate::source::Diagnostic;
 use crate::template::Templar;
 use crate::value::Value;
 
@@ -42,6 +45,7 @@ pub struct Rules {
     pub max_fail_percentage: Option<f64>,
     pub force_handlers: bool,
     pub gather_facts: Option<bool>,
+    pub gathering: Arc<Task>,
     pub check_mode: bool,
 }
 
@@ -71,8 +75,21 @@ impl Rules {
                 .map_err(Fatal::syntax)?,
             force_handlers: flag("force_handlers")?.unwrap_or(settings.force_handlers),
             gather_facts: flag("gather_facts")?,
+            gathering: gathering(play, templar).map_err(Fatal::syntax)?,
             // If the keyword needs a host's variables, some hosts may be changed, and so the gates must run.
             check_mode: flag("check_mode").is_ok_and(|own| own.unwrap_or(settings.check)),
         })
     }
+}
+
+/// Of its options, only `fact_path` is rendered for each host.
+fn gathering(play: &Play, templar: &Templar) -> Result<Arc<Task>, Diagnostic> {
+    let mut task = Task::clone(&play.gather_facts);
+    if let Action::Module { arguments, .. } = &mut task.action {
+        for name in ["gather_subset", "gather_timeout"] {
+            let rendered = arguments.remove(name).map(|written| templar.render_optional(&written)).transpose();
+            rendered.map_err(|error| error.diagnostic)?.flatten().into_iter().for_each(|it| arguments.insert(name, it));
+        }
+    }
+    Ok(Arc::new(task))
 }

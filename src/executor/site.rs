@@ -157,18 +157,15 @@ impl Site {
         Ok(all.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect())
     }
 
-    /// An environment is often built from facts, so an entry that needs them is left out until they are there.
+    /// As in Ansible, an entry that needs `ansible_env` is left out until the facts are there.
     fn render_part_of_environment(&self, part: &Value) -> Result<Option<Value>, TemplateError> {
-        let is_gathering = matches!(&*self.assignment.heading.action, "setup" | "gather_facts");
-        let render = |value, is_entry| match self.turn.templar.render_optional(value) {
-            Err(error) if error.undefined && is_gathering => Ok(None),
-            Err(error) if error.undefined && is_entry && error.diagnostic.message.contains("'ansible_env") => Ok(None),
-            rendered => rendered,
-        };
-        let Value::Map(entries) = part else { return render(part, false) };
+        let Value::Map(entries) = part else { return self.turn.templar.render_optional(part) };
         let mut rendered = Map::new();
         for (name, value) in entries.iter() {
-            render(value, true)?.into_iter().for_each(|value| rendered.insert(name, value));
+            match self.turn.templar.render_optional(value) {
+                Err(error) if error.undefined && error.diagnostic.message.contains("'ansible_env") => {}
+                value => value?.into_iter().for_each(|value| rendered.insert(name, value)),
+            }
         }
         Ok(Some(rendered.into()))
     }

@@ -86,7 +86,9 @@ impl Batch<'_> {
         frame.layers.set(Level::Roster, &self.state.lock().roster_variables(self.hosts));
         frame.layers.set(Level::Implied, &connection::implied_variables(&task.scope, &self.context.settings));
         let templar = self.context.store.view(&frame, Some(&self.hosts[first]))?.templar();
-        let name = self.context.name_of(task, &templar);
+        let is_handler = task.scope.section == Section::Handlers;
+        let for_all = is_handler.then(|| self.handler_name(&self.stage.lock(), task)).flatten();
+        let name = for_all.or_else(|| self.context.name_of(task, &templar));
         let (action, once_per_batch) = match &task.action {
             Action::Module { module: ModuleName::Native(module), .. } => (module.short_name(), module.once_per_batch),
             Action::Meta(_) => ("meta", false),
@@ -106,7 +108,6 @@ impl Batch<'_> {
                 self.context.warn(&format!("'{keyword}' has no effect unless the strategy is linear"));
             }
         }
-        let is_handler = task.scope.section == Section::Handlers;
         Ok(Arc::new(Assignment {
             context: self.context.clone(),
             heading: Heading {

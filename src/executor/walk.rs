@@ -123,6 +123,9 @@ impl Batch<'_> {
             self.update(&party, |host| (host.course, host.missed) = (Course::Running, Vec::new()));
             for (leg, cover) in missed {
                 self.leg(leg, &party, cover).await?;
+                if matches!(leg, Leg::Tasks(first) if matches!(self.node(first), Node::Handler(..))) {
+                    self.end_flush(&party, cover);
+                }
             }
         }
         Ok(())

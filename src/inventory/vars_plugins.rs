@@ -1,6 +1,6 @@
 //! Vars plugins that are written in Python. They are asked once for each host or list of groups, and each folder.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 
@@ -10,6 +10,7 @@ use crate::foresight;
 use crate::python::helper::Error;
 use crate::python::helper::wire::{self, Wire};
 use crate::python::plugins::Kind;
+use crate::settings::VarsStage;
 use crate::source::Diagnostic;
 use crate::value::Map;
 
@@ -47,44 +48,40 @@ impl Inventory {
 
     /// Those that run whenever variables are needed.
     pub(super) fn providers(&self) -> Result<Vec<Provider>, Diagnostic> {
-        self.providers_at(&["all", "task"])
+        self.providers_at([VarsStage::All, VarsStage::Task]).collect()
     }
 
     /// A listing runs no task, and so shows nothing from a plugin that waits for one.
     pub(super) fn listed_providers(&self) -> Result<Vec<Provider>, Diagnostic> {
-        self.providers_at(&["all"])
+        self.providers_at([VarsStage::All, VarsStage::Start]).collect()
     }
 
-    fn providers_at(&self, stages: &[&str]) -> Result<Vec<Provider>, Diagnostic> {
-        let mut providers = Vec::new();
-        for name in self.vars_plugins() {
-            if !self.is_python_vars_plugin(&name) {
-                providers.push(Provider::Files);
-            } else if !self.settings.plugins.are_dormant
-                && stages.contains(&self.stage(&name)?.as_str().unwrap_or_default())
-            {
-                providers.push(Provider::Python(name));
-            }
-        }
-        Ok(providers)
+    fn providers_at(&self, stages: [VarsStage; 2]) -> impl Iterator<Item = Result<Provider, Diagnostic>> {
+        self.vars_plugins().into_iter().filter_map(move |name| {
+            let (stage, provider) = match self.is_python_vars_plugin(&name) {
+                false => (Ok(self.settings.plugins.vars_folders_stage), Provider::Files),
+                true if self.settings.plugins.are_dormant => return None,
+                true => (self.stage(&name), Provider::Python(name)),
+            };
+            stage.map(|stage| stages.contains(&stage).then_some(provider)).transpose()
+        })
     }
 
-    /// Those whose stage is `inventory` run once, and count as part of the sources.
+    /// These run once, and count as part of the sources.
     pub(super) fn run_early_vars_plugins(&mut self) -> Result<(), Diagnostic> {
-        let folders: Vec<PathBuf> = self.source_folders.iter().map(|folder| folder.path.clone()).collect();
-        for name in self.vars_plugins() {
-            let is_run = self.is_python_vars_plugin(&name) && !self.settings.plugins.are_dormant;
-            // An error comes again when variables are needed.
-            if !is_run || !self.stage(&name).is_ok_and(|stage| stage == "inventory") {
-                continue;
-            }
-            for folder in &folders {
+        // An error comes again when variables are needed.
+        let providers = Vec::from_iter(self.providers_at([VarsStage::Inventory, VarsStage::Start]).flatten());
+        if providers.is_empty() {
+            return Ok(());
+        }
+        for folder in self.source_folders.clone() {
+            for provider in &providers {
                 for group in self.graph.group_ids() {
-                    let variables = self.provided_by(&name, folder, Subject::Groups(&[group]))?;
+                    let variables = self.in_folder(&folder, provider, Subject::Groups(&[group]))?;
                     self.graph.set_group_variables(group, variables)?;
                 }
                 for host in self.graph.host_ids() {
-                    let variables = self.provided_by(&name, folder, Subject::Host(host))?;
+                    let variables = self.in_folder(&folder, provider, Subject::Host(host))?;
                     self.graph.set_host_variables(host, &variables);
                 }
             }
@@ -92,10 +89,13 @@ impl Inventory {
         Ok(())
     }
 
-    fn stage(&self, name: &str) -> Result<Wire, Diagnostic> {
+    fn stage(&self, name: &str) -> Result<VarsStage, Diagnostic> {
         let plugins = self.engine.plugins();
         plugins.require(Kind::Vars, name, Diagnostic::new(format!("there is no vars plugin named '{name}'")))?;
-        plugins.helper.ask_plainly("inventory.stage", json!({ "name": name })).map_err(|error| failed(name, error))
+        let own = plugins.helper.ask_plainly("inventory.stage", json!({ "name": name }));
+        let own = own.map_err(|error| failed(name, error))?;
+        let stage = VarsStage::OWN.into_iter().find(|(known, _)| own == *known);
+        Ok(stage.map_or(self.settings.plugins.vars_stage, |(_, stage)| stage))
     }
 
     pub(super) fn provided_by(&self, name: &str, folder: &Path, subject: Subject) -> Result<Map, Diagnostic> {

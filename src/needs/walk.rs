@@ -118,7 +118,7 @@ impl<'a> Walk<'a> {
         let place = || Place::Named("the settings".into());
         let chosen = [
             (Role::Strategy, &settings.strategy),
-            (Role::Connection, &settings.connection.transport),
+            (Role::Connection, &Some(settings.connection.transport().to_owned())),
             (Role::Become, &settings.connection.become_method),
         ];
         chosen.iter().for_each(|(role, name)| self.means(*role, &(*name).clone().into(), place()));

@@ -50,7 +50,7 @@ pub struct Inclusion {
     pub source: Source,
     /// The loop's variables, as a list: a mapping hashes poorly.
     pub variables: Vec<(Value, Value)>,
-    pub applied: Applied,
+    pub applied: Option<Applied>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -69,13 +69,13 @@ impl Include {
         self.options.get("_raw_params").or(self.options.get("file"))
     }
 
-    /// `item` is empty without a loop. As in Ansible, only then is `apply` rendered here.
+    /// `item` is empty without a loop. As in Ansible, `apply` must render here, but a loop's tasks render it anew.
     pub fn inclusion(&self, templar: &Templar, item: &Map, playbook_folder: &Path) -> Result<Inclusion, Diagnostic> {
-        let apply = self.apply.as_ref().filter(|_| item.is_empty());
+        let applied = self.apply.as_ref().map(|apply| Applied::render(apply, templar)).transpose()?;
         Ok(Inclusion {
             source: self.source(templar, playbook_folder)?,
             variables: item.iter().map(|(name, value)| (name.clone(), value.clone())).collect(),
-            applied: apply.map(|apply| Applied::render(apply, templar)).unwrap_or_default(),
+            applied: applied.filter(|_| item.is_empty()),
         })
     }
 
@@ -102,7 +102,8 @@ impl Loader {
             scope.vars.update(&vars);
         }
         if let Some(apply) = &include.apply {
-            scope = scope.inside_task(&inclusion.applied.fill_in(apply))?;
+            let filled = inclusion.applied.as_ref().and_then(|applied| applied.fill_in(apply));
+            scope = scope.inside_task(filled.as_ref().unwrap_or(apply))?;
         }
         let mut reader = Reader { loader: self, stage };
         match &inclusion.source {

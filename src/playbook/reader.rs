@@ -156,6 +156,11 @@ impl Reader<'_> {
             ModuleName::Templated(_) => (Form::Named, &[][..]),
         };
         let mut arguments = written.arguments(form, expressions)?;
+        let mut names = arguments.keys().filter_map(Value::as_str).filter(|_| form != Form::Command);
+        if let Some(name) = names.find(|name| name.starts_with("_ansible_")) {
+            let error = written.origin_of(name).error(format!("'{name}' cannot be an argument"));
+            return Err(LoadError::Unusable(error.help("names that start with '_ansible_' are reserved")));
+        }
         let args = given(node, "args");
         for name in expressions {
             if let Some(expression) = args.and_then(|args| given(args, name)).filter(|_| !arguments.contains(name)) {

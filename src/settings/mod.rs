@@ -15,7 +15,7 @@ use std::time::Duration;
 pub use config::Config;
 pub use file::parse as parse_file;
 pub use modules::ModuleSettings;
-pub use plugins::PluginSettings;
+pub use plugins::{PluginSettings, VarsStage};
 pub use resolve::{DEFAULT_INVENTORY, seconds};
 pub use unsupported::Review;
 
@@ -179,7 +179,10 @@ pub struct DisplaySettings {
 /// The lowest level of connection settings: keywords and variables override each of them.
 #[derive(Debug, Clone, Default)]
 pub struct ConnectionDefaults {
-    pub transport: Option<String>,
+    /// From the settings.
+    pub usual_transport: Option<String>,
+    /// From `-c`.
+    pub chosen_transport: Option<String>,
     pub user: Option<String>,
     pub port: Option<u16>,
     pub private_key: Option<PathBuf>,
@@ -209,6 +212,16 @@ pub struct ConnectionDefaults {
     pub su: BecomeDefaults,
     pub doas: BecomeDefaults,
     pub docker: DockerDefaults,
+}
+
+impl ConnectionDefaults {
+    pub fn transport(&self) -> &str {
+        self.chosen_transport.as_deref().unwrap_or(self.usual_transport())
+    }
+
+    pub fn usual_transport(&self) -> &str {
+        self.usual_transport.as_deref().unwrap_or("ssh")
+    }
 }
 
 #[derive(Debug, Clone, Default)]

@@ -22,6 +22,28 @@ pub struct PluginSettings {
     pub callbacks: Vec<String>,
     pub inventory: Vec<String>,
     pub vars: Option<Vec<String>>,
+    /// For a vars plugin that has none of its own.
+    pub vars_stage: VarsStage,
+    /// For `group_vars` and `host_vars`.
+    pub vars_folders_stage: VarsStage,
+}
+
+/// When a vars plugin is asked.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum VarsStage {
+    /// For tasks and for listings.
+    #[default]
+    All,
+    Task,
+    /// Once, after the sources have been read. Its variables then rank as theirs do.
+    Inventory,
+    /// As `Inventory`, and for listings.
+    Start,
+}
+
+impl VarsStage {
+    /// What a plugin's `stage` option may say.
+    pub const OWN: [(&str, Self); 3] = [("all", Self::All), ("task", Self::Task), ("inventory", Self::Inventory)];
 }
 
 impl PluginSettings {
@@ -33,6 +55,9 @@ impl PluginSettings {
         let mut callbacks = config.list("defaults.callbacks_enabled ANSIBLE_CALLBACKS_ENABLED").unwrap_or_default();
         let for_output = config.text("defaults.stdout_callback ANSIBLE_STDOUT_CALLBACK");
         callbacks.retain(|name| Some(name) != for_output.as_ref());
+        let stages = [("demand", VarsStage::All), ("start", VarsStage::Start)];
+        let vars_stage =
+            config.choice("defaults.run_vars_plugins ANSIBLE_RUN_VARS_PLUGINS", &stages)?.unwrap_or_default();
         Ok(Self {
             timeout: seconds(config.number("quorate.plugin_timeout QUORATE_PLUGIN_TIMEOUT")?.or(Some(DEFAULT_TIMEOUT))),
             folders: folders.collect(),
@@ -41,6 +66,10 @@ impl PluginSettings {
             callbacks,
             inventory: config.list("inventory.enable_plugins ANSIBLE_INVENTORY_ENABLED").unwrap_or_default(),
             vars: config.list("defaults.vars_plugins_enabled ANSIBLE_VARS_ENABLED"),
+            vars_stage,
+            vars_folders_stage: config
+                .choice("vars_host_group_vars.stage ANSIBLE_VARS_PLUGIN_STAGE", &VarsStage::OWN)?
+                .unwrap_or(vars_stage),
         })
     }
 }

@@ -90,7 +90,8 @@ fn connection(config: &Config) -> Result<ConnectionDefaults, Diagnostic> {
         flags: even_if_empty(flags),
     };
     Ok(ConnectionDefaults {
-        transport: config.text("defaults.transport ANSIBLE_TRANSPORT"),
+        chosen_transport: None,
+        usual_transport: config.text("defaults.transport ANSIBLE_TRANSPORT"),
         user: config.text("defaults.remote_user ANSIBLE_REMOTE_USER"),
         port: config.number("defaults.remote_port ANSIBLE_REMOTE_PORT")?,
         private_key: config.path("defaults.private_key_file ANSIBLE_PRIVATE_KEY_FILE"),

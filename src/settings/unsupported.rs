@@ -19,7 +19,6 @@ const REFUSED: &[Row] = &[
             "all_inventory,groups_inventory,all_plugins_inventory,all_plugins_play,groups_plugins_inventory,groups_plugins_play",
         ],
     ),
-    ("vars_host_group_vars.stage ANSIBLE_VARS_PLUGIN_STAGE", &["all"]),
     ("defaults.facts_modules ANSIBLE_FACTS_MODULES", &["smart", "setup"]),
     ("sudo_become_plugin.chdir ANSIBLE_SUDO_CHDIR", &[]),
     ("defaults.plugin_filters_cfg", &[]),

@@ -18,6 +18,7 @@ use super::graph::{Graph, GroupId, UNGROUPED};
 use super::variables::Beside;
 use super::{Inventory, address};
 use crate::files;
+use crate::settings::DEFAULT_INVENTORY;
 use crate::settings::InventoryRules;
 use crate::source::{Diagnostic, Origin, Source};
 use crate::value::Map;
@@ -29,6 +30,10 @@ pub fn read_all(inventory: &mut Inventory) -> Result<(), Diagnostic> {
     let settings = inventory.settings.clone();
     if settings.inventory.is_empty() && settings.inventory_rules.required {
         return Err(Diagnostic::new("no inventory was given, and unparsed_is_failed is set").help("name one with -i"));
+    }
+    // As in Ansible, the variables beside the default source count even where that is missing.
+    if let (Some(folder), []) = (Path::new(DEFAULT_INVENTORY).parent(), &settings.inventory[..]) {
+        inventory.source_folders.push(Beside::open(folder)?);
     }
     for source in &settings.inventory {
         let path = Path::new(source);

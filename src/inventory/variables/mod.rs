@@ -88,7 +88,7 @@ impl Inventory {
     }
 
     /// What a folder's files, or a vars plugin, have for the subject.
-    fn in_folder(&self, folder: &Beside, provider: &Provider, subject: Subject) -> Result<Map, Diagnostic> {
+    pub(super) fn in_folder(&self, folder: &Beside, provider: &Provider, subject: Subject) -> Result<Map, Diagnostic> {
         let read = |files: &VarsFolder, name| files.variables(name, &self.settings, &self.keyring);
         match (provider, subject) {
             (Provider::Python(name), _) => self.provided_by(name, &folder.path, subject),

@@ -106,12 +106,11 @@ impl Task<'_> {
 
     async fn module_for_action(&self, call: ModuleCall) -> Result<Map, Failure> {
         let given = self.surroundings.templar().render(&wire::decode(&call.arguments).map_err(abort)?)?;
-        let mut arguments = given.as_map().cloned().unwrap_or_default();
+        let arguments = given.as_map().cloned().unwrap_or_default();
         if let Some((module, arguments)) = self.native_chore(&call, &arguments) {
             return Ok((self.as_map)(module.call(&arguments, self.surroundings).await));
         }
-        arguments
-            .update(&map! { "_ansible_tmpdir" => call.folder, "_ansible_ignore_unknown_opts" => call.ignore_unknown });
+        let inner = map! { "tmpdir" => call.folder, "ignore_unknown_opts" => call.ignore_unknown };
         let mut task = Task {
             environment: call.environment,
             check_mode: call.check_mode,
@@ -124,7 +123,7 @@ impl Task<'_> {
             task.target = Target { transport: Transport::Local { directory: self.folder.into() }, escalation: None };
             task.variables = self.variables.with(map! { "ansible_python_interpreter" => python });
         }
-        task.run_module(&call.name, &self.find(&call.name).await?, &arguments).await
+        task.run_module(&call.name, &self.find(&call.name).await?, &arguments, &inner).await
     }
 
     fn native_chore(&self, call: &ModuleCall, given: &Map) -> Option<(&'static Module, Map)> {

@@ -67,7 +67,7 @@ impl Task<'_> {
         let found = self.find(name).await?;
         let mut values = match &found.action {
             Some(plugin) => self.run_action(plugin, name, arguments).await?,
-            None => self.run_module(name, &found, arguments).await?,
+            None => self.run_module(name, &found, arguments, &Map::new()).await?,
         };
         self.add_discovery(&mut values)?;
         Ok(values)
@@ -95,12 +95,19 @@ impl Task<'_> {
         }
     }
 
-    pub(super) async fn run_module(&self, name: &str, found: &Found, arguments: &Map) -> Result<Map, Failure> {
+    /// `from_action` is what an action plugin adds to the inner arguments, which no argument of the task may replace.
+    pub(super) async fn run_module(
+        &self,
+        name: &str,
+        found: &Found,
+        arguments: &Map,
+        from_action: &Map,
+    ) -> Result<Map, Failure> {
         let path = found.path.as_deref().ok_or_else(|| abort(found.missing(name)))?;
         let code = self.catalog.code(self.variables.helper(), path).await?;
         let mut all = arguments.clone();
-        for (name, value) in self.inner_arguments(name, &code)?.iter() {
-            all.entries_mut().entry(format!("_ansible_{name}").into()).or_insert_with(|| value.clone());
+        for (name, value) in self.inner_arguments(name, &code)?.iter().chain(from_action.iter()) {
+            all.insert(format!("_ansible_{name}"), value);
         }
         let program = match &code.body {
             Body::Python(bundle) => {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
 
 use super::repair::RENAMED;
-use super::statements::Printer;
+use super::statements::{Printer, SHOWN_LOOP};
 use super::{Mode, quote};
 use crate::python::plugins::Kind;
 use crate::template::fault::{Fault, Result, fail, with_stack};
@@ -105,6 +105,9 @@ impl<'a> Printer<'a> {
         self.mentioned.insert(name);
         match self.mode {
             _ if self.hides(name) => format!("[][0]|variable({})", quote(name)),
+            Mode::Included | Mode::Enclosed if name == "loop" && self.loops == 0 => {
+                format!("{SHOWN_LOOP}|variable({})", quote(name))
+            }
             Mode::Isolated if !self.assigned.contains(name) => format!("[][0]|global({})", quote(name)),
             Mode::Isolated | Mode::Enclosed => format!("{name}|global({})", quote(name)),
             _ => format!("{name}|variable({})", quote(name.trim_start_matches(RENAMED))),

@@ -16,6 +16,8 @@ const EXPRESSION_STATEMENTS: [&str; 2] = ["jinja2.ext.do", "jinja2.ext.ExprStmtE
 const LOOP_CONTROLS: [&str; 2] = ["jinja2.ext.loopcontrols", "jinja2.ext.LoopControlExtension"];
 /// The prefix under which a name keeps the value that it had before a loop.
 const OUTSIDE: &str = "__outside_";
+/// The `loop` that another template sees.
+pub(super) const SHOWN_LOOP: &str = "__shown_loop";
 /// The names that loops and macros bind by themselves.
 const IMPLICIT: [&str; 4] = ["loop", "caller", "varargs", "kwargs"];
 
@@ -37,6 +39,8 @@ pub struct Printer<'a> {
     hidden_from_blocks: Vec<&'a str>,
     /// Whether this point is in a block that does not see the `loop` around it.
     is_loop_hidden: bool,
+    /// How many loops of this template enclose this point, across blocks.
+    pub(super) loops: usize,
     pub(super) assigned: HashSet<&'a str>,
     pub(super) mentioned: HashSet<&'a str>,
 }
@@ -63,6 +67,7 @@ impl<'a> Printer<'a> {
             loop_variables: Vec::new(),
             hidden_from_blocks: Vec::new(),
             is_loop_hidden: false,
+            loops: 0,
             assigned: HashSet::from(IMPLICIT),
             mentioned: HashSet::new(),
         }
@@ -227,7 +232,7 @@ impl<'a> Printer<'a> {
         self.tag(&format!("for {target} in {items}|walk({unpacks}){test}{recursive}"));
         let outer = self.loop_variables.len();
         self.loop_variables.extend(names_in(&repeat.target));
-        self.scoped(|this| this.body(&repeat.body))?;
+        self.loop_body(repeat)?;
         self.loop_variables.truncate(outer);
         let hidden = if outer == 0 { std::mem::take(&mut self.hidden_from_blocks) } else { Vec::new() };
         self.enclose("else", &repeat.else_body, "endfor")?;
@@ -239,11 +244,25 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    /// Jinja makes a `loop` only where the body names it, so an included template may see an outer one, or none.
+    fn loop_body(&mut self, repeat: &ast::ForLoop<'a>) -> Result<()> {
+        let (start, was_named) = (self.out.len(), self.mentioned.remove("loop"));
+        self.loops += 1;
+        self.scoped(|this| this.body(&repeat.body))?;
+        self.loops -= 1;
+        if self.recurses && (repeat.recursive || self.mentioned.contains("loop")) {
+            self.out.insert_str(start, &format!("{{% set {SHOWN_LOOP} = loop %}}"));
+        }
+        self.mentioned.extend(was_named.then_some("loop"));
+        Ok(())
+    }
+
     fn block(&mut self, block: &ast::Spanned<ast::Block<'a>>) -> Result<()> {
         self.recurses = true;
         // The parser drops `scoped`, and shows a loop's variables to every block.
         let mut words = self.source.get(block.span().start_offset as usize..).unwrap_or_default().split_whitespace();
         let is_scoped = words.nth(2).is_some_and(|word| word.starts_with("scoped"));
+        self.mentioned.extend(is_scoped.then_some("loop"));
         let (outer, was_hidden) = (std::mem::take(&mut self.loop_variables), self.is_loop_hidden);
         let hidden = if is_scoped { &[][..] } else { &outer[..] };
         if !outer.is_empty() {

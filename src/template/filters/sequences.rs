@@ -141,8 +141,10 @@ fn unique(value: &Value, args: Args) -> Result<Value> {
     let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
     let (keyed, mut seen, mut kept) = (keyed(value, &attribute, &case_sensitive)?, Set::default(), Vec::new());
     // Jinja's filter cannot take lists and dictionaries, and the one that Ansible falls back on minds case.
-    let is_exact =
-        attribute.given().is_none() && keyed.iter().any(|(key, _)| matches!(key.type_name(), "list" | "dict"));
+    let is_exact = keyed.iter().any(|(key, _)| matches!(key.type_name(), "list" | "dict"));
+    if is_exact && (attribute.given().is_some() || case_sensitive.given().is_some_and(|given| !given.is_true())) {
+        fail!("lists and mappings cannot be compared with 'attribute' or 'case_sensitive=false'");
+    }
     for (key, item) in keyed {
         kept.extend(seen.insert(if is_exact { &item } else { &key })?.then_some(item));
     }

@@ -5,7 +5,6 @@ import os
 from typing import Any
 
 import ansible.utils.vars
-from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.inventory.data import InventoryData
 from ansible.inventory.group import Group
@@ -71,11 +70,11 @@ def _vars_plugin(name: str) -> Any:
     return plugin
 
 
-def stage(name: str) -> str:
-    """When a vars plugin runs: `inventory`, `task` or `all`."""
+def stage(name: str) -> str | None:
+    """When a vars plugin asks to run: `inventory`, `task` or `all`."""
     plugin = _vars_plugin(name)
     own = plugin.get_option("stage") if hasattr(plugin, "has_option") and plugin.has_option("stage") else None
-    return str(own or ("inventory" if constants.RUN_VARS_PLUGINS == "start" else "all"))
+    return str(own) if own else None
 
 
 def variables(name: str, folder: str, entities: list[Entry]) -> Any:
