@@ -143,6 +143,8 @@ impl Machine {
     fn stage(&self, path: &Path) -> Result<File, Refusal> {
         let path = self.locate(path);
         let file = File::options().append(true).create(true).mode(0o600).open(&path).at("write", &path)?;
+        // By this, whoever puts the file in its place knows that no copy of ours is still open.
+        let _ = file.try_lock_shared();
         // A file that held something before is not ours to discard.
         if file.metadata().at("examine", &path)?.len() == 0 {
             self.staged.lock().insert(path);

@@ -6,12 +6,13 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::Access;
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+use rustix::process::{Pid, WaitId, WaitIdOptions, setsid, waitid};
 
 use crate::machine::variable;
 use crate::protocol::{Output, Process, Refusal};
@@ -61,7 +62,20 @@ fn start<'a>(
         command.current_dir(directory);
     }
     command.stdin(input(&process.stdin).doing("give input to", name)?).stdout(output()).stderr(output());
-    cancel.check().and_then(|()| command.process_group(0).spawn()).map(|child| (&**name, child)).doing("run", name)
+    set_apart(&mut command);
+    cancel.check().and_then(|()| command.spawn()).map(|child| (&**name, child)).doing("run", name)
+}
+
+/// A program that asked on our terminal would be stopped for good, so it gets none. That needs a fork.
+#[expect(unsafe_code, reason = "`Command::setsid` is not stable")]
+fn set_apart(command: &mut Command) {
+    static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
+    if *HAS_TERMINAL {
+        // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
+        unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+    } else {
+        command.process_group(0);
+    }
 }
 
 fn find(name: &str, process: &Process, directory: &Path) -> io::Result<PathBuf> {

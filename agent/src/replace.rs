@@ -2,10 +2,11 @@
 //! it that folder's SELinux label, and takes its owner and mode only when it is complete.
 
 use std::collections::HashMap;
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Metadata, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Seek, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::fs::{OFlags, XattrFlags};
@@ -34,7 +35,7 @@ pub fn file(
     FOLDERS.lock().push(folder.to_owned());
     let written = prepare(machine, path, content, wanted, cancel).and_then(|new| {
         change::sync(new.as_file()).and_then(|()| cancel.check()).at("write", path)?;
-        new.persist(path).map(drop).at("replace", path)
+        close_everywhere(new).persist(path).at("replace", path)
     });
     let is_last = {
         let mut folders = FOLDERS.lock();
@@ -64,6 +65,25 @@ pub fn many(machine: &Machine, edits: Vec<Edit>, cancel: &Cancel) -> Result<(), 
     flush()?;
     workers::share(ready.into_iter().flatten().collect(), |(name, path)| name.persist(&path).at("replace", &path))?;
     flush()
+}
+
+/// A program that another thread is starting holds our open files for a moment, and a file that is open for writing
+/// cannot be run. A lock lasts as long as any of those copies. Where there are no locks, nothing is waited for.
+fn close_everywhere(new: NamedTempFile) -> TempPath {
+    let (writer, name) = new.into_parts();
+    if let (Ok(()), Ok(reader)) = (writer.try_lock_shared(), open_for_reading(&name)) {
+        drop(writer);
+        let end = Instant::now() + Duration::from_secs(1);
+        while matches!(reader.try_lock(), Err(TryLockError::WouldBlock)) && Instant::now() < end {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let _ = reader.unlock();
+    }
+    name
+}
+
+fn open_for_reading(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32).open(path)
 }
 
 /// The new file, complete, under a temporary name.
@@ -114,7 +134,7 @@ fn prepare(
 }
 
 fn adopt(staged: &Path) -> Result<NamedTempFile, Refusal> {
-    let file = File::options().read(true).custom_flags(OFlags::NOFOLLOW.bits() as i32).open(staged);
+    let file = open_for_reading(staged);
     file.and_then(|file| Ok(NamedTempFile::from_parts(file, TempPath::try_from_path(staged)?))).at("read", staged)
 }
 

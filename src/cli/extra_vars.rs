@@ -1,8 +1,11 @@
 //! `--extra-vars`.
 
+use std::sync::Arc;
+
 use super::Failure;
 use crate::settings::Config;
 use crate::source::{Diagnostic, Origin, Source};
+use crate::template::{Engine, Templar};
 use crate::value::{Map, Value};
 use crate::vault::Keyring;
 use crate::yaml::{self, key_value};
@@ -35,4 +38,14 @@ fn pairs(argument: &str, origin: &Origin) -> Result<Map, Failure> {
         );
     }
     Ok(parsed.authored(origin))
+}
+
+/// One that stands for a setting of the output. It can use only the others.
+pub fn flag(name: &str, all: &Map, keyring: &Arc<Keyring>) -> Result<Option<bool>, Diagnostic> {
+    if !all.contains(name) {
+        return Ok(None);
+    }
+    let templar = Templar::new(Engine::new(keyring.clone()), Arc::new(all.clone()));
+    let value = templar.variable(name).map_err(|error| error.diagnostic)?;
+    value.map(|value| value.to_bool().ok_or_else(|| Diagnostic::new(format!("{name} must be a boolean")))).transpose()
 }

@@ -59,6 +59,9 @@ impl Session {
         for argument in &flags.extra_vars {
             settings.extra_vars.combine(&extra_vars::parse(argument, config, keyring)?, settings.merge_hashes);
         }
+        if let Some(shows) = extra_vars::flag("ansible_display_skipped_hosts", &settings.extra_vars, keyring)? {
+            settings.display.hide_skipped = !shows;
+        }
         settings.facts.flush_cache = flags.flush_cache;
         settings.verbosity = settings.verbosity.saturating_add(flags.verbose);
         logging::set_verbosity(settings.verbosity);

@@ -4,15 +4,14 @@ use indexmap::IndexMap;
 
 use super::task::Assignment;
 use crate::map;
-use crate::modules::{Arguments, Form, Module};
+use crate::modules::{Arguments, FREE_FORM, Form, Module, no_free_form};
 use crate::playbook::{Action, ModuleName, catalog};
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, written_as_expressions};
 
-const FREE_FORM: &str = "_raw_params";
-
-/// From weak to strong: `module_defaults`, a template that stands for all arguments, `args`, and the module's own.
+/// From weak to strong: `module_defaults`, a template for all of `args`, one for all of the module's arguments, a
+/// mapping under `args`, and the module's own.
 pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Module, Map), Diagnostic> {
     let task = &assignment.task;
     let Action::Module { module, arguments, args } = &task.action else {
@@ -33,15 +32,23 @@ pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Mo
     };
     let mut all = defaults(assignment, module, templar)?;
     let mut own = arguments.clone();
+    match args {
+        Some(Value::Map(args)) => own = args.iter().chain(arguments.iter()).collect(),
+        Some(args) => {
+            all.update(&mapping(args, templar)?.ok_or_else(|| task.origin.error("'args' must be a mapping"))?)
+        }
+        None => {}
+    }
     if matches!(module.form, Form::Named | Form::Open)
         && let Some(whole) = own.remove(FREE_FORM)
     {
-        let help = "give the arguments as `name: value` or `name=value`";
-        let wrong = || task.origin.error(format!("{} takes no free-form text", module.short_name())).help(help);
-        all.update(&mapping(&whole, templar)?.ok_or_else(wrong)?);
-    }
-    if let Some(args) = args {
-        all.update(&mapping(args, templar)?.ok_or_else(|| task.origin.error("'args' must be a mapping"))?);
+        match templar.render_optional(&whole).map_err(|error| error.diagnostic)? {
+            Some(Value::Map(given)) => all.update(&given),
+            None | Some(Value::Null) => {}
+            // An action plugin may take it.
+            Some(text) if module.is_foreign() => all.insert(FREE_FORM, text),
+            Some(_) => return Err(no_free_form(module.short_name()).at(&task.origin)),
+        }
     }
     let expressions: Map = module.unrendered.iter().filter_map(|name| Some((*name, own.remove(name)?))).collect();
     // An argument that is `omit` takes its default away too.
@@ -52,6 +59,9 @@ pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Mo
         all.insert(templar.render(name).map_err(|error| error.diagnostic)?, value);
     }
     all.update(&expressions);
+    for name in module.unrendered {
+        all.entries_mut().get_mut(*name).into_iter().for_each(|it| *it = written_as_expressions(it, &task.origin));
+    }
     // Here, since a job's module may run in another process.
     module.conceal_arguments(&all);
     Ok((module, all))

@@ -66,7 +66,12 @@ async fn start_and_poll(
     if module.needs_python(arguments) || poll.is_zero() && !is_command && site.has_python_twin(module).await {
         let started = TaskResult::from(site.call_foreign(module, arguments, Some((job.clone(), lifetime))).await);
         if !started.values.contains("ansible_job_id") {
-            return Ok(started);
+            let is_unpollable = started.verdict == Verdict::Ok && !poll.is_zero();
+            return if is_unpollable {
+                Err(Failure::new("No job id was returned by the async task"))
+            } else {
+                Ok(started)
+            };
         }
     } else if is_command {
         host.write(job.make_folder()).await?;

@@ -72,7 +72,7 @@ impl<'a> Batch<'a> {
             let ends: Vec<_> = walks.buffer_unordered(at_once).collect().await;
             ends.into_iter().collect::<Result<(), _>>()?;
         }
-        self.catch_up(&seats).await?;
+        self.catch_up(&seats, first, cover).await?;
         let survivors = self.close_accounts();
         if let Some(cause) = self.cause_to_stop(&survivors) {
             return Ok(Ending::Stop(cause));
@@ -135,7 +135,10 @@ impl<'a> Batch<'a> {
             match state.hosts[seat].course {
                 Course::Out => continue,
                 Course::Failing { .. } if !state.hosts[seat].cleared => drop(ledger.failed.insert(host.clone())),
-                Course::Unreachable if !state.hosts[seat].cleared => drop(ledger.unreachable.insert(host.clone())),
+                Course::Unreachable if !state.hosts[seat].cleared => {
+                    ledger.unreachable.insert(host.clone());
+                    ledger.lost.insert(host.clone());
+                }
                 _ => {
                     state.return_to_roster(host);
                     ledger.marked.extend(state.hosts[seat].marked.then(|| host.clone()));

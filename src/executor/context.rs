@@ -51,6 +51,8 @@ pub struct Ledger {
     pub recap: Recap,
     pub failed: HashSet<HostName>,
     pub unreachable: HashSet<HostName>,
+    /// Unreachable at the end of a batch. As in Ansible, `meta: clear_host_errors` brings them back for one play only.
+    pub lost: HashSet<HostName>,
     /// These count as failed from the next batch on.
     pub marked: Vec<HostName>,
     /// The hosts of every batch so far of the plays that have gates.
@@ -60,6 +62,10 @@ pub struct Ledger {
 impl Ledger {
     pub fn tally(&mut self, host: &HostName) -> &mut Tally {
         self.recap.hosts.entry(host.clone()).or_default()
+    }
+
+    pub fn begin_play(&mut self) {
+        self.unreachable.extend(self.lost.iter().cloned());
     }
 
     pub fn is_out(&self, host: &str) -> bool {

@@ -271,8 +271,11 @@ impl Errand {
         templar: &Templar,
     ) -> Result<TaskResult, Diagnostic> {
         let (scope, context) = (&self.task().scope, &self.assignment.context);
-        let limit =
-            scope.seconds("timeout", templar)?.or(context.settings.task_timeout).filter(|limit| !limit.is_zero());
+        let within_bounds = |limit: &Value| {
+            limit.to_duration().filter(|_| limit.to_float().is_some_and(|it| (0.0..=1e8).contains(&it)))
+        };
+        let limit = scope.get("timeout", templar, "a number of seconds from 0 to 100000000", within_bounds)?;
+        let limit = limit.or(context.settings.task_timeout).filter(|limit| !limit.is_zero());
         let lifetime = scope.seconds("async", templar)?.filter(|lifetime| !lifetime.is_zero());
         let poll = scope.seconds("poll", templar)?;
         if lifetime.is_some() && poll.is_some_and(|poll| poll.is_zero()) {

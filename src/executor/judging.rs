@@ -3,15 +3,10 @@
 use super::errand::{Errand, Turn};
 use super::result::{NO_TRACEBACK, TaskResult};
 use super::site::Site;
-use crate::map;
 use crate::playbook::{Condition, first_false};
-use crate::report::{Part, Verdict};
+use crate::report::Verdict;
 use crate::source::Diagnostic;
 use crate::template::Templar;
-use crate::value::Value;
-
-/// Each variable of `register`, and its value.
-type Registered<'a> = Vec<(&'a str, Result<Value, Diagnostic>)>;
 
 impl Errand {
     /// As in Ansible, a wrong keyword fails the task even if its module has no use for it.
@@ -41,13 +36,7 @@ impl Errand {
             let Some(holds) = self.decide(name, conditions, result, turn) else { return };
             match name {
                 "changed_when_result" => result.changed = holds,
-                _ if holds => result.verdict = Verdict::Failed,
-                _ => {
-                    if std::mem::replace(&mut result.verdict, Verdict::Ok) == Verdict::Failed {
-                        result.values.remove("exception");
-                        result.values.insert("failed_when_suppressed_exception", NO_TRACEBACK);
-                    }
-                }
+                _ => result.overrule(name, if holds { Verdict::Failed } else { Verdict::Ok }),
             }
         }
     }
@@ -63,55 +52,20 @@ impl Errand {
                 // The module's own message is often why the condition could not be evaluated.
                 result.values.insert(name, error.to_string());
                 result.values.entries_mut().entry("msg".into()).or_insert_with(|| error.to_string().into());
-                (result.verdict, result.mistake) = (Verdict::Failed, error.origin);
+                result.mistake = error.origin;
+                result.overrule(name, Verdict::Failed);
                 None
             }
         }
     }
+}
 
-    /// The variables with the result registered and its facts known.
-    pub fn seeing(&self, result: &TaskResult, turn: &Turn) -> Templar {
-        let (templar, registered) = self.registering(result, None, turn);
-        templar.with(registered.into_iter().filter_map(|(name, value)| Some((name, value.ok()?))).collect())
-    }
-
-    /// `last` is the result of a loop's last item.
-    pub fn register(&self, result: &mut TaskResult, last: Option<&Value>, turn: &Turn) {
-        if self.task().registers.is_empty() {
-            return;
+impl TaskResult {
+    /// `name` is such as `failed_when_result`.
+    fn overrule(&mut self, name: &str, verdict: Verdict) {
+        if std::mem::replace(&mut self.verdict, verdict) == Verdict::Failed {
+            self.values.remove("exception");
+            self.values.insert(name.replace("result", "suppressed_exception"), NO_TRACEBACK);
         }
-        for (name, value) in self.registering(result, last, turn).1 {
-            match value {
-                Ok(value) => result.registered.insert(name, value),
-                Err(error) if result.verdict == Verdict::Ok && !matches!(result.part, Part::Item(_)) => {
-                    result.part = Part::Whole;
-                    result.fail_with(&error);
-                }
-                Err(_) => {}
-            }
-        }
-    }
-
-    fn registering(&self, result: &TaskResult, last: Option<&Value>, turn: &Turn) -> (Templar, Registered<'_>) {
-        let whole = Value::from(result.as_map());
-        let (mut view, mut locals) = (turn.view.clone(), turn.item.clone());
-        view.task.result = Some(whole.clone());
-        if let Some(last) = last {
-            locals.insert("_task", map! { "result" => last, "polymorphic_result" => &whole, "loop_result" => &whole });
-        }
-        result
-            .lessons
-            .iter()
-            .filter(|(owner, _)| owner.is_none() && last.is_none())
-            .for_each(|(_, lesson)| view.learn(lesson));
-        let templar = view.templar().with(locals);
-        let values = self.task().registers.iter().map(|register| match &register.projection {
-            Some(expression) => {
-                (register.name.as_str(), templar.evaluate(expression).map_err(|error| error.diagnostic))
-            }
-            None => (register.name.as_str(), Ok(whole.clone())),
-        });
-        let values = values.collect();
-        (templar, values)
     }
 }

@@ -85,7 +85,7 @@ impl Errand {
             let look = || self.look_past_item(items, &view, index);
             let mut result = self.assignment.context.meanwhile(self.once(&turn), look).await;
             result.values.update(&turn.item);
-            self.register(&mut result, None, &turn);
+            self.register_item(&mut result, &turn);
             self.label(looping, &mut result, &turn, control);
             let stops = result.is_cut_short() || self.breaks(looping, &mut result, &turn);
             let mut result = if stops { self.conclude(result, &turn.templar) } else { result };

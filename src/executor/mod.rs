@@ -25,6 +25,7 @@ mod play;
 mod prompts;
 mod python;
 mod queue;
+mod registering;
 mod result;
 mod rules;
 mod settle;

@@ -42,6 +42,7 @@ pub struct Stop {
 }
 
 pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Option<Stop>, Fatal> {
+    context.ledger.lock().begin_play();
     let mut stage = play.stage.clone();
     stage.add(Level::Play, &prompts::ask(context, play).await?);
     let cast = Cast::of(context, play, &stage)?;

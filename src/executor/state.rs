@@ -88,6 +88,8 @@ pub struct Progress {
     pub seeking: bool,
     /// `meta: clear_host_errors` came after its last failure.
     pub cleared: bool,
+    /// It is out only because an earlier play could not reach it.
+    pub was_unreachable: bool,
     /// What the walk has passed since the host became unreachable.
     pub missed: Vec<(Leg, Cover)>,
     /// What its tasks have notified since the last flush.
@@ -121,10 +123,15 @@ pub struct State<'a> {
 
 impl<'a> State<'a> {
     pub fn new(hosts: &[HostName], ledger: &Ledger, roster: &'a mut Roster) -> Self {
-        let course = |host: &HostName| {
-            if ledger.is_out(host) || !roster.all.contains(host) { Course::Out } else { Course::Running }
+        let progress = |host: &HostName| {
+            let is_listed = roster.all.contains(host);
+            Progress {
+                course: if ledger.is_out(host) || !is_listed { Course::Out } else { Course::Running },
+                was_unreachable: is_listed && ledger.unreachable.contains(host) && !ledger.failed.contains(host),
+                ..Progress::default()
+            }
         };
-        let hosts = hosts.iter().map(|host| Progress { course: course(host), ..Progress::default() }).collect();
+        let hosts = hosts.iter().map(progress).collect();
         let (inclusions, throttles) = Default::default();
         Self { hosts, halt: None, doomed: false, inclusions, throttles, roster, roster_variables: None }
     }

@@ -20,6 +20,7 @@ use crate::plan::NodeId;
 use crate::playbook::{Action, ModuleName, Section, Task};
 use crate::python::modules::Library;
 use crate::report::{Event, Heading, News};
+use crate::settings::UNSUPPORTED_VARIABLES;
 use crate::source::Diagnostic;
 use crate::template::Templar;
 use crate::vars::{Frame, Level};
@@ -85,7 +86,13 @@ impl Batch<'_> {
         };
         frame.layers.set(Level::Roster, &self.state.lock().roster_variables(self.hosts));
         frame.layers.set(Level::Implied, &connection::implied_variables(&task.scope, &self.context.settings));
-        let templar = self.context.store.view(&frame, Some(&self.hosts[first]))?.templar();
+        let view = self.context.store.view(&frame, Some(&self.hosts[first]))?;
+        let asks =
+            |name: &&str| view.layers().declared(name).is_some_and(|it| it.is_truthy() && it.to_bool() != Some(false));
+        for name in UNSUPPORTED_VARIABLES.into_iter().filter(asks) {
+            self.context.warn(&format!("the variable {name} is not supported, and has no effect"));
+        }
+        let templar = view.templar();
         let is_handler = task.scope.section == Section::Handlers;
         let for_all = is_handler.then(|| self.handler_name(&self.stage.lock(), task)).flatten();
         let name = for_all.or_else(|| self.context.name_of(task, &templar));

@@ -7,6 +7,7 @@ use futures_util::future::LocalBoxFuture;
 
 use super::Fatal;
 use super::batch::Batch;
+use super::rules::Strategy;
 use super::state::{Course, Progress, Seat};
 use crate::plan::{Edge, Node, NodeId};
 use crate::playbook::{Role, Section, Task};
@@ -53,6 +54,10 @@ impl Batch<'_> {
                     Node::Task(task) => {
                         let due = self.past_start(&task, self.yet_to_run(&task, running));
                         self.task(id, &task, &due, cover).await?;
+                        // As in Ansible, a host does not race ahead through tasks that never wait.
+                        if self.rules.strategy != Strategy::Linear {
+                            tokio::task::yield_now().await;
+                        }
                     }
                     Node::Handler(index, task) => self.handler(id, index, &task, &running, cover).await?,
                     Node::Block(Some(role)) => self.role(id, &role, &running, cover).await?,
@@ -115,7 +120,13 @@ impl Batch<'_> {
     }
 
     /// After `meta: clear_host_errors`, the hosts that were unreachable take up the play where they left it.
-    pub async fn catch_up(&self, seats: &[Seat]) -> Result<(), Fatal> {
+    /// Those that were so before the batch begin at `start`.
+    pub async fn catch_up(&self, seats: &[Seat], start: Option<NodeId>, cover: Cover) -> Result<(), Fatal> {
+        self.update(seats, |host| {
+            if let Some(start) = start.filter(|_| host.course == Course::Out && host.was_unreachable && host.cleared) {
+                (host.course, host.missed) = (Course::Unreachable, vec![(Leg::Tasks(start), cover)]);
+            }
+        });
         let is_due = |host: &Progress| host.course == Course::Unreachable && host.cleared && !host.missed.is_empty();
         while let Some(first) = self.those(seats, is_due).first().filter(|_| !self.is_halted()) {
             let missed = self.state.lock().hosts[*first].missed.clone();
@@ -199,7 +210,7 @@ impl Batch<'_> {
     /// `--start-at-task`.
     fn past_start(&self, task: &Task, seats: Vec<Seat>) -> Vec<Seat> {
         let seeking = self.those(&seats, |host| host.seeking);
-        if seeking.is_empty() {
+        if seeking.is_empty() || self.play.validation.as_deref().is_some_and(|own| std::ptr::eq(own, task)) {
             return seats;
         }
         if self.context.settings.start_at_task.as_ref().is_some_and(|wanted| task.answers_to(wanted)) {

@@ -104,10 +104,15 @@ impl Inventory {
             None => self.playbook_folders.insert_full(folder.to_owned(), Beside::open(folder)?).0,
         };
         if self.playbook_folder.replace(index) != Some(index) {
-            self.edition += 1;
-            *self.cache.get_mut() = Cache::default();
+            self.forget_variables();
         }
         Ok(())
+    }
+
+    /// For when another folder or vars plugin supplies them.
+    pub fn forget_variables(&mut self) {
+        self.edition += 1;
+        *self.cache.get_mut() = Cache::default();
     }
 
     /// Grows with each change to the hosts, the groups or their variables.
@@ -124,6 +129,14 @@ impl Inventory {
     /// it is named. Terms that match nothing come back too, for a warning.
     pub fn select(&self, pattern: &str) -> Result<Selection, Diagnostic> {
         self.select_terms(&pattern::split(pattern))
+    }
+
+    /// As [`Self::select`], for a lookup. Where a term that matches nothing is an error, it finds no host at all.
+    pub fn hosts_matching(&self, pattern: &str) -> Result<Vec<HostName>, Diagnostic> {
+        let (hosts, unmatched) = pattern::select(&self.graph, &pattern::split(pattern))?;
+        let is_void =
+            !unmatched.is_empty() && matches!(self.settings.inventory_rules.pattern_mismatch, Mismatch::Error);
+        Ok(hosts.into_iter().filter(|_| !is_void).map(|id| self.graph.host_name(id).clone()).collect())
     }
 
     /// As [`Self::select`], for `--limit`, which also takes `@FILE`.

@@ -26,6 +26,8 @@ pub use conduct::Conduct;
 use futures_util::future::BoxFuture;
 pub use outcome::{Effect, Failure, FailureKind, Outcome, Report};
 pub use parameter::{Parameter, Type};
+
+use crate::source::Diagnostic;
 pub use table::{all, find};
 
 pub type Run = for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<Report, Failure>>;
@@ -58,6 +60,13 @@ pub enum Form {
     Words,
     /// Any names at all, as `set_fact` takes.
     Open,
+}
+
+pub const FREE_FORM: &str = "_raw_params";
+
+pub fn no_free_form(module: &str) -> Diagnostic {
+    Diagnostic::new(format!("{module} takes no free-form text"))
+        .help("give the arguments as `name: value` or `name=value`")
 }
 
 impl Module {

@@ -7,7 +7,7 @@ use super::keywords::{self, one_or_many};
 use super::module_search::{ModuleSearch, Target};
 use super::reader::Reader;
 use super::{LoadError, catalog};
-use crate::collections::{BUILTIN, LEGACY, split};
+use crate::collections::{self, BUILTIN, LEGACY, MAX_REDIRECTS, split};
 use crate::modules::Module;
 use crate::source::Diagnostic;
 use crate::yaml::Node;
@@ -61,7 +61,12 @@ impl Callee<'_> {
 impl<'a> ModuleSearch<'a> {
     pub fn callee(self, module: &Module, listed: &[String]) -> Callee<'a> {
         let name = match module.is_foreign() {
-            true => self.true_name(module.name, self.target(module.name, listed)),
+            true => {
+                let qualified = listed.iter().map(|collection| format!("{collection}.{}", module.name));
+                let found = |name: &String| !matches!(self.follow(name), Ok(Target::Absent(_)));
+                let written = qualified.filter(|_| split(module.name).is_none()).find(found);
+                self.true_name(written.as_deref().unwrap_or(module.name), self.target(module.name, listed))
+            }
             false => module.name.to_owned(),
         };
         Callee { search: self, name, is_native: !module.is_foreign() }
@@ -71,7 +76,7 @@ impl<'a> ModuleSearch<'a> {
         match target {
             Ok(Target::Native(module)) => module.name.to_owned(),
             Ok(Target::Own) => format!("{LEGACY}.{}", catalog::short(written)),
-            Ok(Target::Installed(name)) => name,
+            Ok(Target::Installed(name)) => self.redirected_action(written, &name).unwrap_or(name),
             Ok(Target::Core(name) | Target::Absent(name)) => match catalog::short(&name) {
                 short if split(short).is_some() => name,
                 short => match self.beyond_core(short) {
@@ -82,6 +87,17 @@ impl<'a> ModuleSearch<'a> {
             // A group may still list a module that has been removed.
             Err(_) => written.to_owned(),
         }
+    }
+
+    /// Modules that are redirected to one action share its defaults, unless they name theirs by `action_plugin`.
+    fn redirected_action(&self, written: &str, module: &str) -> Option<String> {
+        let route = |kind, name: &str, key| {
+            let (collection, short) = split(name)?;
+            Some(collections::route(&self.routes(collection).ok()??, kind, short)?.get(key)?.as_text()?.to_owned())
+        };
+        let first =
+            route("action", written, "redirect").filter(|_| route("modules", module, "action_plugin").is_none());
+        std::iter::successors(first, |name| route("action", name, "redirect")).take(MAX_REDIRECTS).last()
     }
 
     /// The true names of the modules in a group, and in those that it extends.

@@ -6,6 +6,7 @@ use super::{LoadError, Loader, ModuleName, catalog};
 use crate::collections::{self, BUILTIN, LEGACY, MAX_REDIRECTS, RUNTIME, split};
 use crate::modules::Module;
 use crate::python::modules::Library;
+use crate::python::plugins::Kind;
 use crate::python::runtime;
 use crate::source::{Diagnostic, near_miss};
 use crate::yaml::Node;
@@ -42,7 +43,12 @@ impl Loader {
     /// As in Ansible, the modules and plugins of a playbook or a role are there for the rest of the run.
     pub(super) fn add_plugins(&self, folder: &Path) {
         self.library.lock().add(folder);
-        self.store.engine().plugins().add_folder(folder, false);
+        let plugins = self.store.engine().plugins();
+        let earlier = plugins.unbidden(Kind::Vars);
+        plugins.add_folder(folder, false);
+        if plugins.unbidden(Kind::Vars) != earlier {
+            self.store.inventory.write().forget_variables();
+        }
     }
 
     pub(super) fn collection(&self, name: &str) -> Option<PathBuf> {

@@ -29,6 +29,8 @@ pub struct Play {
     pub stage: Stage,
     pub prompts: Vec<Prompt>,
     pub gather_facts: Arc<Task>,
+    /// For `validate_argspec`. It is also the first task of the sections.
+    pub validation: Option<Arc<Task>>,
     /// `pre_tasks`, `roles` with `tasks`, and `post_tasks`. Handlers run after each.
     pub sections: [Vec<Step>; 3],
     pub gates: Vec<Arc<Task>>,
@@ -170,7 +172,8 @@ impl Loader {
         reader.handlers(node.get("handlers"), &scope)?;
         // Those of the roles that `roles` import come after the play's own.
         reader.stage.put_handlers_last(0, |role| role.include_depth() > 0);
-        let mut before: Vec<Step> = reader.play_validation(node, &scope)?.into_iter().collect();
+        let validation = reader.play_validation(node, &scope)?;
+        let mut before = Vec::from_iter(validation.clone().map(Step::Task));
         before.extend(reader.steps(node.get("pre_tasks"), &scope)?);
         // Ansible reads them in this order, which ranks the variables and handlers of the roles that they import.
         let after = reader.steps(node.get("post_tasks"), &scope)?;
@@ -181,6 +184,7 @@ impl Loader {
             hosts,
             prompts: one_or_many(node.get("vars_prompt")).iter().map(Prompt::read).collect::<Result<_, _>>()?,
             gather_facts: reader.gathering(node, &scope)?,
+            validation,
             sections: [before, main, after],
             gates: reader.gates(node.get("gates"), &scope)?,
             scope,
@@ -208,16 +212,18 @@ impl Reader<'_> {
     }
 
     /// `validate_argspec` names an entry of `PLAYBOOK.meta.yml`; `true` stands for the play's name.
-    fn play_validation(&self, play: &Node, scope: &Scope) -> Result<Option<Step>, LoadError> {
+    fn play_validation(&self, play: &Node, scope: &Scope) -> Result<Option<Arc<Task>>, LoadError> {
         let Some(node) = given(play, "validate_argspec") else { return Ok(None) };
-        let render =
-            |node: &Node| self.templar(scope, &play.origin)?.render(&node.to_value()).map_err(|error| error.diagnostic);
-        let chosen = render(node)?;
+        let templar = self.templar(scope, &play.origin)?;
+        let render = |node: &Node| templar.render_optional(&node.to_value()).map_err(|error| error.diagnostic);
+        let Some(chosen) = render(node)?.filter(|chosen| !chosen.is_null()) else { return Ok(None) };
         let entry = match chosen.to_bool() {
             Some(false) => return Ok(None),
-            Some(true) => {
-                render(given(play, "name").ok_or_else(|| node.origin.error("a play that is validated needs a name"))?)?
-            }
+            Some(true) => given(play, "name")
+                .map(render)
+                .transpose()?
+                .flatten()
+                .ok_or_else(|| node.origin.error("a play that is validated needs a name"))?,
             None => chosen,
         };
         let paths =

@@ -226,7 +226,7 @@ impl Reader<'_> {
             files.argument_specs.get(entry_point).filter(|spec| spec.is_truthy() && !used.request.skip_validation);
         let validation = specification.map(|spec| {
             let context = map! { "type" => "role", "name" => &role.name, "path" => role.path.as_path() };
-            self.validation(entry_point, spec, &used.parameters, context, &scope, &used.origin)
+            self.validation(entry_point, spec, &used.parameters, context, &scope, &used.origin).map(Step::Task)
         });
         let inside = scope.for_role_tasks();
         let body = validation.transpose()?.into_iter().chain(self.steps(files.tasks.as_ref(), &inside)?).collect();
@@ -251,7 +251,7 @@ impl Reader<'_> {
         mut context: Map,
         scope: &Scope,
         origin: &Origin,
-    ) -> Result<Step, LoadError> {
+    ) -> Result<Arc<Task>, LoadError> {
         const MODULE: &str = "ansible.builtin.validate_argument_spec";
         let options = spec.get("options").filter(|options| !options.is_null()).cloned().unwrap_or(Map::new().into());
         context.insert("argument_spec_name", entry_point);
@@ -266,7 +266,7 @@ impl Reader<'_> {
         task.scope.add_tag("always");
         let summary = spec.get("short_description").map(|text| format!(" - {text}")).unwrap_or_default();
         task.name = Some(format!("Validating arguments against arg spec '{entry_point}'{summary}").into());
-        Ok(Step::Task(Arc::new(task)))
+        Ok(Arc::new(task))
     }
 }
 

@@ -17,7 +17,7 @@ pub use file::parse as parse_file;
 pub use modules::ModuleSettings;
 pub use plugins::{PluginSettings, VarsStage};
 pub use resolve::{DEFAULT_INVENTORY, seconds};
-pub use unsupported::Review;
+pub use unsupported::{Review, UNSUPPORTED_VARIABLES};
 
 use crate::value::Map;
 
@@ -136,6 +136,8 @@ pub enum Mismatch {
 #[derive(Debug, Clone, Default)]
 pub struct FactSettings {
     pub gathering: Gathering,
+    /// `facts_modules`.
+    pub modules: Option<Vec<String>>,
     /// `inject_facts_as_vars = false`.
     pub namespaced_only: bool,
     /// `fact_caching = jsonfile`.

@@ -154,6 +154,7 @@ fn facts(config: &Config) -> Result<FactSettings, Diagnostic> {
     });
     Ok(FactSettings {
         gathering: config.choice("defaults.gathering ANSIBLE_GATHERING", &modes)?.unwrap_or_default(),
+        modules: config.list("defaults.facts_modules ANSIBLE_FACTS_MODULES"),
         namespaced_only: config.is_off("defaults.inject_facts_as_vars ANSIBLE_INJECT_FACT_VARS"),
         cache: cache.transpose()?,
         flush_cache: false,

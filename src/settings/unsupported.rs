@@ -19,7 +19,6 @@ const REFUSED: &[Row] = &[
             "all_inventory,groups_inventory,all_plugins_inventory,all_plugins_play,groups_plugins_inventory,groups_plugins_play",
         ],
     ),
-    ("defaults.facts_modules ANSIBLE_FACTS_MODULES", &["smart", "setup"]),
     ("sudo_become_plugin.chdir ANSIBLE_SUDO_CHDIR", &[]),
     ("defaults.plugin_filters_cfg", &[]),
     ("ssh_connection.pkcs11_provider ANSIBLE_PKCS11_PROVIDER", &[]),
@@ -45,6 +44,7 @@ const SKIPPED: &[Row] = &[
     ("defaults.callback_result_indentation ANSIBLE_CALLBACK_RESULT_INDENTATION", &["4"]),
     ("defaults.callback_result_yaml_line_width ANSIBLE_CALLBACK_YAML_LINE_WIDTH", &["default"]),
     ("defaults.show_task_path_on_failure ANSIBLE_SHOW_TASK_PATH_ON_FAILURE", &["false"]),
+    ("defaults.worker_session_isolation ANSIBLE_WORKER_SESSION_ISOLATION", &["true"]),
     ("defaults.log_verbosity ANSIBLE_LOG_VERBOSITY", &[]),
     ("defaults.target_log_info ANSIBLE_TARGET_LOG_INFO", &[]),
     ("defaults.module_ignore_exts ANSIBLE_MODULE_IGNORE_EXTS", &[]),
@@ -61,6 +61,10 @@ const SKIPPED: &[Row] = &[
     ("defaults.become_plugins ANSIBLE_BECOME_PLUGINS", &[]),
     ("defaults.connection_plugins ANSIBLE_CONNECTION_PLUGINS", &[]),
 ];
+
+/// The variables that switch on some of those.
+pub const UNSUPPORTED_VARIABLES: [&str; 3] =
+    ["ansible_inject_invocation", "ansible_python_module_rlimit_nofile", "ansible_target_log_info"];
 
 /// What to tell the user about the settings, once everything that is obeyed has been looked up.
 pub struct Review {

@@ -65,6 +65,13 @@ impl Scope {
         Ok(Some(value))
     }
 
+    /// The keys of `vars`.
+    pub fn names(&self) -> Vec<Arc<str>> {
+        let mut names = self.variables().names();
+        names.extend(self.variables().get("hostvars").is_none().then(|| "hostvars".into()));
+        names
+    }
+
     pub fn entering(&self, variable: &str) -> Self {
         let step = Step { variable: variable.into(), outer: self.trail.clone() };
         Self { templar: self.templar.clone(), trail: Some(Arc::new(step)) }

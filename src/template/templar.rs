@@ -11,6 +11,7 @@ use super::object::{Dict, Python, Sentinel, View, export, export_for_display, li
 use super::python::access::attribute_names;
 use super::scope::Scope;
 use super::{Engine, FileOptions, TemplateError, Variables, conditions, file, globals, lookups, machine};
+use crate::settings::Settings;
 use crate::source::Diagnostic;
 use crate::value::{Authored, Map, Value};
 use crate::vault::Keyring;
@@ -44,6 +45,10 @@ impl Templar {
 
     pub fn helper(&self) -> &crate::python::helper::Helper {
         self.engine.helper()
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.engine.settings
     }
 
     pub fn keyring(&self) -> &Keyring {
@@ -88,7 +93,7 @@ impl Templar {
         self.in_scope(|scope| scope.evaluate(expression, Mode::Expression))
     }
 
-    /// As [`Self::evaluate`], for showing: each part that cannot be rendered becomes a note of why.
+    /// As [`Self::evaluate`], for showing: each part that is undefined becomes a note of why.
     pub fn evaluate_for_display(&self, expression: &Authored) -> Result<Value, TemplateError> {
         self.in_scope(|scope| match scope.run(expression, Mode::Expression) {
             Err(fault) if !fault.is_undefined() => Err(fault),

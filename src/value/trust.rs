@@ -8,6 +8,9 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::{Authored, Value};
+use crate::source::Origin;
+
 /// A weak reference keeps an address from being given to another string.
 struct Register {
     /// Loading only appends, since most runs never ask.
@@ -35,4 +38,15 @@ pub fn is_written_by_user(text: &Arc<str>) -> bool {
     let Register { recent, by_address, .. } = &mut *WRITTEN.lock();
     by_address.extend(recent.drain(..).map(|known| (known.as_ptr().addr(), known)));
     by_address.contains_key(&Arc::as_ptr(text).addr())
+}
+
+/// The text in a value, or in a list, that the user wrote becomes something that may be evaluated.
+pub fn written_as_expressions(value: &Value, origin: &Origin) -> Value {
+    match value {
+        Value::Str(text) if is_written_by_user(text) => {
+            Value::Template(Authored { text: text.to_string(), origin: origin.clone() }.into())
+        }
+        Value::List(items) => items.iter().map(|item| written_as_expressions(item, origin)).collect(),
+        other => other.clone(),
+    }
 }

@@ -234,7 +234,7 @@ impl Variables for View {
     }
 
     fn hosts_matching(&self, pattern: &str) -> Result<Vec<Arc<str>>, Diagnostic> {
-        Ok(self.store.inventory.read().select(pattern)?.hosts)
+        self.store.inventory.read().hosts_matching(pattern)
     }
 
     fn search_path(&self) -> Vec<PathBuf> {

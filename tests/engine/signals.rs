@@ -147,6 +147,14 @@ fn at_a_terminal_ctrl_c_in_a_pause_asks_whether_to_go_on() {
 }
 
 #[test]
+fn a_local_command_cannot_ask_on_the_terminal() {
+    let task = "shell: (true </dev/tty) && echo open > log || echo closed > log";
+    let project = Project::new("a", &format!("- {{hosts: all, gather_facts: false, tasks: [{task}]}}"));
+    Running::on_terminal(&project).end().exits(0);
+    assert_eq!(project.lines("log"), ["closed"]);
+}
+
+#[test]
 fn a_question_that_is_broken_off_is_not_answered_by_its_default() {
     for private in [true, false] {
         let prompt = format!("{{name: colour, default: red, private: {private}}}");

@@ -59,6 +59,9 @@ impl Parser<'_> {
             (self.tuple(depth)?.unwrap_or(Value::List(Default::default())), ')')
         } else if self.take('{') {
             (self.dictionary_or_set(depth)?, '}')
+        } else if let Some(rest) = self.rest.strip_prefix("set(") {
+            self.rest = rest;
+            (Value::List(Default::default()), ')')
         } else {
             return self.scalar();
         };
@@ -148,6 +151,7 @@ mod tests {
             (r#""a\"" 'b\n'"#, r#"'a"b\n'"#),
             ("1,2", "[1, 2]"),
             ("(1)", "1"),
+            ("set()", "[]"),
             ("[1, 'a', {'k': (None,)},]", "[1, 'a', {'k': [None]}]"),
         ];
         for (text, expected) in table {

@@ -1,5 +1,5 @@
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
-use crate::value::{Authored, Value, is_written_by_user};
+use crate::value::{Value, written_as_expressions};
 
 pub static MODULE: Module = Module::new(
     "ansible.builtin.assert",
@@ -43,12 +43,8 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 fn conditions(call: &Call<'_>, that: Value) -> Value {
     let Value::Template(written) = &that else { return that };
     let rendered = written.text.starts_with("{{").then(|| call.templar().render(&that));
-    let Some(Ok(Value::List(items))) = rendered else { return that };
-    let condition = |item: &Value| match item {
-        Value::Str(text) if is_written_by_user(text) => {
-            Value::Template(Authored { text: text.to_string(), origin: written.origin.clone() }.into())
-        }
-        other => other.clone(),
-    };
-    items.iter().map(condition).collect()
+    match rendered {
+        Some(Ok(list @ Value::List(_))) => written_as_expressions(&list, &written.origin),
+        _ => that,
+    }
 }

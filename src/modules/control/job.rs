@@ -185,7 +185,12 @@ impl Job {
         let Ok(status) = status.trim().parse() else { return Ok(Some(map! { "failed" => true, "msg" => TOO_LATE })) };
         let (stdout, stderr) = tokio::try_join!(host.read(self.file(".stdout")), host.read(self.file(".stderr")))?;
         let (stdout, stderr) = (stdout.unwrap_or_default(), stderr.unwrap_or_default());
-        Ok(Some(result::parse(&Output { status, stdout, stderr, timed_out: false })))
+        let output = Output { status, stdout, stderr, timed_out: false };
+        let mut values = result::parse(&output);
+        if !output.stderr.is_empty() {
+            values.insert("stderr", output.stderr_text());
+        }
+        Ok(Some(values))
     }
 
     async fn process_result(&self, host: &Observer, mut values: Map, strip: bool) -> Result<Option<Map>, Failure> {

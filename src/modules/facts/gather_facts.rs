@@ -7,7 +7,7 @@ use crate::vars::GATHERED;
 
 pub static MODULE: Module = Module::new(
     "ansible.builtin.gather_facts",
-    "Gathers facts with `setup`, or with the modules that the variable `ansible_facts_modules` lists.",
+    "Gathers facts with `setup`, or with the modules that `ansible_facts_modules` or the setting `facts_modules` lists.",
     &[setup::PARAMETERS, OWN],
     |call| Box::pin(run(call)),
 );
@@ -16,7 +16,8 @@ const OWN: &[Parameter] = &[Parameter::new("parallel", Type::Bool, "Has no effec
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let listed = call.templar().variable("ansible_facts_modules")?.and_then(|names| Type::List.convert(&names));
-    let report = match listed.filter(Value::is_truthy) {
+    let configured = || call.templar().settings().facts.modules.clone().filter(|names| *names != ["smart"]);
+    let report = match listed.or_else(|| configured().map(Value::from)).filter(Value::is_truthy) {
         Some(names) => run_each(call, &names).await?,
         None => call.forward(&SETUP, OWN).await?,
     };

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::host::{Secret, Transport};
-use crate::modules::Failure;
+use crate::modules::{Failure, Form, Module};
 use crate::python::helper::wire::{self, Wire};
 use crate::python::modules::Task;
 use crate::value::{Map, Value, is_written_by_user};
@@ -51,6 +51,7 @@ impl Task<'_> {
             "search_path": templar.variables().search_path().iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
             "role": text("role_name")?.zip(text("role_path")?),
             "delegated": self.delegated,
+            "is_command": Module::foreign(name).form == Form::Command,
         }))
     }
 

@@ -24,7 +24,7 @@ use self::style::Style;
 use crate::collections::LEGACY;
 use crate::host::{Pool, Target, Write};
 use crate::modules::control::job::{Job, Record};
-use crate::modules::{Failure, Outcome, Surroundings};
+use crate::modules::{FREE_FORM, Failure, Form, Module, Outcome, Surroundings, no_free_form};
 use crate::python::runtime;
 use crate::settings::Settings;
 use crate::template::Templar;
@@ -67,6 +67,9 @@ impl Task<'_> {
         let found = self.find(name).await?;
         let mut values = match &found.action {
             Some(plugin) => self.run_action(plugin, name, arguments).await?,
+            None if arguments.contains(FREE_FORM) && Module::foreign(name).form != Form::Command => {
+                return Err(abort(no_free_form(name)));
+            }
             None => self.run_module(name, &found, arguments, &Map::new()).await?,
         };
         self.add_discovery(&mut values)?;

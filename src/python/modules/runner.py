@@ -360,7 +360,7 @@ class Server:
         return False
 
     def become_module(self, pipes: tuple[int, ...], bundle: str) -> None:
-        os.setpgid(0, 0)
+        os.setsid()
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         stdout, stderr, imports = pipes

@@ -211,6 +211,11 @@ impl<'a> Printer<'a> {
                 let terms = list.items.iter().map(|term| self.term(term)).collect::<Result<Vec<_>>>()?;
                 Ok(format!("[{}]|list", terms.join(", ")))
             }
+            Expr::Map(map) => {
+                let entry = |(key, value)| Ok(format!("{}, {}", self.expression(key)?, self.term(value)?));
+                let entries = map.keys.iter().zip(&map.values).map(entry).collect::<Result<Vec<_>>>()?;
+                Ok(format!("[{}]|dict", entries.join(", ")))
+            }
             other => self.expression(other),
         }
     }

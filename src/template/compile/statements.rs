@@ -355,12 +355,16 @@ impl<'a> Printer<'a> {
         };
         let template = format!("{}|locate({}, {optional})", self.expression(name)?, quote(mode));
         let import = match statement {
-            Stmt::Import(import) => format!("import {template} as {}", self.target(&import.name)?),
+            Stmt::Import(import) => {
+                let name = self.target(&import.name)?;
+                format!("{{% import {template} as {name} %}}{{% set {name} = {name}|end_import %}}")
+            }
             Stmt::FromImport(import) => {
                 let names = import.names.iter().map(|(name, alias)| {
                     Ok(format!("{} as {}", self.target(name)?, self.target(alias.as_ref().unwrap_or(name))?))
                 });
-                format!("from {template} import {}", names.collect::<Result<Vec<_>>>()?.join(", "))
+                let names = names.collect::<Result<Vec<_>>>()?.join(", ");
+                format!("{{% from {template} import {names} %}}{{{{ none|end_capture|discard }}}}")
             }
             Stmt::Extends(_) => {
                 self.extends = true;
@@ -372,7 +376,8 @@ impl<'a> Printer<'a> {
                 return Ok(());
             }
         };
-        self.out.push_str(&format!("{{{{ none|begin_import }}}}{{% {import} %}}{{{{ none|end_capture|discard }}}}"));
+        self.emit("none|begin_import");
+        self.out.push_str(&import);
         Ok(())
     }
 }

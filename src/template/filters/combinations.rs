@@ -102,9 +102,12 @@ fn subelements(value: &Value, args: Args) -> Result<Value> {
         Some(dict) => dict.entries()?.into_values().collect(),
         None => value.as_list().ok_or_else(|| value.mismatch("a list of dictionaries"))?.lazy_items()?,
     };
-    let mut pairs = Vec::new();
+    let (path, mut pairs) = (path.required()?, Vec::new());
+    if path.as_list().is_none() && path.as_str().is_none() {
+        return Err(path.mismatch("a dotted path or a list of keys"));
+    }
     for element in elements {
-        let items = items_under(&element, &path.required()?, skip_missing.flag())?;
+        let items = items_under(&element, &path, skip_missing.flag())?;
         pairs.extend(items.into_iter().map(|item| tuple([element.clone(), item])));
     }
     Ok(list(pairs))

@@ -8,14 +8,11 @@ use md5::Md5;
 use sha1::Sha1;
 use sha2::Digest;
 
-use super::{Filter, Filters};
-use crate::python::plugins::Kind;
+use super::{Filters, or_in_python};
 use crate::template::arguments::Args;
-use crate::template::fault::{Cause, Fault, Result, fail, fault};
-use crate::template::foreign;
+use crate::template::fault::{Fault, Result, fail, fault};
 use crate::template::object::{Python, Value, View};
 use crate::template::python::encodings;
-use crate::template::python::hand_over::hand_over;
 use crate::template::python::random::Random;
 use crate::value::{bytes_from_text, text_from_bytes, uuid};
 use crate::vault::{self, Identity, Keyring};
@@ -36,16 +33,6 @@ const BASE64: GeneralPurpose =
     GeneralPurpose::new(&STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
 const ANSIBLE_NAMESPACE: &str = "361E6D51-FAEC-444A-9079-341386DA8E2E";
 const SALT_ALPHABET: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./";
-
-/// Ansible's filter has whatever further algorithms its Python has.
-fn or_in_python(name: &str, native: Filter, value: &Value, args: Args) -> Result<Value> {
-    match native(value, args.clone()) {
-        Err(lack) if lack.cause == Cause::Lacking => hand_over(lack, args.scope, || {
-            foreign::apply(Kind::Filter, &format!("ansible.builtin.{name}"), value, args)
-        }),
-        result => result,
-    }
-}
 
 fn bytes_of(value: &Value) -> Result<Vec<u8>> {
     match value.view() {

@@ -2,8 +2,8 @@
 
 use libyaml_safer::{Break, ScalarStyle};
 
-use super::Filters;
 use super::layout::indentation;
+use super::{Filters, or_in_python};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, fault};
 use crate::template::object::{Data, Python, Value, export_for_yaml, export_strictly, list};
@@ -12,10 +12,12 @@ use crate::value::JsonStyle;
 use crate::yaml::{self, YamlStyle};
 
 pub const FILTERS: Filters = &[
-    ("to_json", |value, args| to_json(value, args, JsonStyle::one_line())),
-    ("to_nice_json", to_nice_json),
+    ("to_json", |value, args| {
+        or_in_python("to_json", |it, args| to_json(it, args, JsonStyle::one_line()), value, args)
+    }),
+    ("to_nice_json", |value, args| or_in_python("to_nice_json", to_nice_json, value, args)),
     ("tojson", json_for_html),
-    ("from_json", from_json),
+    ("from_json", |text, args| or_in_python("from_json", from_json, text, args)),
     ("to_yaml", |value, args| to_yaml(value, args, YamlStyle::compact())),
     ("to_nice_yaml", |value, mut args| {
         args.name_positional(&["indent"]);
@@ -31,6 +33,7 @@ fn to_nice_json(value: &Value, mut args: Args) -> Result<Value> {
 }
 
 fn to_json(value: &Value, mut args: Args, mut style: JsonStyle) -> Result<Value> {
+    leave_to_python(&args, &["profile"])?;
     let indent = args.take("indent");
     if indent.value.is_some() {
         style.indent = indent.given().map(|_| indentation(&indent, 0)).transpose()?;
@@ -55,6 +58,13 @@ fn to_json(value: &Value, mut args: Args, mut style: JsonStyle) -> Result<Value>
     args.none(style.write(&data))
 }
 
+fn leave_to_python(args: &Args, options: &[&str]) -> Result<()> {
+    match args.named.iter().find(|(name, _)| options.contains(&name.as_ref())) {
+        Some((name, _)) => Err(Fault::lacking(format!("'{name}' is not one of its native options"))),
+        None => Ok(()),
+    }
+}
+
 fn is_finite(data: &Data) -> bool {
     match data {
         Data::Float(number) => number.is_finite(),
@@ -72,6 +82,7 @@ fn json_for_html(value: &Value, mut args: Args) -> Result<Value> {
 }
 
 fn from_json(text: &Value, args: Args) -> Result<Value> {
+    leave_to_python(&args, &["profile", "strict"])?;
     let data = Data::from_json(text.string()?).map_err(fault)?;
     args.none(args.scope.import(&data)?)
 }

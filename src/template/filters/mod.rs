@@ -25,9 +25,10 @@ pub use paths::glob;
 pub use sequences::flatten_into;
 
 use super::arguments::Args;
-use super::fault::Result;
+use super::fault::{Cause, Result};
 use super::foreign;
 use super::object::{Python, Value};
+use super::python::hand_over::hand_over;
 use super::python::markup;
 use super::table::{Table, short_name};
 use crate::python::plugins::Kind;
@@ -83,4 +84,14 @@ pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
     let keeps_markup = input.is_safe() && KEEP_MARKUP.split(' ').any(|keeper| keeper == short_name(name));
     let result = if keeps_markup { result.map(markup::mark) } else { result };
     result.or_else(|fault| fault.leave("filter", name))
+}
+
+/// Ansible's filter takes the calls that the native one lacks.
+fn or_in_python(name: &str, native: Filter, value: &Value, args: Args) -> Result<Value> {
+    match native(value, args.clone()) {
+        Err(lack) if lack.cause == Cause::Lacking => hand_over(lack, args.scope, || {
+            foreign::apply(Kind::Filter, &format!("ansible.builtin.{name}"), value, args)
+        }),
+        result => result,
+    }
 }

@@ -8,7 +8,7 @@ use crate::template::python::format::percent;
 use crate::template::python::numbers::parse_int;
 
 pub fn sequence(mut args: Args) -> Result<Vec<Value>> {
-    if args.positional.is_empty() {
+    if args.positional.is_empty() && !args.named.is_empty() {
         args.positional.push("".into());
     }
     with_inline_options(args, |shortcut, mut options| {
@@ -40,6 +40,8 @@ fn numbers(options: Args) -> Result<Vec<Value>> {
             fail!("a stride of {stride} does not lead from {start} to {end}")
         }
         (Some(end), _) => (end - start) / stride + 1,
+        // As in Ansible, counting down gives one or two more than were asked for.
+        (_, Some(count @ 1..)) => (count * stride - 1) / stride + 1,
         (_, Some(count)) => count,
     };
     let format = format.string_or("%d")?;

@@ -16,7 +16,7 @@ pub fn values(mut args: Args) -> Result<Vec<Value>> {
 }
 
 pub fn names(args: Args) -> Result<Vec<Value>> {
-    let names = args.scope.variables().names();
+    let names = args.scope.names();
     for_each_term(args, |pattern| {
         let regex = python_regex(pattern, RegexFlags::default())?;
         let if_found = |name| regex.is_found(name).map(|found| found.then(|| Value::from(name))).transpose();

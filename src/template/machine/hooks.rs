@@ -11,7 +11,7 @@ use crate::template::arguments::Args;
 use crate::template::compile::Mode;
 use crate::template::fault::{Fault, Result, bounded, fail, nested};
 use crate::template::globals::global;
-use crate::template::object::{Dict, List, Python, Sentinel, Value, dict, list, tuple};
+use crate::template::object::{Dict, Imported, List, Python, Sentinel, Value, dict, list, tuple};
 use crate::template::python::methods::{Bound, Function};
 use crate::template::python::{access, arithmetic, compare};
 use crate::template::{file, filters, predicates};
@@ -163,6 +163,10 @@ fn add_captures(hooks: &mut Environment) {
     add("end_extension", Output::end_extension);
     hooks.add_filter("end_capture", |state: &State, _: &Value| -> Outcome {
         Ok(run_of(state)?.output.lock().end_capture())
+    });
+    hooks.add_filter("end_import", |state: &State, names: Value| -> Outcome {
+        let output = run_of(state)?.output.lock().end_capture();
+        Ok(Value::from_object(Imported { names, output: if output.is_none() { "".into() } else { output } }))
     });
     hooks.add_filter("discard", |_: &Value| ());
 }

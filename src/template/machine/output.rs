@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::template::fault::{Result, bounded_text};
-use crate::template::object::{Dict, List, Python, Sentinel, Value, View, as_output};
+use crate::template::object::{Dict, Imported, List, Python, Sentinel, Value, View, as_output};
 use crate::value::text_from_bytes;
 
 #[derive(Default)]
@@ -66,15 +66,27 @@ pub struct Output {
 
 impl Output {
     pub fn push(&mut self, value: &Value) -> Result<()> {
-        // What is dropped anyway may be undefined.
-        if let Some((_, Capture::Import | Capture::Extension)) = self.suspended.last() {
-            return Ok(());
+        match self.suspended.last() {
+            // What is dropped anyway may be undefined.
+            Some((_, Capture::Extension)) => {}
+            // A fault counts only if the import is shown.
+            Some((_, Capture::Import)) => {
+                if let Err(fault) = self.collect(value) {
+                    self.current = Collected::One(Value::from_object(fault));
+                }
+            }
+            _ => self.collect(value)?,
         }
+        Ok(())
+    }
+
+    fn collect(&mut self, value: &Value) -> Result<()> {
         let value = match value.usable()?.view() {
             View::None => return Ok(()),
             // Ansible copies those that the template has made itself.
             View::List(list) if list.is_literal => &List::literal(list.lazy_items()?),
             View::Dict(dict) if dict.is_literal => &Dict::literal(dict.lazy_entries()?),
+            View::Other if let Some(Imported { output, .. }) = value.downcast_object_ref() => output.usable()?,
             _ => value,
         };
         let mut text = Text::default();

@@ -107,7 +107,8 @@ impl Dict {
             None => self.state.lock().entries.keys().cloned().collect(),
             Some((Backing::Stored(map), scope)) => map.keys().map(|key| scope.import_key(key)).collect(),
             Some((Backing::Hosts, scope)) => scope.variables().host_names().into_iter().map(Value::from).collect(),
-            Some((_, scope)) => scope.variables().names().into_iter().map(Value::from).collect(),
+            Some((Backing::Variables, scope)) => scope.names().into_iter().map(Value::from).collect(),
+            Some((Backing::OneHost, scope)) => scope.variables().names().into_iter().map(Value::from).collect(),
         }
     }
 
@@ -115,6 +116,7 @@ impl Dict {
     pub fn has(&self, key: &Value) -> Result<bool> {
         Ok(match (self.backing(), key.as_str()) {
             (Some((Backing::Stored(map), _)), _) => stored_entry(&map, key)?.is_some(),
+            (Some((Backing::Variables, _)), Some("hostvars")) => true,
             (Some((Backing::OneHost | Backing::Variables, scope)), Some(name)) => scope.variables().get(name).is_some(),
             _ => self.get(key)?.is_some(),
         })

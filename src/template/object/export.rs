@@ -15,11 +15,11 @@ pub fn export_strictly(value: &Value) -> Result<Data> {
     convert(value, false)?.ok_or_else(|| unstorable(value))
 }
 
-/// Puts a numbered note in place of each fault.
+/// Puts a numbered note in place of each undefined value.
 pub fn export_for_display(value: &Value, faults: &mut usize) -> Result<Data> {
     let is_kept = |value: &Value| !matches!(value.view(), View::Sentinel(Sentinel::Omit));
     expanding(|| match value.view() {
-        View::Fault(fault) => {
+        View::Fault(fault) if fault.is_undefined() => {
             *faults += 1;
             Ok(format!("<< error {faults} - {} >>", fault.diagnostic.message).into())
         }

@@ -1,7 +1,7 @@
 //! Python's `str()`, `repr()` and type names.
 
 use super::export::{unstorable, untouched};
-use super::{Clock, Data, Flavor, Python, Record, Sentinel, Value, View};
+use super::{Clock, Data, Flavor, Imported, Python, Record, Sentinel, Value, View};
 use crate::template::fault::{Result, expanding};
 
 pub fn plain(value: &Value) -> Result<String> {
@@ -12,6 +12,7 @@ pub fn plain(value: &Value) -> Result<String> {
         View::Zone(zone) => zone.name(),
         View::Interval(interval) => interval.to_string(),
         View::Sentinel(Sentinel::Blank) => String::new(),
+        View::Other if let Some(Imported { output, .. }) = value.downcast_object_ref() => plain(output)?,
         _ => quoted(value)?,
     })
 }

@@ -178,6 +178,7 @@ def run(
     search_path: list[str],
     role: list[str] | None,
     delegated: bool,
+    is_command: bool,
 ) -> Any:
     runtime.loader().set_basedir(folder)
     task, play_context, variables = make_task(keywords, search_path, role), PlayContext(), Variables()
@@ -199,6 +200,8 @@ def run(
         raise errors.AnsibleError(f"the action plugin '{plugin}' does not load")
     if action.BYPASS_HOST_LOOP and not task.run_once and len(variables["ansible_play_batch"]) > 1:
         raise errors.AnsibleError(f"{plugin} is meant to run once for all hosts; give the task 'run_once: true'")
+    if "_raw_params" in task.args and not getattr(action, "supports_raw_params", True) and not is_command:
+        raise errors.AnsibleError(f"{plugin} takes no free-form text")
     effects.clear()
     try:
         return with_effects(action.run(task_vars=variables))
