@@ -12,6 +12,7 @@ use crate::source::Diagnostic;
 use crate::vars::Store;
 use crate::vault::Keyring;
 use crate::warn_user;
+use crate::yaml::RepeatedKeys;
 
 pub struct Session {
     pub config: Config,
@@ -26,6 +27,9 @@ impl Session {
         let config = Config::load().map_err(Failure::options)?;
         let defaults = CommandDefaults::from_config(&config).map_err(Failure::options)?;
         let settings = Settings::from_config(&config).map_err(Failure::options)?;
+        let repeated_keys =
+            config.choice("defaults.duplicate_dict_key ANSIBLE_DUPLICATE_YAML_DICT_KEY", &RepeatedKeys::NAMES);
+        repeated_keys.map_err(Failure::options)?.unwrap_or_default().choose();
         Ok(Self { config, defaults, settings, keyring: Arc::default() })
     }
 

@@ -46,7 +46,8 @@ impl Errand {
                 _ => (self.conclude(error.diagnostic.at(&looping.origin).into(), &turn.templar), None),
             },
         };
-        self.register(&mut sum, last.as_ref(), &turn);
+        let (last, item) = last.unzip();
+        self.register(&mut sum, last.as_ref(), &Turn { item: item.unwrap_or_default(), ..turn });
         sum
     }
 
@@ -71,8 +72,8 @@ impl Errand {
         (first..items.all.as_list().unwrap_or_default().len()).map(move |index| self.turn(items, view, index))
     }
 
-    /// Returns the sum of the items' results, and the last of them.
-    async fn run_items(&self, looping: &Loop, items: &Items, outer: &Turn) -> (TaskResult, Option<Value>) {
+    /// Returns the sum of the items' results, and the last of them with its loop variables.
+    async fn run_items(&self, looping: &Loop, items: &Items, outer: &Turn) -> (TaskResult, Option<(Value, Map)>) {
         let mut sum = TaskResult { part: Part::Summary, verdict: Verdict::Skipped, ..TaskResult::default() };
         let (mut view, results, control) = (outer.view.clone(), Arc::<Mutex<Vec<Value>>>::default(), &items.control);
         view.task.items = Some(results.clone());
@@ -120,7 +121,7 @@ impl Errand {
                 sum.values.insert("skipped", true);
             }
         }
-        let last = results.last().cloned();
+        let last = results.last().map(|last| (last.clone(), control.variables(&items.all, results.len() - 1)));
         sum.values.insert("results", results);
         (sum, last)
     }

@@ -8,7 +8,7 @@ use super::scope::Section;
 use super::task::{COMMON_LOOPS, is_with};
 use crate::modules::{self, Form, Module};
 use crate::source::{Diagnostic, Origin};
-use crate::value::{Authored, Map, Value, is_written_by_user, written_by_user};
+use crate::value::{Authored, Map, Value, is_tagged_unsafe, is_written_by_user, written_by_user};
 use crate::yaml::{Kind, Node, key_value};
 
 #[derive(Clone)]
@@ -119,13 +119,13 @@ impl<'a> Written<'a> {
         };
         let (name, words) = text.split_at(end);
         let origin = value.origin.clone();
-        let is_unsafe = line.is_some_and(|line| line.to_value().is_literal());
+        let is_unsafe = matches!(line.map(Node::to_value), Some(Value::Str(line)) if is_tagged_unsafe(&line));
         let words = if is_unsafe { words.trim().into() } else { Value::authored(words.trim(), &origin) };
         let mut parts = vec![Node { kind: Kind::Scalar(words), origin: origin.clone() }];
         if let Some(entries) = value.as_mapping() {
             let own =
                 entries.iter().filter(|(key, _)| !matches!(key.as_text(), Some("module" | "args"))).cloned().collect();
-            parts.push(Node { kind: Kind::Mapping(own), origin: origin.clone() });
+            parts.insert(0, Node { kind: Kind::Mapping(own), origin: origin.clone() });
             parts.extend(given(value, "args").cloned());
         }
         Ok(Self { key, name: name.to_owned(), origin, parts })
@@ -213,7 +213,9 @@ pub(super) fn argument_origin(parts: &[Node], name: &str) -> Option<Origin> {
 /// Marks text as written by the user, so that a module can tell it from data and evaluate it.
 fn as_expression(value: &Value, origin: &Origin) -> Value {
     match value {
-        Value::Str(text) => Value::Template(Arc::new(Authored { text: text.to_string(), origin: origin.clone() })),
+        Value::Str(text) if !is_tagged_unsafe(text) => {
+            Value::Template(Arc::new(Authored { text: text.to_string(), origin: origin.clone() }))
+        }
         other => other.clone(),
     }
 }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use super::keywords::one_or_many;
 use crate::source::Diagnostic;
 use crate::template::Templar;
-use crate::value::{Authored, Value};
+use crate::value::{Authored, Value, is_tagged_unsafe};
 use crate::yaml::{Kind, Node};
 
 #[derive(Debug, Clone)]
 pub enum Condition {
     Constant(bool),
     Expression(Arc<Authored>),
+    /// Tagged `!unsafe`, and so never evaluated.
+    Data(Arc<Authored>),
 }
 
 impl Condition {
@@ -20,11 +22,11 @@ impl Condition {
     }
 
     pub(super) fn of(node: &Node) -> Self {
-        match node.kind {
-            Kind::Scalar(Value::Bool(flag)) => Self::Constant(flag),
-            _ => {
-                Self::Expression(Arc::new(Authored { text: node.to_value().to_string(), origin: node.origin.clone() }))
-            }
+        let text = || Arc::new(Authored { text: node.to_value().to_string(), origin: node.origin.clone() });
+        match &node.kind {
+            Kind::Scalar(Value::Bool(flag)) => Self::Constant(*flag),
+            Kind::Scalar(Value::Str(own)) if is_tagged_unsafe(own) => Self::Data(text()),
+            _ => Self::Expression(text()),
         }
     }
 
@@ -32,7 +34,7 @@ impl Condition {
     pub fn written(&self) -> Value {
         match self {
             Self::Constant(flag) => (*flag).into(),
-            Self::Expression(expression) => expression.text.as_str().into(),
+            Self::Expression(expression) | Self::Data(expression) => expression.text.as_str().into(),
         }
     }
 }
@@ -42,6 +44,9 @@ pub fn first_false<'a>(conditions: &'a [Condition], templar: &Templar) -> Result
     for condition in conditions {
         let holds = match condition {
             Condition::Constant(flag) => *flag,
+            Condition::Data(text) => {
+                return Err(text.origin.error("a condition cannot be !unsafe").help("remove the tag"));
+            }
             Condition::Expression(text) => templar.holds(text).map_err(|error| error.diagnostic.at(&text.origin))?,
         };
         if !holds {

@@ -8,7 +8,7 @@ use super::reader::Reader;
 use super::role::Kind;
 use super::{Action, LoadError, Loader, Scope, Stage, Step, Task, catalog};
 use crate::source::{Diagnostic, Origin};
-use crate::value::{Map, Value};
+use crate::value::Value;
 use crate::vars::{Level, VarsFile};
 use crate::yaml::Node;
 use crate::{collections, files};
@@ -203,12 +203,8 @@ impl Reader<'_> {
             args: None,
         };
         let mut task = Task::plain("gather_facts", action, scope.clone(), &play.origin);
-        task.name = Some("Gathering Facts".into());
         task.scope.set("run_once", false.into(), &play.origin);
-        if !scope.has_tags() {
-            task.scope.add_tag("always");
-        }
-        Ok(Arc::new(task))
+        Ok(implied(task, "Gathering Facts".into()))
     }
 
     /// `validate_argspec` names an entry of `PLAYBOOK.meta.yml`; `true` stands for the play's name.
@@ -235,8 +231,18 @@ impl Reader<'_> {
         let spec =
             spec.ok_or_else(|| node.origin.error(format!("{} has no argument spec '{entry}'", path.display())))?;
         let context = crate::map! { "type" => "play", "name" => &entry, "path" => play.origin.source.path.as_path() };
-        self.validation(&entry, spec, &Map::new(), context, scope, &node.origin).map(Some)
+        let task = self.validation(&entry, spec, None, context, scope, &node.origin)?;
+        Ok(Some(implied(task, format!("Validating arguments against arg spec {entry}"))))
     }
+}
+
+/// A task that a play's keyword stands for runs under any tags, unless the play has some.
+fn implied(mut task: Task, name: String) -> Arc<Task> {
+    task.name = Some(name.into());
+    if !task.scope.has_tags() {
+        task.scope.add_tag("always");
+    }
+    Arc::new(task)
 }
 
 impl Prompt {

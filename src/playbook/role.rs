@@ -226,7 +226,11 @@ impl Reader<'_> {
             files.argument_specs.get(entry_point).filter(|spec| spec.is_truthy() && !used.request.skip_validation);
         let validation = specification.map(|spec| {
             let context = map! { "type" => "role", "name" => &role.name, "path" => role.path.as_path() };
-            self.validation(entry_point, spec, &used.parameters, context, &scope, &used.origin).map(Step::Task)
+            let mut task = self.validation(entry_point, spec, Some(&used.parameters), context, &scope, &used.origin)?;
+            let summary = spec.get("short_description").map(|text| format!(" - {text}")).unwrap_or_default();
+            task.name = Some(format!("Validating arguments against arg spec '{entry_point}'{summary}").into());
+            task.scope.add_tag("always");
+            Ok::<_, LoadError>(Step::Task(Arc::new(task)))
         });
         let inside = scope.for_role_tasks();
         let body = validation.transpose()?.into_iter().chain(self.steps(files.tasks.as_ref(), &inside)?).collect();
@@ -247,26 +251,19 @@ impl Reader<'_> {
         &self,
         entry_point: &str,
         spec: &Value,
-        provided: &Map,
+        provided: Option<&Map>,
         mut context: Map,
         scope: &Scope,
         origin: &Origin,
-    ) -> Result<Arc<Task>, LoadError> {
+    ) -> Result<Task, LoadError> {
         const MODULE: &str = "ansible.builtin.validate_argument_spec";
         let options = spec.get("options").filter(|options| !options.is_null()).cloned().unwrap_or(Map::new().into());
         context.insert("argument_spec_name", entry_point);
-        let arguments = map! {
-            "argument_spec" => options,
-            "provided_arguments" => provided.clone(),
-            "validate_args_context" => context,
-        };
+        let mut arguments = map! { "argument_spec" => options, "validate_args_context" => context };
+        provided.into_iter().for_each(|provided| arguments.insert("provided_arguments", provided.clone()));
         let action =
             Action::Module { module: self.loader.modules().find(MODULE, &scope.collections)?, arguments, args: None };
-        let mut task = Task::plain(MODULE, action, scope.clone(), origin);
-        task.scope.add_tag("always");
-        let summary = spec.get("short_description").map(|text| format!(" - {text}")).unwrap_or_default();
-        task.name = Some(format!("Validating arguments against arg spec '{entry_point}'{summary}").into());
-        Ok(Arc::new(task))
+        Ok(Task::plain(MODULE, action, scope.clone(), origin))
     }
 }
 

@@ -52,7 +52,6 @@ const SKIPPED: &[Row] = &[
     ("diff.context ANSIBLE_DIFF_CONTEXT", &["3"]),
     ("defaults.retry_files_enabled ANSIBLE_RETRY_FILES_ENABLED", &["false"]),
     ("defaults.fact_caching ANSIBLE_CACHE_PLUGIN", &["memory", "jsonfile"]),
-    ("defaults.duplicate_dict_key ANSIBLE_DUPLICATE_YAML_DICT_KEY", &["warn", "ignore"]),
     ("defaults.invalid_task_attribute_failed ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED", &["true"]),
     ("defaults.inject_invocation ANSIBLE_INJECT_INVOCATION", &["false"]),
     ("defaults.jinja2_extensions ANSIBLE_JINJA2_EXTENSIONS", &["jinja2.ext.do", "jinja2.ext.loopcontrols"]),

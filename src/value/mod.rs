@@ -22,7 +22,7 @@ pub use json::JsonStyle;
 pub use map::Map;
 pub use python::{as_escape, is_printable};
 pub use size::{SIZE_PREFIXES, parse_size};
-pub use trust::{is_written_by_user, written_as_expressions, written_by_user};
+pub use trust::{is_tagged_unsafe, is_written_by_user, written_as_expressions, written_by_user};
 pub use waiting::{expect_waiting, templates_may_wait};
 
 use crate::source::Origin;

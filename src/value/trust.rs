@@ -34,6 +34,11 @@ pub fn written_by_user(text: &str) -> Arc<str> {
     text
 }
 
+/// For a string from a loader, without the cost of [`is_written_by_user`].
+pub fn is_tagged_unsafe(loaded: &Arc<str>) -> bool {
+    Arc::weak_count(loaded) == 0
+}
+
 pub fn is_written_by_user(text: &Arc<str>) -> bool {
     let Register { recent, by_address, .. } = &mut *WRITTEN.lock();
     by_address.extend(recent.drain(..).map(|known| (known.as_ptr().addr(), known)));

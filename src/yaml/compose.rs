@@ -8,7 +8,7 @@ use base64::Engine;
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag};
 use indexmap::IndexMap;
 
-use super::{Kind, Node, breaks, mistakes, scalar, spacing};
+use super::{Kind, Node, breaks, mistakes, repeats, scalar, spacing};
 use crate::source::{Diagnostic, Origin, Source};
 use crate::value::{Authored, Value, text_from_bytes};
 
@@ -241,7 +241,7 @@ impl Composer<'_> {
             let Kind::Scalar(name) = &key.node.kind else { return Err(mistakes::collection_as_key(&key.node.origin)) };
             let origin = key.node.origin.clone();
             if own.insert(name.clone(), (key.node, value)).is_some() && self.dialect.authored && !self.dialect.json {
-                crate::warn_user!("{origin}: this key appears twice in one mapping; only its last value is used");
+                repeats::report(&origin)?;
             }
         }
         let entries = if merged.is_empty() { own } else { merged.into_iter().chain(own).collect() };

@@ -6,6 +6,7 @@ mod emit;
 pub mod key_value;
 mod mistakes;
 mod node;
+mod repeats;
 mod scalar;
 mod spacing;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use compose::Dialect;
 pub use emit::YamlStyle;
 pub use node::{Kind, Node};
+pub use repeats::RepeatedKeys;
 
 use crate::source::{Diagnostic, Origin, Source};
 use crate::value::Value;

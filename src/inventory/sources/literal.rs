@@ -91,6 +91,9 @@ impl Parser<'_> {
         match word {
             "True" | "False" => Some(Value::Bool(word == "True")),
             "None" => Some(Value::Null),
+            // What JSON has no place for stays as it was written.
+            "..." => Some(word.into()),
+            _ if word.strip_suffix('j').and_then(number).is_some() => Some(word.into()),
             _ => number(&word.to_lowercase()),
         }
     }
@@ -151,7 +154,7 @@ mod tests {
             (r#""a\"" 'b\n'"#, r#"'a"b\n'"#),
             ("1,2", "[1, 2]"),
             ("(1)", "1"),
-            ("set()", "[]"),
+            ("[set(), ..., 1j]", "[[], '...', '1j']"),
             ("[1, 'a', {'k': (None,)},]", "[1, 'a', {'k': [None]}]"),
         ];
         for (text, expected) in table {

@@ -1,3 +1,5 @@
+use futures_util::{StreamExt, stream};
+
 use super::setup::{self, SETUP};
 use crate::foresight;
 use crate::host::HostError;
@@ -12,7 +14,8 @@ pub static MODULE: Module = Module::new(
     |call| Box::pin(run(call)),
 );
 
-const OWN: &[Parameter] = &[Parameter::new("parallel", Type::Bool, "Has no effect: the modules run in their order.")];
+const OWN: &[Parameter] =
+    &[Parameter::new("parallel", Type::Bool, "Whether several modules run at once, as they do by default.")];
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let listed = call.templar().variable("ansible_facts_modules")?.and_then(|names| Type::List.convert(&names));
@@ -29,18 +32,38 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
 
 async fn run_each(call: &Call<'_>, names: &Value) -> Result<Report, Failure> {
     let _disturbance = foresight::disturb().map_err(HostError::from)?;
-    let (mut facts, withheld) = (Map::new(), MODULE.parameters().cloned().collect::<Vec<_>>());
-    for name in names.one_or_many().iter().map(Value::to_string) {
-        let name = if name.trim() == "smart" { SETUP.name } else { name.trim() };
-        let module = modules::find(name).unwrap_or_else(|| Module::foreign(name));
-        let report = call.forward(module, if module.name == SETUP.name { OWN } else { &withheld }).await?;
-        for effect in &report.effects {
+    let names = names.one_or_many();
+    let variable = call.templar().variable("ansible_facts_parallel")?;
+    let asked = call.args.get("parallel").or(variable.as_ref()).and_then(Value::to_bool);
+    let is_parallel = asked.unwrap_or(names.len() > 1);
+    let runs = Vec::from_iter(names.iter().map(|name| run_one(call, name, is_parallel)));
+    let reports: Vec<_> = stream::iter(runs).buffered(if is_parallel { names.len() } else { 1 }).collect().await;
+    let mut facts = Map::new();
+    for report in reports {
+        for effect in &report?.effects {
             if let Effect::Facts(more) = effect {
                 merge(&mut facts, more);
             }
         }
     }
     Ok(Report::default().with("ansible_facts", facts))
+}
+
+/// As in Ansible, `gather_timeout` bounds another module than `setup` only in a parallel run.
+async fn run_one(call: &Call<'_>, name: &Value, is_parallel: bool) -> Result<Report, Failure> {
+    let name = name.to_string();
+    let name = if name.trim() == "smart" { SETUP.name } else { name.trim() };
+    let module = modules::find(name).unwrap_or_else(|| Module::foreign(name));
+    if module.name == SETUP.name {
+        return call.forward(module, OWN).await;
+    }
+    let withheld = Vec::from_iter(MODULE.parameters().cloned());
+    let run = call.forward(module, &withheld);
+    if !is_parallel || !call.is_given("gather_timeout") {
+        return run.await;
+    }
+    let late = |_| Failure::new(format!("Timeout exceeded: {name} did not end within gather_timeout"));
+    tokio::time::timeout(call.args.seconds("gather_timeout"), run).await.map_err(late)?
 }
 
 /// A list that two modules return keeps the earlier items that the later one lacks.
