@@ -309,7 +309,9 @@ impl Errand {
             };
         }
         // A failure has no say in how it is shown, and Ansible spreads that of `assert` over several lines.
-        result.always_shown |= result.verdict == Verdict::Failed && result.values.contains("assertion");
+        result.always_shown |= result.verdict == Verdict::Failed
+            && result.values.contains("assertion")
+            && arguments.get("quiet").and_then(Value::to_bool) != Some(true);
         Ok(result)
     }
 }

@@ -135,7 +135,7 @@ impl Run {
     /// The reporter, with the notification callbacks listening in.
     pub fn with_callbacks(&self, reporter: Arc<dyn Reporter>) -> Arc<dyn Reporter> {
         let names = self.playbooks.iter().map(|playbook| playbook.name.clone()).collect();
-        Callbacks::around(reporter, self.store.engine().plugins(), &self.store.settings, names)
+        Callbacks::around(reporter, self.store.engine().plugins(), &self.store.extra_vars(), names)
     }
 
     /// Errors go to the reporter. The future is not `Send`: give it to `block_on`.

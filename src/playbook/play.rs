@@ -212,15 +212,16 @@ impl Reader<'_> {
         let Some(node) = given(play, "validate_argspec") else { return Ok(None) };
         let templar = self.templar(scope, &play.origin)?;
         let render = |node: &Node| templar.render_optional(&node.to_value()).map_err(|error| error.diagnostic);
-        let Some(chosen) = render(node)?.filter(|chosen| !chosen.is_null()) else { return Ok(None) };
-        let entry = match chosen.to_bool() {
-            Some(false) => return Ok(None),
-            Some(true) => given(play, "name")
+        let Some(chosen) = render(node)?.filter(|it| !it.is_null() && it.as_str() != Some("")) else { return Ok(None) };
+        let entry = match chosen {
+            Value::Bool(false) => return Ok(None),
+            Value::Bool(true) => given(play, "name")
                 .map(render)
                 .transpose()?
                 .flatten()
                 .ok_or_else(|| node.origin.error("a play that is validated needs a name"))?,
-            None => chosen,
+            Value::Str(_) => chosen,
+            _ => return Err(node.origin.error("'validate_argspec' must be a boolean or a name").into()),
         };
         let paths =
             ["meta.yml", "meta.yaml", "meta.json", "meta"].map(|ending| play.origin.source.path.with_extension(ending));

@@ -46,6 +46,10 @@ impl Store {
         &self.engine
     }
 
+    pub fn extra_vars(&self) -> Templar {
+        Templar::new(self.engine.clone(), Arc::new(self.settings.extra_vars.clone()))
+    }
+
     /// The variables of the run itself, for a playbook in `folder`.
     pub fn frame(&self, folder: &std::path::Path) -> Frame {
         let mut magic = self.magic.clone();

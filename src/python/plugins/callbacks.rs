@@ -12,8 +12,9 @@ use crate::playbook::Section;
 use crate::python::helper::wire::{self, Wire};
 use crate::python::helper::{Error, Reserved};
 use crate::report::{Event, Finished, Heading, News, Part, Recap, Reporter, Verdict, masked};
-use crate::settings::Settings;
 use crate::source::Diagnostic;
+use crate::template::Templar;
+use crate::value::Map;
 
 pub struct Callbacks {
     next: Arc<dyn Reporter>,
@@ -32,9 +33,10 @@ impl Callbacks {
     pub fn around(
         next: Arc<dyn Reporter>,
         plugins: &Plugins,
-        settings: &Settings,
+        extra_vars: &Templar,
         playbooks: VecDeque<PathBuf>,
     ) -> Arc<dyn Reporter> {
+        let settings = extra_vars.settings();
         let unbidden = plugins.unbidden(Kind::Callback).into_iter().map(|(name, _)| name);
         let names: indexmap::IndexSet<String> = unbidden.chain(settings.plugins.callbacks.iter().cloned()).collect();
         let is_there = |name: &String| {
@@ -49,7 +51,17 @@ impl Callbacks {
         if names.is_empty() {
             return next;
         }
-        let load = |mut worker: Reserved| worker.ask("callbacks.load", json!({ "names": names })).map(|_| worker);
+        let load = |mut worker: Reserved| {
+            let wanted = worker.ask("callbacks.variables_of", json!({ "names": names }))?;
+            let mut variables = Map::new();
+            for name in wanted.as_array().into_iter().flatten().filter_map(Wire::as_str) {
+                let value = extra_vars.variable(name).map_err(|error| Error::new(error.diagnostic))?;
+                value.into_iter().for_each(|value| variables.insert(name, value));
+            }
+            worker
+                .ask("callbacks.load", json!({ "names": names, "variables": wire::encode_map(&variables) }))
+                .map(|_| worker)
+        };
         match plugins.helper.reserve().and_then(load) {
             Ok(worker) => Arc::new(Self {
                 next,

@@ -7,6 +7,7 @@ import uuid
 from types import SimpleNamespace
 from typing import Any
 
+from ansible import constants
 from ansible.executor.stats import AggregateStats
 from ansible.inventory.host import Host
 from ansible.playbook import Playbook
@@ -50,21 +51,32 @@ class Result:
         return self._verdict == "unreachable"
 
 
-def load(names: list[str]) -> None:
+def variables_of(names: list[str]) -> list[str]:
+    """The extra variables that can set their options. `load` reports a callback that is broken."""
+    found: list[str] = []
+    for name in names:
+        with contextlib.suppress(Exception):
+            kind = callback_loader.get(name, class_only=True)
+            options = constants.config.get_configuration_definitions("callback", kind._load_name)
+            found += (variable["name"] for option in options.values() for variable in option.get("vars", []))
+    return found
+
+
+def load(names: list[str], variables: Entry) -> None:
     for name in names:
         try:
-            _load(name)
+            _load(name, variables)
         except Exception as error:
             link.warn(f"the callback '{name}' is not run: {error}")
 
 
-def _load(name: str) -> None:
+def _load(name: str, variables: Entry) -> None:
     kind = callback_loader.get(name, class_only=True)
     if getattr(kind, "CALLBACK_TYPE", None) == "stdout":
         raise TypeError("it would replace Quorate's own output")
     if not any(callback._original_path == kind._original_path for callback in _callbacks):
         callback = callback_loader.get(name)
-        callback.set_options()
+        callback.set_options(var_options=variables)
         _callbacks.append(callback)
 
 
