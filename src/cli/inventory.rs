@@ -65,8 +65,11 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     session.settings.plugins.playbook_folders.extend(folder.clone());
     let store = session.store()?;
     let mut inventory = store.inventory.write();
-    inventory.add_playbook_folder(&folder.map_or_else(std::env::current_dir, Ok)?)?;
-    let (hosts, by_group) = (session.select(&inventory, "all")?, arguments.export || session.defaults.export);
+    let by_group = arguments.export || session.defaults.export;
+    if folder.is_some() || !by_group {
+        inventory.add_playbook_folder(&folder.map_or_else(std::env::current_dir, Ok)?)?;
+    }
+    let hosts = session.select(&inventory, "all")?;
     let export = Export::new(&inventory, &hosts, by_group).map_err(Failure::unparsable)?;
     // Taking a large inventory and its listing apart costs a fifth of the time, and the process is about to end.
     std::mem::forget(store.clone());

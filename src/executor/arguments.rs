@@ -32,23 +32,25 @@ pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Mo
     };
     let mut all = defaults(assignment, module, templar)?;
     let mut own = arguments.clone();
+    let lay = |layer: &Value, all: &mut Map, own: &Map| {
+        templar.lay_over(layer, all, own).map_err(|error| error.diagnostic.at(&task.origin))
+    };
     match args {
         Some(Value::Map(args)) => own = args.iter().chain(arguments.iter()).collect(),
-        Some(args) => {
-            all.update(&mapping(args, templar)?.ok_or_else(|| task.origin.error("'args' must be a mapping"))?)
+        Some(args) if lay(args, &mut all, &own)?.is_some() => {
+            return Err(task.origin.error("'args' must be a mapping"));
         }
-        None => {}
+        _ => {}
     }
     if matches!(module.form, Form::Named | Form::Open)
         && let Some(whole) = own.remove(FREE_FORM)
+        && let Some(text) = lay(&whole, &mut all, &own)?
     {
-        match templar.render_optional(&whole).map_err(|error| error.diagnostic)? {
-            Some(Value::Map(given)) => all.update(&given),
-            None | Some(Value::Null) => {}
-            // An action plugin may take it.
-            Some(text) if module.is_foreign() => all.insert(FREE_FORM, text),
-            Some(_) => return Err(no_free_form(module.short_name()).at(&task.origin)),
-        }
+        // An action plugin may take it, and `set_fact` takes stray words.
+        let is_taken = module.is_foreign() || module.short_name() == "set_fact" && !whole.to_string().starts_with("{{");
+        is_taken
+            .then(|| all.insert(FREE_FORM, text))
+            .ok_or_else(|| no_free_form(module.short_name()).at(&task.origin))?;
     }
     let expressions: Map = module.unrendered.iter().filter_map(|name| Some((*name, own.remove(name)?))).collect();
     // An argument that is `omit` takes its default away too.

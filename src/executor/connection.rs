@@ -68,6 +68,7 @@ impl Login<'_> {
 
     fn ssh(&self) -> Result<SshTarget, Diagnostic> {
         let defaults = self.defaults();
+        self.refuse("ansible_ssh_pkcs11_provider")?;
         let key_text = self.secret(&["ansible_ssh_private_key", "ansible_private_key"], &defaults.key_text)?;
         let passphrases = ["ansible_ssh_private_key_passphrase", "ansible_private_key_passphrase"];
         let passphrase = self.secret(&passphrases, &defaults.key_passphrase)?;
@@ -141,6 +142,9 @@ impl Login<'_> {
                 .help("use sudo, su or doas")
                 .suggest(name, ["sudo", "su", "doas"])
         })?;
+        if method == Method::Sudo {
+            self.refuse("ansible_sudo_chdir")?;
+        }
         let configured = match method {
             Method::Sudo => &defaults.sudo,
             Method::Su => &defaults.su,
@@ -191,6 +195,17 @@ impl Login<'_> {
                 .ok_or_else(|| Diagnostic::new(format!("'{name}' of {} must be {wanted}", self.host))),
             (None, Some(keyword)) => self.assignment.task.scope.get(keyword, self.keywords, wanted, convert),
             (None, None) => Ok(None),
+        }
+    }
+
+    /// For a variable without which the task would do something else.
+    fn refuse(&self, name: &str) -> Result<(), Diagnostic> {
+        match self.text(&[name], None, &None)? {
+            Some(_) => {
+                Err(Diagnostic::new(format!("the variable {name} is not supported"))
+                    .help("remove it to run without it"))
+            }
+            None => Ok(()),
         }
     }
 

@@ -42,7 +42,6 @@ pub struct Stop {
 }
 
 pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Option<Stop>, Fatal> {
-    context.ledger.lock().begin_play();
     let mut stage = play.stage.clone();
     stage.add(Level::Play, &prompts::ask(context, play).await?);
     let cast = Cast::of(context, play, &stage)?;
@@ -51,6 +50,7 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
         context.emit(Event::NoHostsMatched { node, play: &cast.title, origin: &play.origin });
         return Ok(None);
     }
+    context.ledger.lock().begin_play();
     // A broken group_vars or host_vars file stops the run before the play touches any host.
     let readable = |host: &HostName| context.store.inventory.read().variables_of(host).map(drop);
     cast.hosts.iter().try_for_each(readable).map_err(Fatal::syntax)?;
@@ -111,10 +111,12 @@ impl Cast {
         let given = rendered.filter(|hosts| !hosts.is_null());
         let rendered = given.clone().unwrap_or("None".into());
         let pattern = |term: &Value| match term {
-            Value::Null | Value::Map(_) => {
+            Value::Null | Value::Map(_) | Value::List(_) => {
                 Err(Fatal::syntax(play.origin.error("'hosts' must be a pattern or a list of them")))
             }
-            Value::List(terms) => Ok(terms.iter().map(Value::to_string).collect::<Vec<_>>().join(",")),
+            Value::Str(text) if text.trim().is_empty() => {
+                Err(Fatal::syntax(play.origin.error("a pattern of 'hosts' is empty").help("'!all' selects no host")))
+            }
             term => Ok(term.to_string()),
         };
         let patterns = rendered.one_or_many().iter().map(pattern);

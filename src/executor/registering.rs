@@ -36,7 +36,8 @@ impl Errand {
         let templar = self.with_result(result, &whole, last, turn);
         for register in &self.task().registers {
             let value = value_of(register, &whole, &templar).unwrap_or_else(|error| {
-                if result.verdict == Verdict::Ok {
+                // As in Ansible, `failed_when` has the last word.
+                if result.verdict != Verdict::Failed && !result.values.contains("failed_when_result") {
                     result.part = Part::Whole;
                     result.fail_with(&error);
                     *result = self.conclude(std::mem::take(result), &turn.templar);
@@ -49,16 +50,15 @@ impl Errand {
 
     /// An expression is evaluated when it is read, so each may use the others.
     fn with_result(&self, result: &TaskResult, whole: &Value, last: Option<&Value>, turn: &Turn) -> Templar {
-        let (mut view, mut locals) = (turn.view.clone(), turn.item.clone());
+        let has_expressions = || self.task().registers.iter().any(|register| register.projection.is_some());
+        let delegated =
+            result.delegate.as_ref().filter(|_| has_expressions()).and_then(|it| self.delegated(turn, it).ok());
+        let (mut view, mut locals) = (delegated.as_ref().unwrap_or(turn).view.clone(), turn.item.clone());
         view.task.result = Some(whole.clone());
         if let Some(last) = last {
             locals.insert("_task", map! { "result" => last, "polymorphic_result" => whole, "loop_result" => whole });
         }
-        result
-            .lessons
-            .iter()
-            .filter(|(owner, _)| owner.is_none() && last.is_none())
-            .for_each(|(_, lesson)| view.learn(lesson));
+        result.lessons.iter().filter(|(owner, _)| owner.is_none()).for_each(|(_, lesson)| view.learn(lesson));
         for Register { name, projection } in &self.task().registers {
             // In a statement, since backslashes are read there as in an expression.
             let lazy = projection.as_ref().map(|expression| {

@@ -69,7 +69,8 @@ impl TaskResult {
             Verdict::Unreachable => map.insert("unreachable", true),
             Verdict::Ok | Verdict::Failed => {}
         }
-        for (name, value) in self.values.iter() {
+        for (name, value) in self.values.iter().filter(|(name, value)| !value.is_null() || name.as_str() != Some("msg"))
+        {
             map.entries_mut().entry(name.clone()).or_insert_with(|| value.clone());
         }
         if self.verdict >= Verdict::Failed && self.part != Part::Summary {

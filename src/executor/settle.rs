@@ -134,7 +134,7 @@ impl Batch<'_> {
             for (seat, name) in self.hosts.iter().enumerate() {
                 let host = &mut state.hosts[seat];
                 host.marked |= host.course == Course::Ended;
-                if matches!(host.course, Course::Running | Course::LeavingRole) {
+                if matches!(host.course, Course::Running | Course::LeavingRole) || host.is_behind() {
                     (host.course, host.cleared, host.marked) = (Course::Failing { pass_over }, false, true);
                     if is_shared {
                         state.remove_from_roster(name);

@@ -102,6 +102,13 @@ pub struct Progress {
     pub roles_finished: HashSet<Value>,
 }
 
+impl Progress {
+    /// Whether `meta: clear_host_errors` has brought it back, so that it runs what it has missed when the others end.
+    pub fn is_behind(&self) -> bool {
+        self.cleared && (self.course == Course::Unreachable || self.course == Course::Out && self.was_unreachable)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Halt {
     EndBatch,

@@ -123,11 +123,11 @@ impl Batch<'_> {
     /// Those that were so before the batch begin at `start`.
     pub async fn catch_up(&self, seats: &[Seat], start: Option<NodeId>, cover: Cover) -> Result<(), Fatal> {
         self.update(seats, |host| {
-            if let Some(start) = start.filter(|_| host.course == Course::Out && host.was_unreachable && host.cleared) {
+            if let Some(start) = start.filter(|_| host.course == Course::Out && host.is_behind()) {
                 (host.course, host.missed) = (Course::Unreachable, vec![(Leg::Tasks(start), cover)]);
             }
         });
-        let is_due = |host: &Progress| host.course == Course::Unreachable && host.cleared && !host.missed.is_empty();
+        let is_due = |host: &Progress| host.is_behind() && !host.missed.is_empty();
         while let Some(first) = self.those(seats, is_due).first().filter(|_| !self.is_halted()) {
             let missed = self.state.lock().hosts[*first].missed.clone();
             let party = self.those(seats, |host| is_due(host) && host.missed == missed);

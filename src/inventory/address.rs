@@ -16,7 +16,7 @@ pub fn parse(text: &str) -> Option<(&str, Option<i64>)> {
             None if without_ranges(host)?.contains(':') => return None,
             None => host,
         };
-        Some((host, Some(port)))
+        Some((host, Some(port).filter(|port| *port != 0)))
     });
     let (host, port) = with_port.unwrap_or((text, None));
     let plain = without_ranges(host)?;

@@ -210,14 +210,23 @@ impl Graph {
         }
     }
 
-    pub fn set_group_variables(&mut self, group: GroupId, mut variables: Map) -> Result<(), Diagnostic> {
-        if let Some(priority) = variables.remove(PRIORITY).as_ref().map(Value::to_int) {
-            self.groups[group].priority =
-                priority.ok_or_else(|| Diagnostic::new(format!("{PRIORITY} must be a whole number")))?;
+    pub fn set_group_variables(&mut self, group: GroupId, mut variables: Map) {
+        let whole =
+            |priority: Value| if let Value::Float(number) = priority { Some(number as i64) } else { priority.to_int() };
+        match variables.remove(PRIORITY).map(whole) {
+            Some(Some(priority)) => self.groups[group].priority = priority,
+            Some(None) => self
+                .warnings
+                .push(format!("{PRIORITY} of '{}' is no number, and has no effect", self.group_name(group))),
+            None => {}
         }
-        self.groups[group].variables.combine(&variables, self.merge_hashes);
-        self.note_assignment(Owner::Group(group), &variables);
-        Ok(())
+        self.add_group_variables(group, &variables);
+    }
+
+    /// From a vars plugin, to which a priority is a variable like any other.
+    pub fn add_group_variables(&mut self, group: GroupId, variables: &Map) {
+        self.groups[group].variables.combine(variables, self.merge_hashes);
+        self.note_assignment(Owner::Group(group), variables);
     }
 
     /// Puts a group that has no parent under `all`.

@@ -78,7 +78,7 @@ impl Inventory {
             for provider in &providers {
                 for group in self.graph.group_ids() {
                     let variables = self.in_folder(&folder, provider, Subject::Groups(&[group]))?;
-                    self.graph.set_group_variables(group, variables)?;
+                    self.graph.add_group_variables(group, &variables);
                 }
                 for host in self.graph.host_ids() {
                     let variables = self.in_folder(&folder, provider, Subject::Host(host))?;

@@ -8,6 +8,7 @@ pub struct TagFilter<'a> {
 
 impl TagFilter<'_> {
     pub fn selects(&self, tags: &[String]) -> bool {
+        let tags = if tags.iter().all(|tag| tag == "untagged") { &[] } else { tags };
         let has = |tag: &str| if tags.is_empty() { tag == "untagged" } else { tags.iter().any(|own| own == tag) };
         let names = |list: &[String], tag: &str| list.iter().any(|listed| listed == tag);
         let wanted = has("always")
@@ -38,6 +39,7 @@ mod tests {
             ("always", "", "all always", false),
             ("", "untagged", "", true),
             ("", "tagged", "", false),
+            ("untagged", "tagged", "", false),
             ("a", "", "tagged", false),
             ("", "", "untagged", false),
             ("a b", "a", "b", false),

@@ -13,8 +13,9 @@ impl Applied {
     pub(super) fn render(apply: &Node, templar: &Templar) -> Result<Self, Diagnostic> {
         let mut values = Vec::new();
         for (keyword, node) in apply.as_mapping().unwrap_or_default() {
-            // Text would be read as an expression, though a host may have supplied it.
-            let fits = |value: &Value| keyword.as_text() != Some("when") || matches!(value, Value::Bool(_));
+            // A condition refuses text that the user did not write, but would read a collection as an expression.
+            let fits =
+                |value: &Value| keyword.as_text() != Some("when") || matches!(value, Value::Bool(_) | Value::Str(_));
             with_values(node, &mut |template| {
                 let rendered = templar.render_optional(template).map_err(|error| error.diagnostic);
                 values.push(rendered.map(|value| value.map(|it| if fits(&it) { it } else { template.clone() })));

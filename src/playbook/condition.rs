@@ -12,7 +12,7 @@ use crate::yaml::{Kind, Node};
 pub enum Condition {
     Constant(bool),
     Expression(Arc<Authored>),
-    /// Tagged `!unsafe`, and so never evaluated.
+    /// Tagged `!unsafe` or computed under `apply`, and so never evaluated.
     Data(Arc<Authored>),
 }
 
@@ -45,7 +45,7 @@ pub fn first_false<'a>(conditions: &'a [Condition], templar: &Templar) -> Result
         let holds = match condition {
             Condition::Constant(flag) => *flag,
             Condition::Data(text) => {
-                return Err(text.origin.error("a condition cannot be !unsafe").help("remove the tag"));
+                return Err(text.origin.error("this condition is !unsafe, or was computed, and is not run"));
             }
             Condition::Expression(text) => templar.holds(text).map_err(|error| error.diagnostic.at(&text.origin))?,
         };

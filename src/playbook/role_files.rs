@@ -108,10 +108,14 @@ impl RoleFiles {
             handlers: folder.document("handlers", request.handlers_from.as_deref())?,
             ..Self::default()
         };
-        let meta = folder.document("meta", None)?.filter(|meta| !meta.is_null());
+        let meta = folder.document("meta", None)?.filter(|meta| meta.to_value().is_truthy());
         if let Some(meta) = &meta {
             keywords::check(meta, "a role's metadata", META_KEYWORDS, &[])?;
-            files.dependencies = keywords::list(meta.get("dependencies"), "'dependencies'")?.to_vec();
+            files.dependencies = keywords::list(
+                meta.get("dependencies").filter(|listed| listed.to_value().is_truthy()),
+                "'dependencies'",
+            )?
+            .to_vec();
             files.collections =
                 one_or_many(meta.get("collections")).iter().map(|name| name.to_value().to_string()).collect();
             files.allow_duplicates =
@@ -185,7 +189,7 @@ fn variable_files(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
         let name = entry.file_name().unwrap_or_default().to_string_lossy();
         let is_yaml =
             entry.extension().is_none_or(|ending| ["yml", "yaml", "json"].iter().any(|known| ending == *known));
-        is_yaml && !name.starts_with('.') && !name.ends_with('~')
+        is_yaml && !(entry.extension().is_some() && entry.is_dir()) && !name.starts_with('.') && !name.ends_with('~')
     });
     Ok(entries.iter().map(|entry| variable_files(entry)).collect::<Result<Vec<_>, _>>()?.concat())
 }

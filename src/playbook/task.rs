@@ -7,7 +7,7 @@ use super::{Action, Condition, LoadError, Scope};
 use crate::python::plugins::{Kind, Plugins};
 use crate::source::{Diagnostic, Origin};
 use crate::template::is_lookup;
-use crate::value::{Authored, Map, Value};
+use crate::value::{Authored, Map, Value, is_tagged_unsafe};
 use crate::vars::check_name;
 use crate::yaml::Node;
 
@@ -170,8 +170,12 @@ impl Register {
     fn read(node: &Node) -> Result<Vec<Self>, Diagnostic> {
         let register = |name: &Node, expression: Option<&Node>| {
             let name = check_name(&name.to_value()).map_err(|error| error.at(&name.origin))?.to_owned();
+            let text = |value: Value| match &value {
+                Value::Str(text) if is_tagged_unsafe(text) => value.repr().to_string(),
+                _ => value.to_string(),
+            };
             let projection =
-                expression.map(|node| Authored { text: node.to_value().to_string(), origin: node.origin.clone() });
+                expression.map(|node| Authored { text: text(node.to_value()), origin: node.origin.clone() });
             Ok(Self { name, projection })
         };
         match node.as_mapping() {

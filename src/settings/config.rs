@@ -73,11 +73,13 @@ impl Config {
         self.filled(names).map(|found| found.text.to_owned())
     }
 
-    /// Whatever is not true is false, as in Ansible; but `true # note` is surely not meant so.
+    /// Whatever is not true is false, as in Ansible; but `"true"` or `true # note` is surely not meant so.
     pub fn flag(&self, names: &'static str) -> Option<bool> {
         self.find(names).map(|found| {
-            Value::from(found.text).to_bool().unwrap_or_else(|| {
-                if !found.text.is_empty() {
+            Value::from(found.written).to_bool().unwrap_or_else(|| {
+                if found.text != found.written {
+                    crate::warn_user!("{}", found.error("is in quotes, so it counts as false, as in Ansible"));
+                } else if !found.text.is_empty() {
                     crate::warn_user!("{}", found.error("is neither true nor false, so it counts as false"));
                 }
                 false
@@ -95,8 +97,11 @@ impl Config {
 
     pub fn number<T: FromStr>(&self, names: &'static str) -> Result<Option<T>, Diagnostic> {
         let parse = |found: Found| {
-            let text = found.text.trim();
-            text.strip_suffix(".0").unwrap_or(text).parse().map_err(|_| found.error("is not a number that it can take"))
+            let text = found.text.trim().replace('_', "");
+            text.strip_suffix(".0")
+                .unwrap_or(&text)
+                .parse()
+                .map_err(|_| found.error("is not a number that it can take"))
         };
         self.filled(names).map(parse).transpose()
     }

@@ -12,6 +12,7 @@ pub fn holds(scope: &Scope, condition: &Authored) -> Result<bool> {
         "" if is_lenient => return Ok(true),
         "" => return Err(Fault::new("the condition is empty").help("remove it, or write an expression")),
         text if is_all_template(text) => match evaluate(text, Mode::Template)? {
+            empty if is_lenient && (empty.is_null() || empty.as_str() == Some("")) => return Ok(true),
             Value::Str(expression) if is_written_by_user(&expression) => evaluate(&expression, Mode::Condition)?,
             Value::Str(_) => {
                 let fault = Fault::new("the condition gave text that was computed or came from a host; it is not run");

@@ -23,7 +23,7 @@ const FUNCTIONS: &[(&str, Global)] = &[
     ("query", |args| lookups::call(args, true)),
     ("q", |args| lookups::call(args, true)),
     ("range", range),
-    ("dict", |args| Ok(dict(entries_from(args.usable()?)?))),
+    ("dict", new_dict),
     ("namespace", namespace),
     ("now", now),
     ("undef", undef),
@@ -31,6 +31,12 @@ const FUNCTIONS: &[(&str, Global)] = &[
     ("joiner", joiner),
     ("lipsum", lipsum),
 ];
+
+fn new_dict(args: Args) -> Result<Value> {
+    let entries = entries_from(args.usable()?)?;
+    entries.values().try_for_each(|value| value.usable().map(drop))?;
+    Ok(dict(entries))
+}
 
 pub fn global(name: &str) -> Option<Value> {
     let function = FUNCTIONS.iter().find(|(own, _)| *own == name).map(|(_, body)| Function::value(name, *body));

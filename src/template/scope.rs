@@ -69,7 +69,11 @@ impl Scope {
     pub fn names(&self) -> Vec<Arc<str>> {
         let mut names = self.variables().names();
         names.extend(self.variables().get("hostvars").is_none().then(|| "hostvars".into()));
-        names
+        let computed = ["ansible_host", "ansible_ssh_host", "ansible_search_path"].map(Arc::from);
+        let missing = Vec::from_iter(
+            computed.into_iter().filter(|name| !names.contains(name) && self.variables().get(name).is_some()),
+        );
+        [names, missing].concat()
     }
 
     pub fn entering(&self, variable: &str) -> Self {

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::compile::Mode;
 use super::fault::{Fault, Result};
-use super::object::{Dict, Python, Sentinel, View, export, export_for_display, list};
+use super::object::{Dict, Python, Sentinel, View, export, export_for_display, export_strictly, list};
 use super::python::access::attribute_names;
 use super::scope::Scope;
 use super::{Engine, FileOptions, TemplateError, Variables, conditions, file, globals, lookups, machine};
@@ -77,6 +77,23 @@ impl Templar {
                 Value::Template(authored) => Fault::misplaced_omit().at(&authored.origin),
                 _ => Fault::misplaced_omit(),
             })
+        })
+    }
+
+    /// Lays the mapping that `layer` gives over `base`, where `omit` takes an entry away. Entries that are `overridden`
+    /// are not rendered. Anything but a mapping is returned.
+    pub fn lay_over(&self, layer: &Value, base: &mut Map, overridden: &Map) -> Result<Option<Value>, TemplateError> {
+        self.in_scope(|scope| {
+            let given = scope.import(layer)?;
+            let Some(entries) = given.as_dict() else { return export(&given) };
+            for (name, value) in entries.lazy_entries()? {
+                let name = export_strictly(&name)?;
+                match (!overridden.contains_key(&name)).then(|| export(&value)).transpose()?.flatten() {
+                    Some(value) => base.insert(name, value),
+                    None => drop(base.entries_mut().shift_remove(&name)),
+                }
+            }
+            Ok(None)
         })
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use base64::Engine;
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag};
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 
 use super::{Kind, Node, breaks, mistakes, repeats, scalar, spacing};
 use crate::source::{Diagnostic, Origin, Source};
@@ -172,7 +173,7 @@ impl Composer<'_> {
         let Some(tag) = tag else {
             return match (is_plain, self.dialect.json) {
                 (false, _) => Ok(string()),
-                (true, true) if let (true, Ok(number)) = (text.contains(['e', 'E']), text.parse()) => {
+                (true, true) if let (true, Ok(number)) = (text.contains(['e', 'E', 'N', 'I']), text.parse()) => {
                     Ok(Value::Float(number))
                 }
                 (true, _) => resolved(text),
@@ -234,14 +235,22 @@ impl Composer<'_> {
                 for base in value.as_sequence().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
                     let misfit = || base.origin.error("'<<' takes a mapping or a list of mappings");
                     let entries = base.as_mapping().ok_or_else(misfit)?;
-                    merged.extend(entries.iter().map(|entry| (entry.0.to_value(), entry.clone())));
+                    merged.extend(entries.iter().map(|entry| (as_python_key(&entry.0.to_value()), entry.clone())));
                 }
                 continue;
             }
             let Kind::Scalar(name) = &key.node.kind else { return Err(mistakes::collection_as_key(&key.node.origin)) };
             let origin = key.node.origin.clone();
-            if own.insert(name.clone(), (key.node, value)).is_some() && self.dialect.authored && !self.dialect.json {
-                repeats::report(&origin)?;
+            match own.entry(as_python_key(name)) {
+                Entry::Vacant(place) => drop(place.insert((key.node, value))),
+                Entry::Occupied(mut earlier) => {
+                    let first = &mut earlier.get_mut().0;
+                    *first = Node { kind: first.kind.clone(), origin: key.node.origin };
+                    earlier.get_mut().1 = value;
+                    if self.dialect.authored && !self.dialect.json {
+                        repeats::report(&origin)?;
+                    }
+                }
             }
         }
         let entries = if merged.is_empty() { own } else { merged.into_iter().chain(own).collect() };
@@ -257,6 +266,15 @@ impl Composer<'_> {
             "__ansible_unsafe" => Some(value.as_text()?.into()),
             _ => None,
         }
+    }
+}
+
+/// To Python, `1`, `1.0` and `true` are one key.
+fn as_python_key(key: &Value) -> Value {
+    match key {
+        Value::Bool(flag) => i64::from(*flag).into(),
+        Value::Float(number) if number.fract() == 0.0 => (*number as i64).into(),
+        other => other.clone(),
     }
 }
 

@@ -42,7 +42,8 @@ pub fn parse(source: &Arc<Source>) -> Result<Node, Diagnostic> {
 
 /// As [`parse`], for text that no message quotes, but whose values the output may show.
 pub fn parse_unmasked(source: &Arc<Source>) -> Result<Node, Diagnostic> {
-    let json = serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_ok();
+    let json = serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_ok()
+        || ["NaN", "Infinity"].iter().any(|word| source.text.contains(word)) && Value::from_json(&source.text).is_ok();
     single_document(source, Dialect { authored: true, json })
 }
 

@@ -62,7 +62,8 @@ impl Ini<'_, '_> {
                     let warning = "what looks like a comment is part of this value; put the value in quotes";
                     self.reader.graph.warnings.push(format!("{origin}: {warning}"));
                 }
-                self.reader.graph.set_group_variables(self.group, crate::map! { name.trim() => value })
+                self.reader.graph.set_group_variables(self.group, crate::map! { name.trim() => value });
+                Ok(())
             }
             Section::Children => self.child(line, origin),
         }

@@ -149,7 +149,7 @@ fn add(reader: &mut Reader, listing: Listing, source: &Path) -> Result<(), Diagn
     let groups =
         listing.groups.iter().map(|entry| reader.graph.add_group(&entry.name)).collect::<Result<Vec<_>, _>>()?;
     for (group, entry) in groups.into_iter().zip(&listing.groups) {
-        reader.graph.set_group_variables(group, variables(entry)?)?;
+        reader.graph.set_group_variables(group, variables(entry)?);
         entry.hosts.iter().for_each(|host| reader.add_host(host, None, group, &Map::new()));
         for child in &entry.children {
             let child = reader.graph.add_group(child)?;

@@ -39,7 +39,7 @@ fn group(reader: &mut Reader, name: &str, body: &Value) -> Result<Vec<String>, D
         _ => (names(Some(body))?, Map::new()),
     };
     hosts.iter().for_each(|host| reader.add_host(host, None, id, &Map::new()));
-    reader.graph.set_group_variables(id, variables)?;
+    reader.graph.set_group_variables(id, variables);
     for child in names(body.get("children"))? {
         let child = reader.graph.add_group(&child)?;
         reader.graph.nest(id, child)?;

@@ -24,7 +24,7 @@ fn group(reader: &mut Reader, name: &Node, body: &Node) -> Result<Option<GroupId
             "vars" => {
                 reader.graph.reading = Some(section.origin.clone());
                 let variables = section.to_variables()?;
-                reader.graph.set_group_variables(id, variables).map_err(|error| error.at(&section.origin))?;
+                reader.graph.set_group_variables(id, variables);
             }
             "hosts" => {
                 for (pattern, variables) in entries(section)? {

@@ -20,29 +20,30 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         return Ok(Report { skipped: true, harmless: true, ..Report::default() }
             .with("skipped_reason", "Verbosity threshold not met."));
     }
-    let Some(variable) = call.args.get("var") else {
+    let expression = call.args.get("var").map(|variable| expression(call, variable)).transpose()?;
+    let Some(expression) = expression.flatten().filter(|expression| !expression.text.is_empty()) else {
         return Ok(Report::default()
             .with("msg", call.args.all().get("msg").cloned().unwrap_or("Hello world!".into()))
             .shown());
     };
-    let expression = expression(call, variable)?;
     let value = call.templar().evaluate_for_display(&expression)?;
     Ok(Report::default().with(&expression.text, value).shown())
 }
 
 /// With braces, `var` is rendered first. What that gives is evaluated only if the user wrote it.
-fn expression(call: &Call<'_>, variable: &Value) -> Result<Authored, Failure> {
+fn expression(call: &Call<'_>, variable: &Value) -> Result<Option<Authored>, Failure> {
     let refusal = || {
         Diagnostic::new("'var' takes an expression as it was written, not computed text")
             .help("leave the braces out, or use 'msg'")
     };
     let Value::Template(written) = variable else { return Err(refusal().into()) };
     if !written.text.contains("{{") {
-        return Ok(Authored::clone(written));
+        return Ok(Some(Authored::clone(written)));
     }
-    match call.templar().render(variable)? {
-        Value::Str(text) if is_written_by_user(&text) => {
-            Ok(Authored { text: text.to_string(), origin: written.origin.clone() })
+    match call.templar().render_optional(variable)? {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::Str(text)) if is_written_by_user(&text) => {
+            Ok(Some(Authored { text: text.to_string(), origin: written.origin.clone() }))
         }
         _ => Err(refusal().at(&written.origin).into()),
     }

@@ -1,4 +1,4 @@
-use crate::modules::{Call, Effect, Failure, Form, Module, Parameter, Report, Type};
+use crate::modules::{Call, Effect, FREE_FORM, Failure, Form, Module, Parameter, Report, Type};
 use crate::vars::check_name;
 
 pub static MODULE: Module = Module::new(
@@ -12,6 +12,9 @@ pub static MODULE: Module = Module::new(
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let mut values = call.args.all().clone();
     values.remove("cacheable");
+    if values.contains(FREE_FORM) {
+        call.warn("set_fact has words that are not name=value; put a value with spaces in quotes");
+    }
     if values.is_empty() {
         return Err(Failure::invalid("set_fact needs at least one variable"));
     }

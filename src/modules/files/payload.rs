@@ -85,6 +85,10 @@ pub fn find_source(call: &Call<'_>, subfolder: &str) -> Result<PathBuf, Failure>
 
 pub fn find_file(call: &Call<'_>, subfolder: &str, name: &str) -> Result<PathBuf, Failure> {
     files::find(&call.templar().variables().search_path(), subfolder, name).map_err(|tried| {
+        // It is not quoted, since it may hold a password.
+        if name.contains("://") {
+            return Failure::new("Could not find or access the source on the controller: it is a URL").aborting();
+        }
         let places: String = tried.iter().map(|path| format!("\n\t{}", path.display())).collect();
         Failure::new(format!("Could not find or access '{name}' on the controller. Searched in:{places}")).aborting()
     })

@@ -18,6 +18,11 @@ pub static MODULE: Module = Module::new(
 );
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
+    if let Some(name) =
+        ["prefix", "suffix"].into_iter().find(|name| call.args.text(name).is_some_and(|it| it.contains('/')))
+    {
+        return Err(Failure::invalid(format!("{name} must be a valid file name component")));
+    }
     let disk = Disk::of(call).await?;
     let write = Write::Temporary {
         parent: disk.optional_path("path").await?,

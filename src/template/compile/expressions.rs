@@ -108,7 +108,9 @@ impl<'a> Printer<'a> {
             Mode::Included | Mode::Enclosed if name == "loop" && self.loops == 0 => {
                 format!("{SHOWN_LOOP}|variable({})", quote(name))
             }
-            Mode::Isolated if !self.assigned.contains(name) => format!("[][0]|global({})", quote(name)),
+            Mode::Isolated if !self.assigned.contains(name) || name == "loop" && self.loops == 0 => {
+                format!("[][0]|global({})", quote(name))
+            }
             Mode::Isolated | Mode::Enclosed => format!("{name}|global({})", quote(name)),
             _ => format!("{name}|variable({})", quote(name.trim_start_matches(RENAMED))),
         }
@@ -190,17 +192,17 @@ impl<'a> Printer<'a> {
     /// Each argument with a comma before it.
     fn arguments(&mut self, arguments: &[CallArg<'a>], are_terms: bool) -> Result<String> {
         let mut names = HashSet::new();
-        let print = |argument: &CallArg<'a>| {
+        let print = |(place, argument): (usize, &CallArg<'a>)| {
             Ok(match argument {
                 CallArg::Kwarg(name, _) if !names.insert(*name) => fail!("the argument '{name}' is given twice"),
-                CallArg::Pos(term) if are_terms => format!(", {}", self.term(term)?),
+                CallArg::Pos(term) if are_terms && place > 0 => format!(", {}", self.term(term)?),
                 CallArg::Pos(value) => format!(", {}", self.expression(value)?),
                 CallArg::Kwarg(name, value) => format!(", {name}={}", self.expression(value)?),
                 CallArg::PosSplat(values) => format!(", *{}|iterate", self.expression(values)?),
                 CallArg::KwargSplat(values) => format!(", **{}|defined", self.expression(values)?),
             })
         };
-        arguments.iter().map(print).collect()
+        arguments.iter().enumerate().map(print).collect()
     }
 
     /// Ansible still renders the constant in `lookup('file', '{{ folder }}/name')`.

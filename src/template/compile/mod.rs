@@ -53,6 +53,8 @@ pub struct Program {
     pub syntax: Syntax,
     /// Those at the end of the source. The output gets back as many as it lost.
     pub final_newlines: usize,
+    /// As in Ansible, a `#jinja2:` header does not change these.
+    pub final_newline: &'static str,
     /// Whether it can recurse inside minijinja, by including templates or calling blocks.
     pub recurses: bool,
     /// Set if it names `hostvars`.
@@ -165,6 +167,7 @@ fn translate(
     source: Option<Arc<Source>>,
     programs: &Programs,
 ) -> Result<Program> {
+    let final_newline = syntax.newline;
     let is_expression = matches!(mode, Mode::Expression | Mode::Condition);
     let body = match mode {
         Mode::Template | Mode::File => syntax.read_header(text).map_err(|fault| locate(fault, source.as_ref(), 1))?,
@@ -204,6 +207,7 @@ fn translate(
         variable,
         syntax,
         final_newlines,
+        final_newline,
         recurses,
         results,
         source,

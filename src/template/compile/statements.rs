@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, Expr, Stmt};
 
-use super::repair::PRINT;
+use super::repair::{PRINT, RENAMED};
 use super::{Mode, Syntax, quote};
 use crate::python::plugins::Plugins;
 use crate::template::fault::{Fault, Result, fail};
@@ -136,16 +136,19 @@ impl<'a> Printer<'a> {
                 let unpacking = if matches!(set.target, Expr::List(_)) { "|iterate" } else { "" };
                 let (target, value) = (self.target(&set.target)?, self.expression(&set.expr)?);
                 self.tag(&format!("set {target} = {value}{unpacking}"));
+                if target.strip_prefix(RENAMED) == Some("loop") {
+                    self.tag(&format!("set {SHOWN_LOOP} = {target}"));
+                }
             }
             Stmt::SetBlock(set) => {
                 let target = self.target(&set.target)?;
                 let filters = self.scoped(|this| this.optional(set.filter.as_ref(), ""))?;
-                self.emit("none|begin_capture");
+                self.emit("none|begin_deferred");
                 self.enclose(&format!("set {target} |end_capture{filters}"), &set.body, "endset")?;
             }
             Stmt::FilterBlock(block) => {
                 let filters = self.scoped(|this| this.expression(&block.filter))?;
-                self.emit("none|begin_capture");
+                self.emit("none|begin_deferred");
                 self.enclose(&format!("filter end_capture{filters}"), &block.body, "endfilter")?;
             }
             Stmt::WithBlock(with) => {
@@ -376,7 +379,7 @@ impl<'a> Printer<'a> {
                 return Ok(());
             }
         };
-        self.emit("none|begin_import");
+        self.emit("none|begin_deferred");
         self.out.push_str(&import);
         Ok(())
     }

@@ -49,7 +49,8 @@ impl Syntax {
                 self.newline = known.ok_or_else(|| wrong(r"\n, \r or \r\n"))?;
             }
             _ if let Some(index) = DELIMITERS.iter().position(|(known, _)| *known == name) => {
-                self.delimiters[index] = value.as_str().ok_or_else(|| wrong("a string"))?.to_owned();
+                let unset = (value.is_null() && name.starts_with("line_")).then_some("");
+                self.delimiters[index] = value.as_str().or(unset).ok_or_else(|| wrong("a string"))?.to_owned();
             }
             _ => {
                 let names = DELIMITERS.iter().map(|(name, _)| *name).chain(["trim_blocks", "lstrip_blocks"]);

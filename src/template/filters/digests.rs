@@ -104,7 +104,11 @@ fn digest(value: &Value, algorithm: &str) -> Result<Value> {
 fn to_uuid(value: &Value, args: Args) -> Result<Value> {
     let [namespace] = args.bind(["namespace"])?;
     let namespace = namespace.string_or(ANSIBLE_NAMESPACE)?;
-    let Some(seed) = hex::decode(namespace.replace('-', "")).ok().filter(|bytes| bytes.len() == 16) else {
+    let Some(seed) =
+        hex::decode(namespace.trim_start_matches("urn:").trim_start_matches("uuid:").replace(['-', '{', '}'], ""))
+            .ok()
+            .filter(|bytes| bytes.len() == 16)
+    else {
         fail!("the namespace '{namespace}' is not a UUID");
     };
     Ok(uuid(5, &Sha1::digest([seed, bytes_of(value)?].concat())).into())
@@ -114,7 +118,7 @@ fn password_hash(password: &Value, args: Args) -> Result<Value> {
     let [scheme, salt, salt_size, rounds, ident] = args.bind(["hashtype", "salt", "salt_size", "rounds", "ident"])?;
     let scheme = Crypt::named(&scheme.string_or("sha512")?)?;
     let salt = salt.optional_string()?.map_or_else(|| scheme.new_salt(salt_size.optional_integer()?), Ok)?;
-    Ok(scheme.hash(password.string()?, &salt, rounds.optional_integer()?, ident.optional_string()?.as_deref())?.into())
+    Ok(scheme.hash(&password.text()?, &salt, rounds.optional_integer()?, ident.optional_string()?.as_deref())?.into())
 }
 
 /// A scheme of crypt(3).

@@ -37,7 +37,7 @@ fn length(value: &Value, args: Args) -> Result<Value> {
 }
 
 fn to_list(value: &Value, args: Args) -> Result<Value> {
-    let items = value.lazy_items()?.into_iter().map(|item| args.scope.key_as_value(item));
+    let items = value.items()?.into_iter().map(|item| args.scope.key_as_value(item));
     args.none(list(items.collect::<Result<Vec<_>>>()?))
 }
 
@@ -58,7 +58,7 @@ fn end(value: &Value, is_last: bool) -> Result<Value> {
 fn reverse(value: &Value, args: Args) -> Result<Value> {
     args.none(match value.as_str() {
         Some(text) => text.chars().rev().collect::<String>().into(),
-        None => list(value.lazy_items()?.into_iter().rev()),
+        None => list(value.items()?.into_iter().rev()),
     })
 }
 

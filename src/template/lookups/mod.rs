@@ -77,6 +77,8 @@ pub fn is_lookup(name: &str) -> bool {
 pub fn call(mut args: Args, always_list: bool) -> Result<Value> {
     let Some(name) = args.shift() else { fail!("it needs a lookup's name") };
     let (name, as_list) = (name.string()?, args.take("wantlist").flag() || always_list);
+    // No result is ever a template, with or without it.
+    args.take("allow_unsafe");
     let on_error = args.take("errors").choice(&["strict", "warn", "ignore"])?;
     let lookup = foreign::native(Kind::Lookup, &LOOKUPS, name, args.scope)?;
     let items = match run(name, lookup, args) {

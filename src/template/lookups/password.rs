@@ -6,14 +6,15 @@ use std::path::Path;
 
 use parking_lot::Mutex;
 
-use super::{option, with_inline_options};
+use super::{option, with_options_from};
 use crate::files;
 use crate::template::arguments::Args;
-use crate::template::fault::{Fault, Result, bounded};
+use crate::template::fault::{Fault, Result, bounded, fail};
 use crate::template::file;
 use crate::template::filters::Crypt;
 use crate::template::object::{Data, Python, Value};
 use crate::template::python::random::Random;
+use crate::yaml::key_value;
 
 const NOWHERE: &str = "/dev/null";
 
@@ -21,7 +22,7 @@ const NOWHERE: &str = "/dev/null";
 static STORE: Mutex<()> = Mutex::new(());
 
 pub fn password(args: Args) -> Result<Vec<Value>> {
-    with_inline_options(args, |name, mut options| {
+    with_options_from(path_and_options, args, |name, mut options| {
         let path = file::playbook_dir(options.scope).join(files::expand_home(name));
         let length = bounded(option(&mut options, "length", Data::to_int)?.unwrap_or(20).into())?;
         let [characters, scheme, ident, seed] = options.bind(["chars", "encrypt", "ident", "seed"])?;
@@ -50,6 +51,17 @@ pub fn password(args: Args) -> Result<Vec<Value>> {
     })
 }
 
+/// The first word is always part of the path, and may hold a `=`.
+fn path_and_options(term: &str) -> Result<(String, Vec<(String, String)>)> {
+    let (first, rest) = term.split_once(' ').unwrap_or((term, ""));
+    let parsed = key_value::parse(rest, false)?;
+    let path = parsed.free_form.map_or_else(|| first.to_owned(), |more| format!("{first} {more}"));
+    if !term.starts_with(&path) {
+        fail!("a word after the options is not of the form name=value");
+    }
+    Ok((path, Vec::from_iter(parsed.pairs)))
+}
+
 /// The file's one line: `PASSWORD salt=SALT ident=IDENT`.
 struct Record {
     password: String,
@@ -76,8 +88,6 @@ impl Record {
 
 /// Each part is the name of a set or stands for its own characters. In text, `,,` is a comma.
 fn alphabet(characters: Option<&Value>) -> Result<String> {
-    const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
-    const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
     let parts: Vec<String> = match characters {
         None => ["ascii_letters", "digits", ".,:-_"].map(String::from).into(),
         Some(text) if let Some(text) = text.as_str() => {
@@ -85,17 +95,23 @@ fn alphabet(characters: Option<&Value>) -> Result<String> {
         }
         Some(parts) => parts.items()?.iter().map(Python::text).collect::<Result<_>>()?,
     };
-    let set = |part: String| match part.as_str() {
-        "ascii_letters" => [LOWER, UPPER].concat(),
-        "ascii_lowercase" => LOWER.into(),
-        "ascii_uppercase" => UPPER.into(),
-        "digits" => "0123456789".into(),
+    Ok(parts.iter().map(|part| characters_of(part)).collect::<String>().replace(['"', '\''], ""))
+}
+
+/// The sets have the names of Python's `string` module.
+fn characters_of(part: &str) -> String {
+    match part {
+        "ascii_letters" => ["ascii_lowercase", "ascii_uppercase"].map(characters_of).concat(),
+        "ascii_lowercase" => ('a'..='z').collect(),
+        "ascii_uppercase" => ('A'..='Z').collect(),
+        "digits" => ('0'..='9').collect(),
         "hexdigits" => "0123456789abcdefABCDEF".into(),
-        "octdigits" => "01234567".into(),
+        "octdigits" => ('0'..='7').collect(),
         "punctuation" => ('!'..='~').filter(char::is_ascii_punctuation).collect(),
-        _ => part,
-    };
-    Ok(parts.into_iter().map(set).collect::<String>().replace(['"', '\''], ""))
+        "whitespace" => " \t\n\r\x0b\x0c".into(),
+        "printable" => ["digits", "ascii_letters", "punctuation", "whitespace"].map(characters_of).concat(),
+        own => own.into(),
+    }
 }
 
 /// Private from the start, and whole or absent.

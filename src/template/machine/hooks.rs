@@ -158,7 +158,7 @@ fn add_captures(hooks: &mut Environment) {
         });
     };
     add("begin_capture", |output| output.begin_capture(Capture::Value));
-    add("begin_import", |output| output.begin_capture(Capture::Import));
+    add("begin_deferred", |output| output.begin_capture(Capture::Deferred));
     add("begin_extension", |output| output.begin_capture(Capture::Extension));
     add("end_extension", Output::end_extension);
     hooks.add_filter("end_capture", |state: &State, _: &Value| -> Outcome {
@@ -195,9 +195,13 @@ fn call(state: &mut State, callee: Value, arguments: Arguments) -> Outcome {
         return Err(Fault::new(format!("'{}' object is not callable", callee.type_name())).into());
     }
     let arguments = gather_surplus(&callee, args)?.pack();
+    let depth = run.output.lock().depth();
     run.output.lock().begin_capture(Capture::Value);
     // The inner result is minijinja's, so that it keeps the line inside the macro.
-    nested(|| Ok(callee.call(state, &arguments)))??;
+    if let Err(error) = nested(|| Ok(callee.call(state, &arguments)))? {
+        run.output.lock().unwind(depth);
+        return Ok(super::located(error, &run.scope).defer()?);
+    }
     Ok(run.output.lock().end_capture())
 }
 

@@ -48,7 +48,7 @@ pub fn run(program: &Arc<Program>, scope: &Scope) -> Result<Value> {
     };
     let Some(text) = value.as_str() else { return Ok(value) };
     let lost = program.final_newlines.saturating_sub(text.len() - text.trim_end_matches('\n').len());
-    Ok(if lost == 0 { value } else { (text.to_owned() + &program.syntax.newline.repeat(lost)).into() })
+    Ok(if lost == 0 { value } else { (text.to_owned() + &program.final_newline.repeat(lost)).into() })
 }
 
 fn execute(program: &Arc<Program>, scope: &Scope) -> Result<Value> {
@@ -59,14 +59,17 @@ fn execute(program: &Arc<Program>, scope: &Scope) -> Result<Value> {
         variables: Mutex::default(),
         output: Mutex::default(),
     });
-    programs.environment.get_template(&program.name)?.render(Value::from_dyn_object(run.clone())).map_err(|error| {
-        let inner = innermost(&error);
-        match inner.name().and_then(|name| programs.named(name)).zip(inner.line()) {
-            Some((culprit, line)) => culprit.locate(error.into(), line),
-            None => error.into(),
-        }
-    })?;
+    let template = programs.environment.get_template(&program.name)?;
+    template.render(Value::from_dyn_object(run.clone())).map_err(|error| located(error, scope))?;
     Ok(run.output.lock().end_capture())
+}
+
+fn located(error: minijinja::Error, scope: &Scope) -> Fault {
+    let inner = innermost(&error);
+    match inner.name().and_then(|name| scope.engine().programs.named(name)).zip(inner.line()) {
+        Some((culprit, line)) => culprit.locate(error.into(), line),
+        None => error.into(),
+    }
 }
 
 fn resolve(scope: &Scope, name: &str) -> Result<Value> {

@@ -53,7 +53,8 @@ impl Text {
 pub enum Capture {
     #[default]
     Value,
-    Import,
+    /// Of an import, or a `set` or `filter` block. A fault in it counts only if it is used.
+    Deferred,
     Extension,
 }
 
@@ -69,8 +70,7 @@ impl Output {
         match self.suspended.last() {
             // What is dropped anyway may be undefined.
             Some((_, Capture::Extension)) => {}
-            // A fault counts only if the import is shown.
-            Some((_, Capture::Import)) => {
+            Some((_, Capture::Deferred)) => {
                 if let Err(fault) = self.collect(value) {
                     self.current = Collected::One(Value::from_object(fault));
                 }
@@ -113,6 +113,17 @@ impl Output {
             Collected::Nothing => ().into(),
             Collected::One(value) => value,
             Collected::Text(text) => text.finish().map_or_else(Value::from_object, Value::from),
+        }
+    }
+
+    pub fn depth(&self) -> usize {
+        self.suspended.len()
+    }
+
+    /// Drops what has been collected since the output was that deep.
+    pub fn unwind(&mut self, depth: usize) {
+        while self.depth() > depth {
+            self.end_capture();
         }
     }
 

@@ -31,6 +31,7 @@ pub fn export_for_display(value: &Value, faults: &mut usize) -> Result<Data> {
             let entries = entries.map(|(key, value)| Ok((export_strictly(&key)?, export_for_display(&value, faults)?)));
             entries.collect::<Result<Map>>().map(Data::from)
         }
+        View::Sentinel(Sentinel::Omit) => Ok(value.text()?.into()),
         _ => export_strictly(value),
     })
 }

@@ -1,15 +1,19 @@
 //! Tests of a value's type and contents.
 
 use super::{Tests, plain};
+use crate::python::plugins::Kind;
 use crate::template::arguments::{Arg, Args};
 use crate::template::fault::Result;
 use crate::template::filters::{FILTERS, split_url};
+use crate::template::foreign;
+use crate::template::machine::reuse;
 use crate::template::object::{Data, Python, Sentinel, Value, View};
 use crate::template::python::compare::{self, Set};
 use crate::template::python::methods::Function;
 use crate::template::python::regex::regex_from;
 use crate::template::python::regex_syntax;
 use crate::template::python::{access, arithmetic, strings};
+use crate::template::table::Table;
 
 pub const TESTS: Tests = &[
     ("defined", |value, args| plain(args, !is_undefined(value))),
@@ -45,8 +49,8 @@ pub const TESTS: Tests = &[
     ("contains", |value, args| compare::contains(value, &args.one("value")?)),
     ("subset issubset", |value, args| is_subset(value, &args.one("b")?)),
     ("superset issuperset", |value, args| is_subset(&args.one("b")?, value)),
-    ("any", |value, args| plain(args, value.items()?.iter().any(Value::is_true))),
-    ("all", |value, args| plain(args, value.items()?.iter().all(Value::is_true))),
+    ("any", |value, args| plain(args, holds_one_that_is(value, true)?)),
+    ("all", |value, args| plain(args, !holds_one_that_is(value, false)?)),
     ("truthy", truthy),
     ("falsy", |value, args| truthy(value, args).map(|verdict| !verdict)),
     ("match", |value, args| matches(value, args.bind(REGEX_ARGUMENTS)?, "match")),
@@ -54,13 +58,27 @@ pub const TESTS: Tests = &[
     ("regex", regex),
     ("uri", has_scheme),
     ("url", |value, args| Ok(has_scheme(value, args)? && is_locator(value.string()?))),
-    ("urn", |value, args| plain(args, split_url(value.string()?)[0].eq_ignore_ascii_case("urn"))),
-    ("filter", |value, args| plain(args, FILTERS.has(value.string()?))),
-    ("test", |value, args| plain(args, super::TESTS.has(value.string()?))),
+    ("urn", |value, args| {
+        plain(args, value.as_str().is_some_and(|text| split_url(text)[0].eq_ignore_ascii_case("urn")))
+    }),
+    ("filter", |value, args| exists(Kind::Filter, &FILTERS, value, args)),
+    ("test", |value, args| exists(Kind::Test, &super::TESTS, value, args)),
     ("vault_encrypted", |value, args| {
         Ok(value.as_str().is_some_and(|text| args.scope.engine().vaulted_form(text).is_some()))
     }),
 ];
+
+/// The items after it are not looked at.
+fn holds_one_that_is(items: &Value, wanted: bool) -> Result<bool> {
+    items.lazy_items()?.iter().try_fold(false, |found, item| Ok(found || item.truth()? == wanted))
+}
+
+fn exists<T: Copy>(kind: Kind, table: &Table<T>, name: &Value, args: Args) -> Result<bool> {
+    let found = foreign::native(kind, table, name.string()?, args.scope).is_ok();
+    // A role may yet bring it.
+    reuse::note_unsteady();
+    plain(args, found)
+}
 
 const REGEX_ARGUMENTS: [&str; 3] = ["pattern", "ignorecase", "multiline"];
 

@@ -70,7 +70,11 @@ fn strict([major, minor, patch, stage, count]: [String; 5]) -> Value {
     tuple([number(&major), number(&minor), number(&patch), stage.is_empty().into(), stage.into(), number(&count)])
 }
 
-const SEMANTIC: &str = r"^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?$";
+const SEMANTIC: &str = concat!(
+    r"^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)",
+    r"(?:-((?:(?!0\d+(?![0-9A-Za-z-]))[0-9A-Za-z-]+(?:\.(?=[0-9A-Za-z-])|(?=\+|$)))+))?",
+    r"(?:\+[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*)?$"
+);
 
 fn semantic([major, minor, patch, stage]: [String; 4]) -> Value {
     let identifier = |part: &str| tuple([part.parse::<u64>().is_err().into(), number(part), part.into()]);

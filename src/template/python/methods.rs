@@ -9,7 +9,7 @@ use super::hand_over::call_method;
 use super::{access, compare, dates, encodings, markup, strings};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
-use crate::template::object::{Clock, Dict, Entries, Flavor, List, Python, Value, View, dict, list, tuple};
+use crate::template::object::{Clock, Dict, Entries, Flavor, List, Python, Value, View, dict, int, list, tuple};
 
 pub type Method<T> = fn(&T, Args) -> Result<Value>;
 
@@ -76,6 +76,18 @@ pub fn method(value: &Value, name: &str) -> Option<Value> {
     })
 }
 
+/// Jinja has no operators for these, so Ansible lets a template call the methods.
+fn bitwise(name: &str) -> Option<fn(i128, i128) -> Option<i128>> {
+    Some(match name {
+        "__and__" => |left, right| Some(left & right),
+        "__or__" => |left, right| Some(left | right),
+        "__xor__" => |left, right| Some(left ^ right),
+        "__lshift__" => |left, by| left.checked_mul(2_i128.checked_pow(by.try_into().ok()?)?),
+        "__rshift__" => |left, by| (by >= 0).then(|| left >> by.min(127)),
+        _ => return None,
+    })
+}
+
 fn native_method(value: &Value, name: &str) -> Option<Value> {
     macro_rules! bind {
         ($method:expr, $kind:ident) => {
@@ -106,6 +118,16 @@ fn native_method(value: &Value, name: &str) -> Option<Value> {
         View::Float(number) if name == "is_integer" => {
             Some(Function::value(name, move |args| args.none(number.fract() == 0.0)))
         }
+        View::Int(_) | View::Bool(_) if let Some(operate) = bitwise(name) => {
+            let own = value.clone();
+            Some(Function::value(name, move |args| {
+                let other = args.usable()?.one("value")?;
+                let bits =
+                    operate(own.integer()?, other.integer()?).ok_or_else(|| Fault::new("the shift is out of range"))?;
+                let are_flags = matches!((own.view(), other.view()), (View::Bool(_), View::Bool(_)));
+                Ok(if are_flags && bits <= 1 { (bits == 1).into() } else { int(bits) })
+            }))
+        }
         View::Other if name == "fromkeys" && value.downcast_object_ref::<Function>()?.name == "dict" => {
             native_method(&dict(Entries::new()), name)
         }
@@ -131,6 +153,7 @@ fn sequence_method(name: &str) -> Option<Method<List>> {
     Some(match name {
         "index" => |this, args| {
             let [wanted, start, stop] = args.bind(["value", "start", "stop"])?;
+            this.lazy_items()?.iter().filter(|_| !this.is_literal).try_for_each(|item| item.usable().map(drop))?;
             let searched = access::positions(this.len(), start.optional_integer()?, stop.optional_integer()?, 1)?;
             Ok(index_of(this, &wanted.required()?, searched)?.into())
         },
@@ -195,6 +218,11 @@ fn list_method(name: &str) -> Option<Method<List>> {
     })
 }
 
+/// As in Ansible, one undefined value makes all of them so, but not among a host's variables.
+fn walked(dict: &Dict) -> Result<Entries> {
+    if dict.holds_variables() { dict.lazy_entries() } else { dict.entries() }
+}
+
 fn mapping_method(name: &str) -> Option<Method<Dict>> {
     Some(match name {
         "get" => |this, args| {
@@ -207,8 +235,8 @@ fn mapping_method(name: &str) -> Option<Method<Dict>> {
             }
         },
         "keys" => |this, args| args.none(list(this.keys())),
-        "values" => |this, args| args.none(list(this.lazy_entries()?.into_values())),
-        "items" => |this, args| args.none(pairs(this.lazy_entries()?)),
+        "values" => |this, args| args.none(list(walked(this)?.into_values())),
+        "items" => |this, args| args.none(pairs(walked(this)?)),
         _ => return None,
     })
 }
