@@ -111,13 +111,11 @@ impl Cast {
         let given = rendered.filter(|hosts| !hosts.is_null());
         let rendered = given.clone().unwrap_or("None".into());
         let pattern = |term: &Value| match term {
-            Value::Null | Value::Map(_) | Value::List(_) => {
-                Err(Fatal::syntax(play.origin.error("'hosts' must be a pattern or a list of them")))
-            }
             Value::Str(text) if text.trim().is_empty() => {
                 Err(Fatal::syntax(play.origin.error("a pattern of 'hosts' is empty").help("'!all' selects no host")))
             }
-            term => Ok(term.to_string()),
+            Value::Str(text) => Ok(text.to_string()),
+            _ => Err(Fatal::syntax(play.origin.error("'hosts' must be a pattern or a list of them, as text"))),
         };
         let patterns = rendered.one_or_many().iter().map(pattern);
         let patterns = patterns.collect::<Result<Vec<_>, _>>()?;

@@ -134,7 +134,9 @@ impl Reader<'_> {
         }
         let of_role = written.short_name() == "include_role";
         let mut options = options(node, written, outer, if of_role { &["apply", "rescuable"] } else { &["apply"] })?;
-        options.remove("apply");
+        if options.remove("apply").is_some_and(|apply| apply.is_null()) {
+            return Err(written.origin_of("apply").error("'apply' must be a mapping, not empty").into());
+        }
         let apply = written.node("apply").or(given(node, "args").and_then(|args| given(args, "apply"))).cloned();
         if let Some(apply) = &apply {
             keywords::check(apply, "'apply'", keywords::BLOCK, &[])?;
@@ -224,9 +226,12 @@ fn options(node: &Node, written: &Written, scope: &Scope, also: &[&str]) -> Resu
             .error(format!("{name} has no option '{key}'"))
             .suggest(&key, known.iter().chain(also).copied()));
     }
-    let is_wrong = |(key, value): &(&Value, &Value)| key.to_string().ends_with("_from") && value.type_name() != "str";
-    if let Some((key, _)) = options.iter().filter(|(_, value)| !value.is_null()).find(is_wrong) {
-        return Err(written.origin_of(&key.to_string()).error(format!("'{key}' must be a file name")));
+    let is_wrong = |(key, value): &(&Value, &Value)| {
+        (key.to_string().ends_with("_from") || !value.is_null() && ["name", "role"].contains(&&*key.to_string()))
+            && value.type_name() != "str"
+    };
+    if let Some((key, _)) = options.iter().find(is_wrong) {
+        return Err(written.origin_of(&key.to_string()).error(format!("'{key}' must be a name, as text")));
     }
     if required.iter().all(|key| options.get(key).is_none_or(Value::is_null)) {
         return Err(written.origin.error(format!("{name} needs a {}", required[0])));

@@ -145,8 +145,7 @@ impl Reader<'_> {
             None => return Err(keywords::wrong_shape(node, "a role's entry", "a name or a mapping").into()),
         };
         let unnamed = || LoadError::Unusable(node.origin.error("this entry names no role").help("add `role: NAME`"));
-        let mut name =
-            name.filter(|name| matches!(name.kind, crate::yaml::Kind::Scalar(_))).ok_or_else(unnamed)?.to_value();
+        let mut name = name.filter(|name| name.to_value().type_name() == "str").ok_or_else(unnamed)?.to_value();
         if !name.is_literal() {
             // Not even the name of a dependency sees the role that has it.
             name = self

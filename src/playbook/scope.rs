@@ -103,6 +103,10 @@ impl Scope {
         scope.own_part.iter_mut().for_each(|own| own.vars.update(&vars));
         match node.get("tags").map(|tags| (tags, tags.to_value())) {
             Some((_, Value::Str(text))) => scope.tags.extend(text.split(',').map(|tag| tag.trim().into())),
+            // As in Ansible, even at a comma inside the braces.
+            Some((tags, Value::Template(written))) => {
+                scope.tags.extend(written.text.split(',').map(|tag| Value::authored(tag.trim(), &tags.origin)))
+            }
             Some((tags, Value::Null | Value::Bool(_) | Value::Int(_) | Value::Float(_))) => {
                 return Err(LoadError::Unusable(keywords::wrong_shape(tags, "'tags'", "text or a list")));
             }

@@ -40,6 +40,9 @@ impl Config {
         let mut config = Self::new(Entries::new(), environment.collect(), std::env::current_dir()?);
         config.file = file::find(config.path("ANSIBLE_CONFIG"), &config.current);
         if let Some(path) = &config.file {
+            if path.extension().is_none_or(|ending| ending != "cfg" && ending != "ini") {
+                return Err(Diagnostic::new("the name of a settings file must end in .cfg or .ini").about(path));
+            }
             config.entries = file::parse(&Source::decode(path, &files::read(path)?, false)?)?;
         }
         Ok(config)
@@ -175,7 +178,9 @@ impl<'a> Found<'a> {
     pub fn items(&self, separator: char) -> impl Iterator<Item = &'a str> + use<'a> {
         // In `'a', 'b'` the outer quotes belong to the items.
         let list = if self.text.contains(['\'', '"']) { self.written } else { self.text };
-        list.split(separator).map(|item| unquote(item.trim())).filter(|item| !item.is_empty())
+        // An empty entry of a search path stands for the folder that the others start from.
+        let is_search_path = separator == ':' && !list.is_empty();
+        list.split(separator).map(|item| unquote(item.trim())).filter(move |item| is_search_path || !item.is_empty())
     }
 
     /// A path in the file is relative to the file; one in the environment, to the current folder.

@@ -108,6 +108,9 @@ impl Composer<'_> {
     /// Returns the node that this event completes, if any.
     fn take(&mut self, event: Event, origin: Origin) -> Result<Option<Composed>, Diagnostic> {
         let is_unsafe = event.tag().is_some_and(|tag| tag.parts() == ("!", "unsafe"));
+        if let Some(tag) = event.tag().filter(|_| is_unsafe && !self.dialect.authored) {
+            return Err(mistakes::unknown_tag(tag, &origin));
+        }
         let authored = !is_unsafe && self.open.last().map_or(self.dialect.authored, |parent| parent.authored);
         let (anchor, composed) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {

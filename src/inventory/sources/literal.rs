@@ -92,8 +92,9 @@ impl Parser<'_> {
             "True" | "False" => Some(Value::Bool(word == "True")),
             "None" => Some(Value::Null),
             // What JSON has no place for stays as it was written.
-            "..." => Some(word.into()),
-            _ if word.strip_suffix('j').and_then(number).is_some() => Some(word.into()),
+            _ if word == "..." || word.strip_suffix('j').and_then(number).is_some() => {
+                Some(Value::authored(word, self.origin))
+            }
             _ => number(&word.to_lowercase()),
         }
     }

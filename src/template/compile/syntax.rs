@@ -70,7 +70,9 @@ impl Syntax {
             };
             let (name, value) = (name.trim(), value.trim());
             match parse_expr(value).map(|parsed| if let ast::Expr::Const(it) = parsed { Some(it) } else { None }) {
-                Ok(Some(constant)) => self.set(name, &export_strictly(&constant.value)?)?,
+                Ok(Some(constant)) if value.starts_with(['T', 'F', 'N', '"', '\'']) => {
+                    self.set(name, &export_strictly(&constant.value)?)?
+                }
                 _ => fail!("the value of '{name}' in the '#jinja2:' header must be True, False or in quotes"),
             }
         }

@@ -117,6 +117,9 @@ fn to_uuid(value: &Value, args: Args) -> Result<Value> {
 fn password_hash(password: &Value, args: Args) -> Result<Value> {
     let [scheme, salt, salt_size, rounds, ident] = args.bind(["hashtype", "salt", "salt_size", "rounds", "ident"])?;
     let scheme = Crypt::named(&scheme.string_or("sha512")?)?;
+    if scheme != Crypt::Bcrypt && ident.given().is_some() {
+        return Err(Fault::lacking("'ident' is native only for bcrypt"));
+    }
     let salt = salt.optional_string()?.map_or_else(|| scheme.new_salt(salt_size.optional_integer()?), Ok)?;
     Ok(scheme.hash(&password.text()?, &salt, rounds.optional_integer()?, ident.optional_string()?.as_deref())?.into())
 }

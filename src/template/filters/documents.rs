@@ -83,7 +83,10 @@ fn json_for_html(value: &Value, mut args: Args) -> Result<Value> {
 
 fn from_json(text: &Value, args: Args) -> Result<Value> {
     leave_to_python(&args, &["profile", "strict"])?;
-    let data = Data::from_json(text.string()?).map_err(fault)?;
+    let json = text.string()?;
+    // Half of a surrogate pair is how Python writes a byte that is not UTF-8.
+    let refusal = |error| if json.contains(r"\udc") { fault(error).left_to_python() } else { fault(error) };
+    let data = Data::from_json(json).map_err(refusal)?;
     args.none(args.scope.import(&data)?)
 }
 

@@ -21,12 +21,12 @@ fn items_of(value: &Value) -> Result<Vec<Value>> {
     if value.truth()? { value.lazy_items() } else { Ok(Vec::new()) }
 }
 
-fn map(value: &Value, mut args: Args) -> Result<Value> {
-    let items = items_of(value)?.into_iter();
+fn map(value: &Value, args: Args) -> Result<Value> {
+    let (items, mut args) = (items_of(value)?.into_iter(), args.usable()?);
     let mapped: Result<Vec<_>> = match args.shift() {
         Some(name) => nested(|| items.map(|item| super::apply(name.string()?, &item, args.clone())).collect()),
         None => {
-            let [attribute, default] = args.usable()?.bind(["attribute", "default"])?;
+            let [attribute, default] = args.bind(["attribute", "default"])?;
             let Some(path) = attribute.value else { fail!("it needs a filter's name or 'attribute='") };
             let or_default = |found: Value| default.given().filter(|_| found.lacks_value()).cloned().unwrap_or(found);
             items.map(|item| access::follow(&item, &path).map(or_default)).collect()

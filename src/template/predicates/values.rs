@@ -46,7 +46,10 @@ pub const TESTS: Tests = &[
     (">= ge", |value, args| compare::holds(value, ">=", &args.one("other")?)),
     ("sameas", same_as),
     ("in", |value, args| compare::contains(&args.one("seq")?, value)),
-    ("contains", |value, args| compare::contains(value, &args.one("value")?)),
+    ("contains", |value, args| {
+        value.as_list().map(|_| value.items()).transpose()?;
+        compare::contains(value, &args.one("value")?)
+    }),
     ("subset issubset", |value, args| is_subset(value, &args.one("b")?)),
     ("superset issuperset", |value, args| is_subset(&args.one("b")?, value)),
     ("any", |value, args| plain(args, holds_one_that_is(value, true)?)),
