@@ -197,8 +197,10 @@ pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) 
     let allowed = (length / 3).clamp(1, 3);
     candidates
         .into_iter()
-        // The distance is slow to work out, and is at least this.
+        // The distance is slow to work out, and is at least each of these.
         .filter(|candidate| candidate.chars().count().abs_diff(length) <= allowed)
+        .filter(|candidate| candidate.chars().filter(|letter| !word.contains(*letter)).count() <= allowed)
+        .filter(|candidate| word.chars().filter(|letter| !candidate.contains(*letter)).count() <= allowed)
         .map(|candidate| (strsim::damerau_levenshtein(word, candidate), candidate))
         .filter(|(distance, _)| (1..=allowed).contains(distance))
         .min()

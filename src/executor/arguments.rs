@@ -44,13 +44,14 @@ pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Mo
     }
     if matches!(module.form, Form::Named | Form::Open)
         && let Some(whole) = own.remove(FREE_FORM)
-        && let Some(text) = lay(&whole, &mut all, &own)?
     {
-        // An action plugin may take it, and `set_fact` takes stray words.
-        let is_taken = module.is_foreign() || module.short_name() == "set_fact" && !whole.to_string().starts_with("{{");
-        is_taken
-            .then(|| all.insert(FREE_FORM, text))
-            .ok_or_else(|| no_free_form(module.short_name()).at(&task.origin))?;
+        // An action plugin may take text, and `set_fact` takes stray words.
+        let takes_text = module.is_foreign() || module.short_name() == "set_fact";
+        match lay(&whole, &mut all, &own)? {
+            Some(text) if takes_text => all.insert(FREE_FORM, text),
+            None if takes_text || !whole.to_string().ends_with('\n') => {}
+            _ => return Err(no_free_form(module.short_name()).at(&task.origin)),
+        }
     }
     let expressions: Map = module.unrendered.iter().filter_map(|name| Some((*name, own.remove(name)?))).collect();
     // An argument that is `omit` takes its default away too.

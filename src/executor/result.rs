@@ -69,8 +69,10 @@ impl TaskResult {
             Verdict::Unreachable => map.insert("unreachable", true),
             Verdict::Ok | Verdict::Failed => {}
         }
-        for (name, value) in self.values.iter().filter(|(name, value)| !value.is_null() || name.as_str() != Some("msg"))
-        {
+        let is_kept = |(name, value): &(&Value, &Value)| {
+            !value.is_null() || name.as_str() != Some("msg") || self.verdict != Verdict::Ok
+        };
+        for (name, value) in self.values.iter().filter(is_kept) {
             map.entries_mut().entry(name.clone()).or_insert_with(|| value.clone());
         }
         if self.verdict >= Verdict::Failed && self.part != Part::Summary {

@@ -192,14 +192,6 @@ pub fn variables(node: &Node) -> Result<Map, LoadError> {
         check_name(&name).map_err(|error| LoadError::Unusable(error.at(&key.origin)))?;
         Ok::<(Value, Value), _>((name, value.to_value()))
     };
-    // What a template under `apply` gave.
-    if let Kind::Scalar(Value::Map(rendered)) = &vars.kind {
-        rendered
-            .keys()
-            .try_for_each(|name| check_name(name).map(drop))
-            .map_err(|error| LoadError::Unusable(error.at(&vars.origin)))?;
-        return Ok(rendered.clone());
-    }
     vars.as_mapping().ok_or_else(|| wrong_shape(vars, "'vars'", "a mapping"))?.iter().map(checked).collect()
 }
 

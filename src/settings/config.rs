@@ -179,8 +179,7 @@ impl<'a> Found<'a> {
         // In `'a', 'b'` the outer quotes belong to the items.
         let list = if self.text.contains(['\'', '"']) { self.written } else { self.text };
         // An empty entry of a search path stands for the folder that the others start from.
-        let is_search_path = separator == ':' && !list.is_empty();
-        list.split(separator).map(|item| unquote(item.trim())).filter(move |item| is_search_path || !item.is_empty())
+        list.split(separator).map(|item| unquote(item.trim())).filter(move |item| separator == ':' || !item.is_empty())
     }
 
     /// A path in the file is relative to the file; one in the environment, to the current folder.

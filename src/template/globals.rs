@@ -33,9 +33,13 @@ const FUNCTIONS: &[(&str, Global)] = &[
 ];
 
 fn new_dict(args: Args) -> Result<Value> {
-    let entries = entries_from(args.usable()?)?;
-    entries.values().try_for_each(|value| value.usable().map(drop))?;
-    Ok(dict(entries))
+    for source in &args.positional {
+        match source.as_dict() {
+            Some(mapping) => drop(mapping.given_entries()?),
+            None => source.members()?.iter().try_for_each(|pair| pair.members().map(drop))?,
+        }
+    }
+    Ok(dict(entries_from(args.usable()?)?))
 }
 
 pub fn global(name: &str) -> Option<Value> {
@@ -61,7 +65,7 @@ fn range(args: Args) -> Result<Value> {
 }
 
 fn namespace(args: Args) -> Result<Value> {
-    let attributes = entries_from(args)?.into_iter().map(|(name, value)| Ok((name.text()?, value)));
+    let attributes = entries_from(args.usable()?)?.into_iter().map(|(name, value)| Ok((name.text()?, value)));
     Ok(minijinja::functions::namespace(Some(Value::from(attributes.collect::<Result<Kwargs>>()?).into()))?)
 }
 

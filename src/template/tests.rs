@@ -43,6 +43,15 @@ fn an_undefined_variable_is_named_with_its_chain_and_position() {
 }
 
 #[test]
+fn a_fault_that_a_block_keeps_is_its_first_and_has_its_own_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.j2");
+    fs_err::write(&path, "{% set kept %}\n{{ first }}\n{{ second }}\n{% endset %}\n{{ kept }}").unwrap();
+    let message = templar(Map::new()).render_file(&path, &FileOptions::default()).unwrap_err().to_string();
+    assert!(message.starts_with("'first' is undefined") && message.contains("t.j2:2:4"), "{message}");
+}
+
+#[test]
 fn what_only_jinja_refuses_names_its_cure() {
     for (text, cure) in [
         ("{% do [].append(1) %}", "add jinja2.ext.do to 'jinja2_extensions'"),

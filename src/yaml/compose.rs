@@ -276,7 +276,7 @@ impl Composer<'_> {
 fn as_python_key(key: &Value) -> Value {
     match key {
         Value::Bool(flag) => i64::from(*flag).into(),
-        Value::Float(number) if number.fract() == 0.0 => (*number as i64).into(),
+        Value::Float(number) if *number == (*number as i64) as f64 => (*number as i64).into(),
         other => other.clone(),
     }
 }

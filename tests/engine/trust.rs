@@ -18,13 +18,15 @@ fn a_result_is_never_evaluated() {
     - assert: {that: "{{ expression.stdout_lines }}"}
     - {debug: , when: "{{ expression.stdout }}"}
     - include_tasks: {file: inner.yml, apply: {when: "{{ expression.stdout }}"}}
+    - include_tasks: {file: inner.yml, apply: {when: "{{ expression.stdout_lines }}"}}
+    - include_tasks: {file: inner.yml, apply: {when: "{{ [[kept]] }}"}}
     - include_tasks: {file: inner.yml, apply: {vars: {item: "{{ kept }}"}}}
 "#;
     let project = Project::new("a", playbook)
         .with("template", "{{ lookup('pipe', 'touch evaluated') }}")
         .with("expression", "lookup('pipe', 'touch evaluated') == ''")
         .with("inner.yml", "- debug: {var: item}");
-    project.run(&[]).exits(0).says("ignored=5");
+    project.run(&[]).exits(0).says("ignored=7");
     assert!(!project.path("evaluated").exists());
 }
 

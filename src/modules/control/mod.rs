@@ -19,5 +19,6 @@ use crate::value::Value;
 
 /// A message may be a list of lines, and stays one in the result.
 fn failure_saying(message: Value) -> Failure {
+    let message = if message.is_null() { "Unknown error.".into() } else { message };
     Failure::new(message.to_string()).with("msg", message)
 }

@@ -194,6 +194,9 @@ fn translate(
         _ if is_expression => fail!("syntax error in template: unexpected '}}}}' in an expression"),
         _ => None,
     };
+    if is_expression && matches!(only_expression, Some(ast::Expr::Tuple(_))) && !text.trim_start().starts_with('(') {
+        fail!("syntax error in template: an expression ends at a comma");
+    }
     let variable = match only_expression {
         Some(ast::Expr::Var(variable)) if source.is_none() => Some(variable.id.to_owned()),
         _ => None,

@@ -10,6 +10,7 @@ use super::repair::{PRINT, RENAMED};
 use super::{Mode, Syntax, quote};
 use crate::python::plugins::Plugins;
 use crate::template::fault::{Fault, Result, fail};
+use crate::template::object::Imported;
 
 /// Jinja's extensions, each under its two names.
 const EXPRESSION_STATEMENTS: [&str; 2] = ["jinja2.ext.do", "jinja2.ext.ExprStmtExtension"];
@@ -41,6 +42,10 @@ pub struct Printer<'a> {
     is_loop_hidden: bool,
     /// How many loops of this template enclose this point, across blocks.
     pub(super) loops: usize,
+    /// How many `set` and `filter` blocks do.
+    deferrals: usize,
+    /// The names that only an import has bound.
+    imported: HashSet<String>,
     pub(super) assigned: HashSet<&'a str>,
     pub(super) mentioned: HashSet<&'a str>,
 }
@@ -68,6 +73,8 @@ impl<'a> Printer<'a> {
             hidden_from_blocks: Vec::new(),
             is_loop_hidden: false,
             loops: 0,
+            deferrals: 0,
+            imported: HashSet::new(),
             assigned: HashSet::from(IMPLICIT),
             mentioned: HashSet::new(),
         }
@@ -79,6 +86,10 @@ impl<'a> Printer<'a> {
         if self.mode == Mode::Isolated || self.recurses {
             (self.out, self.line) = (String::new(), 1);
             self.body(statements)?;
+        }
+        if !self.imported.is_empty() {
+            let names = Vec::from_iter(self.imported.iter().map(|name| quote(name))).join(", ");
+            self.tag(&format!("set {} = [{names}]", Imported::WITHHELD));
         }
         if self.extends {
             self.out.push_str("{{ none|end_extension }}");
@@ -121,6 +132,14 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    fn deferred(&mut self, open: &str, body: &[Stmt<'a>], close: &str) -> Result<()> {
+        self.emit("none|begin_deferred");
+        self.deferrals += 1;
+        self.enclose(open, body, close)?;
+        self.deferrals -= 1;
+        Ok(())
+    }
+
     fn statement(&mut self, statement: &Stmt<'a>) -> Result<()> {
         self.move_to(span_of(statement));
         match statement {
@@ -128,7 +147,10 @@ impl<'a> Printer<'a> {
             Stmt::EmitRaw(text) => self.emit(&quote(&text.raw.replace('\n', self.syntax.newline))),
             Stmt::EmitExpr(emit) => {
                 let value = self.expression(&emit.expr)?;
-                self.emit(&value);
+                // A fault that is kept for later must know its place.
+                let may_be_kept =
+                    self.deferrals > 0 || matches!(self.mode, Mode::Included | Mode::Isolated | Mode::Enclosed);
+                self.emit(&if may_be_kept { format!("{value}|on_line({})", self.line) } else { value });
             }
             Stmt::IfCond(condition) => self.condition(condition)?,
             Stmt::ForLoop(repeat) => self.for_loop(repeat)?,
@@ -136,6 +158,7 @@ impl<'a> Printer<'a> {
                 let unpacking = if matches!(set.target, Expr::List(_)) { "|iterate" } else { "" };
                 let (target, value) = (self.target(&set.target)?, self.expression(&set.expr)?);
                 self.tag(&format!("set {target} = {value}{unpacking}"));
+                self.imported.remove(&target);
                 if target.strip_prefix(RENAMED) == Some("loop") {
                     self.tag(&format!("set {SHOWN_LOOP} = {target}"));
                 }
@@ -143,13 +166,11 @@ impl<'a> Printer<'a> {
             Stmt::SetBlock(set) => {
                 let target = self.target(&set.target)?;
                 let filters = self.scoped(|this| this.optional(set.filter.as_ref(), ""))?;
-                self.emit("none|begin_deferred");
-                self.enclose(&format!("set {target} |end_capture{filters}"), &set.body, "endset")?;
+                self.deferred(&format!("set {target} |end_capture{filters}"), &set.body, "endset")?;
             }
             Stmt::FilterBlock(block) => {
                 let filters = self.scoped(|this| this.expression(&block.filter))?;
-                self.emit("none|begin_deferred");
-                self.enclose(&format!("filter end_capture{filters}"), &block.body, "endfilter")?;
+                self.deferred(&format!("filter end_capture{filters}"), &block.body, "endfilter")?;
             }
             Stmt::WithBlock(with) => {
                 // As one assignment, because no value may see the names that are being bound.
@@ -165,6 +186,7 @@ impl<'a> Printer<'a> {
             Stmt::Block(block) => self.block(block)?,
             Stmt::Macro(declaration) => {
                 self.assigned.insert(declaration.name);
+                self.imported.remove(declaration.name);
                 self.callable(declaration, |parameters| format!("macro {}({parameters})", declaration.name))?;
                 self.tag("endmacro");
             }
@@ -336,7 +358,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn composition(&mut self, statement: &Stmt<'a>) -> Result<()> {
+    fn composition<'s>(&mut self, statement: &'s Stmt<'a>) -> Result<()> {
         self.recurses = true;
         // The parser drops `with context` and `without context`.
         let span = span_of(statement);
@@ -357,17 +379,13 @@ impl<'a> Printer<'a> {
             _ => "included",
         };
         let template = format!("{}|locate({}, {optional})", self.expression(name)?, quote(mode));
-        let import = match statement {
-            Stmt::Import(import) => {
-                let name = self.target(&import.name)?;
-                format!("{{% import {template} as {name} %}}{{% set {name} = {name}|end_import %}}")
-            }
+        let bindings = match statement {
+            Stmt::Import(import) => vec![(&import.name, String::new())],
             Stmt::FromImport(import) => {
-                let names = import.names.iter().map(|(name, alias)| {
-                    Ok(format!("{} as {}", self.target(name)?, self.target(alias.as_ref().unwrap_or(name))?))
-                });
-                let names = names.collect::<Result<Vec<_>>>()?.join(", ");
-                format!("{{% from {template} import {names} %}}{{{{ none|end_capture|discard }}}}")
+                let binding = |(name, alias): &'s (Expr<'a>, Option<Expr<'a>>)| {
+                    (alias.as_ref().unwrap_or(name), format!("|attribute({})", quote(&names_in(name).concat())))
+                };
+                import.names.iter().map(binding).collect()
             }
             Stmt::Extends(_) => {
                 self.extends = true;
@@ -380,7 +398,13 @@ impl<'a> Printer<'a> {
             }
         };
         self.emit("none|begin_deferred");
-        self.out.push_str(&import);
+        self.tag(&format!("import {template} as __import"));
+        self.tag("set __import = __import|end_import");
+        for (name, part) in bindings {
+            let target = self.target(name)?;
+            self.tag(&format!("set {target} = __import{part}"));
+            self.imported.insert(target);
+        }
         Ok(())
     }
 }

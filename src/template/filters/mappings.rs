@@ -26,7 +26,7 @@ pub const COMMUNITY_FILTERS: Filters = &[
 ];
 
 fn entries_of(value: &Value, scope: &Scope) -> Result<Vec<(Value, Value)>> {
-    scope.keys_as_values(value.mapping()?.entries()?)
+    scope.keys_as_values(value.mapping()?.given_entries()?)
 }
 
 fn dictsort(value: &Value, args: Args) -> Result<Value> {

@@ -37,7 +37,7 @@ fn length(value: &Value, args: Args) -> Result<Value> {
 }
 
 fn to_list(value: &Value, args: Args) -> Result<Value> {
-    let items = value.items()?.into_iter().map(|item| args.scope.key_as_value(item));
+    let items = value.members()?.into_iter().map(|item| args.scope.key_as_value(item));
     args.none(list(items.collect::<Result<Vec<_>>>()?))
 }
 
@@ -207,12 +207,12 @@ fn filled(items: &[Value], length: usize, fill: &Arg) -> Value {
 fn batch(value: &Value, args: Args) -> Result<Value> {
     let [size, fill] = args.bind(["linecount", "fill_with"])?;
     let size = positive(&size)?;
-    Ok(list(value.items()?.chunks(size).map(|chunk| filled(chunk, size, &fill))))
+    Ok(list(value.members()?.chunks(size).map(|chunk| filled(chunk, size, &fill))))
 }
 
 fn slice(value: &Value, args: Args) -> Result<Value> {
     let [count, fill] = args.bind(["slices", "fill_with"])?;
-    let (items, count) = (value.items()?, positive(&count)?);
+    let (items, count) = (value.members()?, positive(&count)?);
     let (size, longer) = (items.len() / count, items.len() % count);
     let start = |index: usize| index * size + index.min(longer);
     Ok(list((0..count).map(|index| filled(&items[start(index)..start(index + 1)], size + 1, &fill))))

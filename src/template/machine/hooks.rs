@@ -11,7 +11,7 @@ use crate::template::arguments::Args;
 use crate::template::compile::Mode;
 use crate::template::fault::{Fault, Result, bounded, fail, nested};
 use crate::template::globals::global;
-use crate::template::object::{Dict, Imported, List, Python, Sentinel, Value, dict, list, tuple};
+use crate::template::object::{Dict, Imported, List, Python, Sentinel, Value, handed_over, list, tuple};
 use crate::template::python::methods::{Bound, Function};
 use crate::template::python::{access, arithmetic, compare};
 use crate::template::{file, filters, predicates};
@@ -164,6 +164,11 @@ fn add_captures(hooks: &mut Environment) {
     hooks.add_filter("end_capture", |state: &State, _: &Value| -> Outcome {
         Ok(run_of(state)?.output.lock().end_capture())
     });
+    hooks.add_filter("on_line", |state: &State, value: Value, line: usize| -> Outcome {
+        let Err(fault) = value.usable() else { return Ok(value) };
+        let program = run_of(state)?.scope.engine().programs.named(state.name());
+        Ok(program.map_or(value.clone(), |program| Value::from_object(program.locate(fault, line))))
+    });
     hooks.add_filter("end_import", |state: &State, names: Value| -> Outcome {
         let output = run_of(state)?.output.lock().end_capture();
         Ok(Value::from_object(Imported { names, output: if output.is_none() { "".into() } else { output } }))
@@ -181,7 +186,7 @@ fn unpack(run: &Run, arguments: Arguments) -> Result<Args<'_>> {
 
 fn call(state: &mut State, callee: Value, arguments: Arguments) -> Outcome {
     let run = run_of(state)?;
-    let args = unpack(&run, arguments)?;
+    let mut args = unpack(&run, arguments)?;
     if let Err(fault) = callee.usable() {
         return Ok(fault.defer()?);
     }
@@ -193,6 +198,9 @@ fn call(state: &mut State, callee: Value, arguments: Arguments) -> Outcome {
     }
     if !access::is_macro(&callee) {
         return Err(Fault::new(format!("'{}' object is not callable", callee.type_name())).into());
+    }
+    for argument in args.positional.iter_mut().chain(args.named.iter_mut().map(|(_, value)| value)) {
+        *argument = handed_over(argument)?;
     }
     let arguments = gather_surplus(&callee, args)?.pack();
     let depth = run.output.lock().depth();
@@ -211,7 +219,10 @@ fn gather_surplus<'a>(callee: &Value, mut args: Args<'a>) -> Result<Args<'a>> {
     let declares = |name: &str| parameters.iter().any(|parameter| parameter == name);
     if declares("kwargs") {
         let surplus: Vec<_> = args.named.extract_if(.., |(name, _)| !declares(name) && name != "caller").collect();
-        args.named.push(("kwargs".into(), dict(surplus)));
+        args.named.push((
+            "kwargs".into(),
+            Dict::literal(surplus.into_iter().map(|(name, value)| (name.into(), value)).collect()),
+        ));
     }
     if let Some(declared) = parameters.iter().position(|parameter| parameter == "varargs") {
         let surplus = args.positional.split_off(declared.min(args.positional.len()));

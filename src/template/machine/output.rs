@@ -70,6 +70,8 @@ impl Output {
         match self.suspended.last() {
             // What is dropped anyway may be undefined.
             Some((_, Capture::Extension)) => {}
+            Some((_, Capture::Deferred)) if matches!(&self.current, Collected::One(first) if first.usable().is_err()) =>
+                {}
             Some((_, Capture::Deferred)) => {
                 if let Err(fault) = self.collect(value) {
                     self.current = Collected::One(Value::from_object(fault));

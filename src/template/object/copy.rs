@@ -27,3 +27,12 @@ fn inner(item: Value) -> Result<Value> {
         _ => Ok(item),
     }
 }
+
+/// Where a list or dictionary that the template has written out enters or leaves a call, Ansible copies it.
+pub fn handed_over(value: &Value) -> Result<Value> {
+    Ok(match value.view() {
+        View::List(own) if own.is_literal => list(own.lazy_items()?),
+        View::Dict(own) if own.is_literal => dict(own.lazy_entries()?),
+        _ => value.clone(),
+    })
+}

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use minijinja::value::{Enumerator, Object};
 use parking_lot::Mutex;
 
-use super::{Data, Python, Value, View, export};
+use super::{Data, Python, Value, View, export, handed_over};
 use crate::template::fault::{Result, fail, nested, with_stack};
 use crate::template::scope::Scope;
 use crate::value::Map;
@@ -116,7 +116,7 @@ impl Dict {
     pub fn has(&self, key: &Value) -> Result<bool> {
         Ok(match (self.backing(), key.as_str()) {
             (Some((Backing::Stored(map), _)), _) => stored_entry(&map, key)?.is_some(),
-            (Some((Backing::Variables, _)), Some("hostvars")) => true,
+            (Some((Backing::Variables, _)), Some("hostvars" | "vars")) => true,
             (Some((Backing::OneHost | Backing::Variables, scope)), Some(name)) => scope.variables().get(name).is_some(),
             _ => self.get(key)?.is_some(),
         })
@@ -158,6 +158,22 @@ impl Dict {
         let entries = self.lazy_entries()?;
         entries.values().try_for_each(|value| value.usable().map(drop))?;
         Ok(entries)
+    }
+
+    /// For a filter or a function. As in Ansible, one undefined value spoils all the entries, unless they are a host's.
+    pub fn given_entries(&self) -> Result<Entries> {
+        match self.backing() {
+            Some((Backing::Hosts | Backing::OneHost, _)) => self.lazy_entries(),
+            _ => self.entries(),
+        }
+    }
+
+    /// For its own methods, which also spare a dictionary that the template has written out.
+    pub fn own_entries(&self) -> Result<Entries> {
+        if !self.is_literal {
+            return self.given_entries();
+        }
+        self.lazy_entries()?.into_iter().map(|(key, value)| Ok((key, handed_over(&value)?))).collect()
     }
 
     /// `change` runs under the dictionary's lock, so it must not look into any value.

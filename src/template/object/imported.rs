@@ -13,12 +13,20 @@ pub struct Imported {
     pub output: Value,
 }
 
+impl Imported {
+    /// A template lists here what it has itself imported, and so does not pass on.
+    /// With a leading `_`, the list would itself be withheld.
+    pub const WITHHELD: &str = "quorate__withheld";
+}
+
 impl Object for Imported {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
     }
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        self.names.as_object()?.get_value(key)
+        let withheld = self.names.get_attr(Self::WITHHELD).ok()?;
+        let is_withheld = withheld.try_iter().is_ok_and(|mut names| names.any(|name| name == *key));
+        self.names.as_object()?.get_value(key).filter(|_| !is_withheld)
     }
 }

@@ -34,6 +34,8 @@ pub struct List {
     pub flavor: Flavor,
     /// It was written out in the template.
     pub is_literal: bool,
+    /// It stands for a variable.
+    pub is_stored: bool,
     state: Mutex<State>,
 }
 
@@ -55,17 +57,22 @@ pub fn tuple(items: impl IntoIterator<Item: Into<Value>>) -> Value {
 
 impl List {
     pub fn of(flavor: Flavor, items: Vec<Value>) -> Value {
-        Value::from_object(Self { flavor, is_literal: false, state: Mutex::new(State { items, ..State::default() }) })
+        Value::from_object(Self {
+            flavor,
+            is_literal: false,
+            is_stored: false,
+            state: Mutex::new(State { items, ..State::default() }),
+        })
     }
 
     pub fn literal(items: Vec<Value>) -> Value {
         let state = Mutex::new(State { items, ..State::default() });
-        Value::from_object(Self { flavor: Flavor::List, is_literal: true, state })
+        Value::from_object(Self { flavor: Flavor::List, is_literal: true, is_stored: false, state })
     }
 
     pub fn stored(items: Arc<Vec<Data>>, scope: Scope) -> Value {
         let state = State { stored: Some((items, scope)), ..State::default() };
-        Value::from_object(Self { flavor: Flavor::List, is_literal: false, state: Mutex::new(state) })
+        Value::from_object(Self { flavor: Flavor::List, is_literal: false, is_stored: true, state: Mutex::new(state) })
     }
 
     pub fn len(&self) -> usize {
@@ -118,7 +125,12 @@ impl List {
     pub(super) fn lazy_twin(&self) -> Option<Value> {
         let state = self.state.lock();
         let twin = State { stored: Some(state.stored.clone()?), read: state.read.clone(), items: Vec::new() };
-        Some(Value::from_object(Self { flavor: Flavor::List, is_literal: false, state: Mutex::new(twin) }))
+        Some(Value::from_object(Self {
+            flavor: Flavor::List,
+            is_literal: false,
+            is_stored: true,
+            state: Mutex::new(twin),
+        }))
     }
 
     /// The variable's own list, if nothing has been taken from it that could have been changed.

@@ -13,6 +13,7 @@ mod time;
 
 use std::sync::Arc;
 
+pub use copy::handed_over;
 pub use dict::{Dict, Entries, dict};
 pub use export::{export, export_for_display, export_strictly};
 pub use for_yaml::export_for_yaml;
@@ -161,6 +162,11 @@ pub trait Python {
             View::Sentinel(Sentinel::Blank) => Vec::new(),
             _ => fail!("'{}' object is not iterable", self.type_name()),
         })
+    }
+
+    /// For a filter that only passes the items on. As in Ansible, those of a tuple may be undefined.
+    fn members(&self) -> Result<Vec<Value>> {
+        if self.as_list().is_some_and(List::is_tuple) { self.lazy_items() } else { self.items() }
     }
 
     /// What iterating gives, all of it usable.

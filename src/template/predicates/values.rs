@@ -47,7 +47,7 @@ pub const TESTS: Tests = &[
     ("sameas", same_as),
     ("in", |value, args| compare::contains(&args.one("seq")?, value)),
     ("contains", |value, args| {
-        value.as_list().map(|_| value.items()).transpose()?;
+        value.as_list().map(|_| value.members()).transpose()?;
         compare::contains(value, &args.one("value")?)
     }),
     ("subset issubset", |value, args| is_subset(value, &args.one("b")?)),

@@ -153,7 +153,7 @@ fn sequence_method(name: &str) -> Option<Method<List>> {
     Some(match name {
         "index" => |this, args| {
             let [wanted, start, stop] = args.bind(["value", "start", "stop"])?;
-            this.lazy_items()?.iter().filter(|_| !this.is_literal).try_for_each(|item| item.usable().map(drop))?;
+            this.lazy_items()?.iter().filter(|_| this.is_stored).try_for_each(|item| item.usable().map(drop))?;
             let searched = access::positions(this.len(), start.optional_integer()?, stop.optional_integer()?, 1)?;
             Ok(index_of(this, &wanted.required()?, searched)?.into())
         },
@@ -218,11 +218,6 @@ fn list_method(name: &str) -> Option<Method<List>> {
     })
 }
 
-/// As in Ansible, one undefined value makes all of them so, but not among a host's variables.
-fn walked(dict: &Dict) -> Result<Entries> {
-    if dict.holds_variables() { dict.lazy_entries() } else { dict.entries() }
-}
-
 fn mapping_method(name: &str) -> Option<Method<Dict>> {
     Some(match name {
         "get" => |this, args| {
@@ -235,8 +230,8 @@ fn mapping_method(name: &str) -> Option<Method<Dict>> {
             }
         },
         "keys" => |this, args| args.none(list(this.keys())),
-        "values" => |this, args| args.none(list(walked(this)?.into_values())),
-        "items" => |this, args| args.none(pairs(walked(this)?)),
+        "values" => |this, args| args.none(list(this.own_entries()?.into_values())),
+        "items" => |this, args| args.none(pairs(this.own_entries()?)),
         _ => return None,
     })
 }
