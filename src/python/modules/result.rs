@@ -11,6 +11,8 @@ use crate::modules::process::lines;
 use crate::modules::{Diff, Effect, Failure, FailureKind, Outcome, Report};
 use crate::value::{JsonStyle, Map, Value};
 
+const TAGGED: &str = "_AnsibleTagged";
+
 /// The module's own values, with `failed` settled and its messages as plain text.
 pub fn parse(output: &Output) -> Map {
     let text = output.stdout_text();
@@ -77,7 +79,19 @@ fn find_object(text: &str) -> Option<(Map, &str)> {
     let (start, ..) = spans.clone().find(|(.., line)| line.starts_with('{'))?;
     let (_, end, _) = spans.filter(|(.., line)| line.ends_with('}')).last()?;
     let object = Value::from_json(&within_limits(text.get(start..end)?)).ok()?;
+    let object = if text.contains(TAGGED) { without_tags(&object) } else { object };
     Some((object.as_map()?.clone(), &text[end..]))
+}
+
+/// A module wraps a value to mark it as deprecated. No tag from a host is believed.
+fn without_tags(value: &Value) -> Value {
+    let is_tagged = value.get("__ansible_type").and_then(Value::as_str).is_some_and(|kind| kind.starts_with(TAGGED));
+    match value {
+        _ if is_tagged && let Some(inner) = value.get("value") => without_tags(inner),
+        Value::List(items) => items.iter().map(without_tags).collect(),
+        Value::Map(entries) => Value::Map(entries.iter().map(|(name, value)| (name, without_tags(value))).collect()),
+        plain => plain.clone(),
+    }
 }
 
 /// Python writes a byte that is not UTF-8 as half of a surrogate pair, and its integers have no limit. One beyond 128
@@ -112,9 +126,12 @@ fn message(note: &Value) -> String {
 
 fn deprecation(note: &Value) -> Map {
     let mut plain = map! { "msg" => message(note) };
-    let source = note.get("deprecator").and_then(|deprecator| deprecator.get("resolved_name"));
+    let plugin = note.get("deprecator").and_then(|deprecator| deprecator.get("resolved_name")?.as_str());
+    let source =
+        plugin.map(|name| Value::from(crate::collections::split(name).map_or(name, |(collection, _)| collection)));
     let parts = [("version", note.get("version")), ("date", note.get("date"))];
-    for (name, value) in parts.into_iter().chain([("collection_name", note.get("collection_name").or(source))]) {
+    for (name, value) in parts.into_iter().chain([("collection_name", note.get("collection_name").or(source.as_ref()))])
+    {
         value.into_iter().for_each(|value| plain.insert(name, value));
     }
     plain
