@@ -37,7 +37,7 @@ pub fn is_built_in(path: &Path) -> bool {
 }
 
 fn built_in_entry(path: &Path) -> Option<&'static DirEntry<'static>> {
-    let path = normalize(path);
+    let path = path.starts_with(BUILT_IN).then(|| normalize(path))?;
     let inner = path.strip_prefix(BUILT_IN).ok()?;
     [("playbooks", &PLAYBOOKS), ("roles", &ROLES)]
         .into_iter()

@@ -93,7 +93,9 @@ pub fn find(name: &str) -> Option<&'static Module> {
     let short = name.strip_prefix("ansible.legacy.").or(name.strip_prefix("ansible.builtin.")).unwrap_or(name);
     let answers_to = |qualified: &str| {
         qualified == name
-            || !qualified.starts_with("quorate.") && qualified.rsplit_once('.').is_some_and(|(_, last)| last == short)
+            || qualified.ends_with(short)
+                && !qualified.starts_with("quorate.")
+                && qualified.rsplit_once('.').is_some_and(|(_, last)| last == short)
     };
     all().find(|module| answers_to(module.name) || module.aliases.iter().any(|alias| answers_to(alias)))
 }

@@ -41,6 +41,8 @@ impl Run {
                 }
             }
         }
+        // Taking them apart would only delay the end of the process.
+        std::mem::forget(self.playbooks);
         Ok(lines.join("\n") + "\n")
     }
 }
