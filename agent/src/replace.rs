@@ -134,8 +134,8 @@ fn prepare(
 }
 
 fn adopt(staged: &Path) -> Result<NamedTempFile, Refusal> {
-    let file = open_for_reading(staged);
-    file.and_then(|file| Ok(NamedTempFile::from_parts(file, TempPath::try_from_path(staged)?))).at("read", staged)
+    let file = open_for_reading(staged).at("read", staged)?;
+    Ok(NamedTempFile::from_parts(file, TempPath::try_from_path(staged).at("read", staged)?))
 }
 
 fn download(

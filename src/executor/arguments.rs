@@ -49,6 +49,7 @@ pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Mo
         let takes_text = module.is_foreign() || module.short_name() == "set_fact";
         match lay(&whole, &mut all, &own)? {
             Some(text) if takes_text => all.insert(FREE_FORM, text),
+            // Ansible refuses a template that ends in a newline, as a folded one does.
             None if takes_text || !whole.to_string().ends_with('\n') => {}
             _ => return Err(no_free_form(module.short_name()).at(&task.origin)),
         }

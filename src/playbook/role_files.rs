@@ -187,9 +187,8 @@ fn variable_files(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     entries.sort();
     entries.retain(|entry| {
         let name = entry.file_name().unwrap_or_default().to_string_lossy();
-        let is_yaml =
-            entry.extension().is_none_or(|ending| ["yml", "yaml", "json"].iter().any(|known| ending == *known));
-        is_yaml && !(entry.extension().is_some() && entry.is_dir()) && !name.starts_with('.') && !name.ends_with('~')
+        let is_yaml_file = |ending| ["yml", "yaml", "json"].iter().any(|known| ending == *known) && !entry.is_dir();
+        entry.extension().is_none_or(is_yaml_file) && !name.starts_with('.') && !name.ends_with('~')
     });
     Ok(entries.iter().map(|entry| variable_files(entry)).collect::<Result<Vec<_>, _>>()?.concat())
 }
