@@ -26,9 +26,9 @@ pub use conduct::Conduct;
 use futures_util::future::BoxFuture;
 pub use outcome::{Effect, Failure, FailureKind, Outcome, Report};
 pub use parameter::{Parameter, Type};
+pub use table::{all, find};
 
 use crate::source::Diagnostic;
-pub use table::{all, find};
 
 pub type Run = for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<Report, Failure>>;
 

@@ -7,6 +7,7 @@ use super::keywords::{self, Entry, given};
 use super::scope::Section;
 use super::{Action, Block, LoadError, Loader, Meta, ModuleName, Scope, Stage, Step, Task};
 use crate::modules::{Form, Module};
+use crate::python::modules::result::is_reserved;
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
 use crate::value::{Map, Value};
@@ -156,8 +157,8 @@ impl Reader<'_> {
             ModuleName::Templated(_) => (Form::Named, &[][..]),
         };
         let mut arguments = written.arguments(form, expressions)?;
-        let mut names = arguments.keys().filter_map(Value::as_str).filter(|_| form != Form::Command);
-        if let Some(name) = names.find(|name| name.starts_with("_ansible_")) {
+        let reserved = arguments.keys().find(|name| form != Form::Command && is_reserved(name));
+        if let Some(name) = reserved.and_then(Value::as_str) {
             let error = written.origin_of(name).error(format!("'{name}' cannot be an argument"));
             return Err(LoadError::Unusable(error.help("names that start with '_ansible_' are reserved")));
         }

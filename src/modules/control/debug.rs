@@ -1,6 +1,6 @@
 use crate::modules::{Call, Failure, Module, Parameter, Report, Type};
 use crate::source::Diagnostic;
-use crate::value::{Authored, Value, is_written_by_user};
+use crate::value::{Authored, Value, written_as_expressions};
 
 pub static MODULE: Module = Module::new(
     "ansible.builtin.debug",
@@ -40,11 +40,9 @@ fn expression(call: &Call<'_>, variable: &Value) -> Result<Option<Authored>, Fai
     if !written.text.contains("{{") {
         return Ok(Some(Authored::clone(written)));
     }
-    match call.templar().render_optional(variable)? {
+    match call.templar().render_optional(variable)?.map(|it| written_as_expressions(&it, &written.origin)) {
         None | Some(Value::Null) => Ok(None),
-        Some(Value::Str(text)) if is_written_by_user(&text) => {
-            Ok(Some(Authored { text: text.to_string(), origin: written.origin.clone() }))
-        }
+        Some(Value::Template(expression)) => Ok(Some(Authored::clone(&expression))),
         _ => Err(refusal().at(&written.origin).into()),
     }
 }
