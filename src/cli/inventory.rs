@@ -110,6 +110,7 @@ fn as_toml(value: &Value) -> Result<String, Diagnostic> {
             Value::Int(number) => (*number).into(),
             Value::Float(number) => (*number).into(),
             Value::Date(date) if let Ok(date) = date.iso("T").parse() => toml::Value::Datetime(date),
+            Value::Typed(_, plain) => convert(plain)?,
             Value::List(items) => toml::Value::Array(items.iter().map(convert).collect::<Result<_, _>>()?),
             Value::Map(map) => {
                 let entries = map.iter().map(|(key, value)| Ok::<_, Diagnostic>((key.to_string(), convert(value)?)));

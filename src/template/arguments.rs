@@ -1,11 +1,15 @@
 //! The arguments of a filter, test, lookup or method, bound as Python binds them.
 
-use minijinja::value::Kwargs;
+use std::borrow::Cow;
+
+use minijinja::value::{Kwargs, ValueKind};
 
 use super::fault::{Fault, Result, fail};
 use super::object::{Python, Value};
 use super::scope::Scope;
+use super::table::short_name;
 use crate::source::Diagnostic;
+use crate::value::text_from_bytes;
 
 #[derive(Clone)]
 pub struct Args<'a> {
@@ -43,6 +47,24 @@ impl<'a> Args<'a> {
         let mut values = self.positional.iter().chain(self.named.iter().map(|(_, value)| value));
         values.try_for_each(|value| value.usable().map(drop))?;
         Ok(self)
+    }
+
+    /// The input and the arguments, with their bytes as text if `name` is one of `takers`.
+    pub fn decoded_for<'v>(mut self, name: &str, takers: &str, input: &'v Value) -> (Cow<'v, Value>, Self) {
+        let mut input = Cow::Borrowed(input);
+        let as_text = |value: &Value| {
+            let is_taken = value.kind() == ValueKind::Bytes && takers.split(' ').any(|it| it == short_name(name));
+            value.as_bytes().filter(|_| is_taken).map(|bytes| Value::from(text_from_bytes(bytes)))
+        };
+        if let Some(text) = as_text(&input) {
+            input = Cow::Owned(text);
+        }
+        for value in self.positional.iter_mut().chain(self.named.iter_mut().map(|(_, value)| value)) {
+            if let Some(text) = as_text(value) {
+                *value = text;
+            }
+        }
+        (input, self)
     }
 
     /// Removes an argument that can only be given by name.

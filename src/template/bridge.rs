@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::compile::Mode;
 use super::fault::{Fault, Result, nested};
-use super::object::{Data, Dict, Python, Sentinel, Value, View, dict, export_strictly, list, tuple};
+use super::object::{Data, Dict, Flavor, Python, Sentinel, Value, View, dict, export_strictly, list, tuple};
 use super::scope::Scope;
 use super::{Templar, conditions};
 use crate::python::helper::wire::{self, Wire, tagged};
@@ -119,7 +119,11 @@ impl Bridge {
             View::Fault(fault) if fault.is_undefined() => tagged("undefined", fault.diagnostic.message.as_str()),
             View::List(items) => {
                 let encoded = nested(|| items.lazy_items()?.iter().map(|item| self.encode(item)).collect())?;
-                if items.is_tuple() { tagged("tuple", encoded) } else { encoded }
+                match items.flavor {
+                    Flavor::Set => tagged("set", encoded),
+                    _ if items.is_tuple() => tagged("tuple", encoded),
+                    _ => encoded,
+                }
             }
             View::Dict(entries) if entries.holds_variables() => {
                 self.remotes.push(value.clone());

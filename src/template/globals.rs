@@ -18,18 +18,19 @@ use super::python::{dates, markup};
 
 type Global = fn(Args) -> Result<Value>;
 
-const FUNCTIONS: &[(&str, Global)] = &[
-    ("lookup", |args| lookups::call(args, false)),
-    ("query", |args| lookups::call(args, true)),
-    ("q", |args| lookups::call(args, true)),
-    ("range", range),
-    ("dict", new_dict),
-    ("namespace", namespace),
-    ("now", now),
-    ("undef", undef),
-    ("cycler", cycler),
-    ("joiner", joiner),
-    ("lipsum", lipsum),
+/// Each with the name of its type, which for a class is that of its instances.
+const FUNCTIONS: &[(&str, &str, Global)] = &[
+    ("lookup", "function", |args| lookups::call(args, false)),
+    ("query", "function", |args| lookups::call(args, true)),
+    ("q", "function", |args| lookups::call(args, true)),
+    ("range", "range", range),
+    ("dict", "dict", new_dict),
+    ("namespace", "Namespace", namespace),
+    ("now", "function", now),
+    ("undef", "function", undef),
+    ("cycler", "Cycler", cycler),
+    ("joiner", "Joiner", joiner),
+    ("lipsum", "function", lipsum),
 ];
 
 fn new_dict(args: Args) -> Result<Value> {
@@ -43,14 +44,15 @@ fn new_dict(args: Args) -> Result<Value> {
 }
 
 pub fn global(name: &str) -> Option<Value> {
-    let function = FUNCTIONS.iter().find(|(own, _)| *own == name).map(|(_, body)| Function::value(name, *body));
+    let function =
+        FUNCTIONS.iter().find(|(own, ..)| *own == name).map(|(_, kind, body)| Function::of_type(kind, name, *body));
     let found = function.or_else(|| (name == "omit").then(|| Value::from_object(Sentinel::Omit)));
     found.inspect(|_| reuse::note_call(name))
 }
 
 /// What a misspelt name may have meant. `q` would be near every name of one letter.
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
-    FUNCTIONS.iter().map(|(name, _)| *name).filter(|name| name.len() > 1).chain(["omit", "hostvars"])
+    FUNCTIONS.iter().map(|(name, ..)| *name).filter(|name| name.len() > 1).chain(["omit", "hostvars"])
 }
 
 fn range(args: Args) -> Result<Value> {
@@ -87,7 +89,7 @@ fn undef(args: Args) -> Result<Value> {
 fn joiner(args: Args) -> Result<Value> {
     let [separator] = args.bind(["sep"])?;
     let (separator, calls) = (separator.or(", "), AtomicUsize::new(0));
-    Ok(Function::value("joiner", move |args| {
+    Ok(Function::of_type("Joiner", "joiner", move |args| {
         args.none(if calls.fetch_add(1, Ordering::Relaxed) == 0 { "".into() } else { separator.clone() })
     }))
 }
@@ -122,7 +124,7 @@ fn cycler(args: Args) -> Result<Value> {
 }
 
 #[derive(Debug)]
-struct Cycler {
+pub struct Cycler {
     items: Vec<Value>,
     position: AtomicUsize,
 }
@@ -142,8 +144,8 @@ impl Object for Cycler {
         let this = self.clone();
         Some(match key.as_str()? {
             "current" => self.advance(0),
-            "next" => Function::value("next", move |args| args.none(this.advance(1))),
-            "reset" => Function::value("reset", move |args| {
+            "next" => Function::of_type("method", "next", move |args| args.none(this.advance(1))),
+            "reset" => Function::of_type("method", "reset", move |args| {
                 this.position.store(0, Ordering::Relaxed);
                 args.none(())
             }),

@@ -52,6 +52,11 @@ pub trait Variables: Send + Sync {
 
     fn names(&self) -> Vec<Arc<str>>;
 
+    /// What `vars` holds, if that is less: the variables as they stood before the task began.
+    fn at_start(&self) -> Option<Arc<dyn Variables>> {
+        None
+    }
+
     /// The keys of `hostvars`.
     fn host_names(&self) -> Vec<Arc<str>> {
         Vec::new()

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use super::compile::Mode;
 use super::fault::{Fault, Result, expanding};
-use super::object::{Data, Dict, Entries, List, Value, export, int, key_from_template, template_in_key, tuple};
+use super::object::{
+    Data, Dict, Entries, List, Python, Value, export, export_with_bytes, int, key_from_template, template_in_key, tuple,
+};
+use super::python::sets;
 use super::{Engine, Templar, Variables, machine};
 use crate::secrets;
-use crate::value::{Authored, Map};
+use crate::value::{Authored, Map, PythonType, bytes_from_text};
 
 /// As in Ansible, these are equal to no list.
 const TUPLES: [&str; 3] = ["ansible_inventory_sources", "ansible_run_tags", "ansible_skip_tags"];
@@ -53,9 +56,16 @@ impl Scope {
 
     /// A variable, `hostvars` or `vars`.
     pub fn variable(&self, name: &str) -> Result<Option<Value>> {
-        let value = match self.variables().get(name) {
+        self.variable_from(self.variables().get(name), name)
+    }
+
+    /// As [`Self::variable`], given what is stored under the name.
+    pub fn variable_from(&self, stored: Option<Data>, name: &str) -> Result<Option<Value>> {
+        let value = match stored {
             Some(Data::List(items)) if TUPLES.contains(&name) => tuple(items.iter().map(|item| self.import_key(item))),
-            Some(data @ (Data::Template(_) | Data::List(_) | Data::Map(_))) => self.entering(name).import(&data)?,
+            Some(data @ (Data::Template(_) | Data::Typed(..) | Data::List(_) | Data::Map(_))) => {
+                self.entering(name).import(&data)?
+            }
             Some(scalar) => self.import(&scalar)?,
             None if name == "hostvars" => Dict::hostvars(self.clone()),
             None if name == "vars" => Dict::vars(self.clone()),
@@ -65,11 +75,14 @@ impl Scope {
         Ok(Some(value))
     }
 
-    /// The keys of `vars`.
+    /// Those that the `varnames` lookup lists.
     pub fn names(&self) -> Vec<Arc<str>> {
         let mut names = self.variables().names();
-        names.extend(self.variables().get("hostvars").is_none().then(|| "hostvars".into()));
-        let computed = ["ansible_host", "ansible_ssh_host", "ansible_search_path"].map(Arc::from);
+        names.extend(
+            ["hostvars", "vars"].into_iter().filter(|name| self.variables().get(name).is_none()).map(Arc::from),
+        );
+        let computed = ["ansible_host", "ansible_ssh_host", "ansible_connection_user", "ansible_search_path", "_task"]
+            .map(Arc::from);
         let missing = Vec::from_iter(
             computed.into_iter().filter(|name| !names.contains(name) && self.variables().get(name).is_some()),
         );
@@ -89,6 +102,7 @@ impl Scope {
                 fault.envelope = Some(authored.clone());
                 fault.defer()
             })?,
+            Data::Typed(PythonType::Tuple, items) => tuple(self.import_key(items).lazy_items()?),
             other => self.import_key(other),
         })
     }
@@ -105,6 +119,13 @@ impl Scope {
             Data::Str(text) => text.clone().into(),
             Data::Template(authored) => key_from_template(authored),
             Data::Vaulted(authored) => authored.text.as_str().into(),
+            Data::Typed(PythonType::Bytes, text) => Value::from_bytes(bytes_from_text(&text.to_string())),
+            Data::Typed(PythonType::Set, items) => {
+                sets::of(items.one_or_many().iter().map(|item| self.import_key(item)))
+            }
+            Data::Typed(PythonType::Tuple, items) => {
+                tuple(items.one_or_many().iter().map(|item| self.import_key(item)))
+            }
             Data::List(items) => List::stored(items.clone(), self.clone()),
             Data::Map(map) => Dict::stored(map.clone(), self.clone()),
         }
@@ -136,6 +157,7 @@ impl Scope {
             _ if data.is_literal() => data.clone(),
             Data::Template(authored) => return self.finish_as(authored, Mode::Template),
             Data::Vaulted(authored) => self.engine().decrypt(authored)?.into(),
+            Data::Typed(..) => return self.export(&self.import(data)?),
             Data::List(items) => expanding(|| items.iter().filter_map(|item| self.finish(item).transpose()).collect())?,
             Data::Map(map) => expanding(|| {
                 let mut finished = Map::new();
@@ -155,7 +177,11 @@ impl Scope {
     }
 
     fn finish_as(&self, authored: &Authored, mode: Mode) -> Result<Option<Data>> {
-        export(&self.run(authored, mode)?).map_err(|fault| self.locate(fault, authored))
+        self.export(&self.run(authored, mode)?).map_err(|fault| self.locate(fault, authored))
+    }
+
+    fn export(&self, value: &Value) -> Result<Option<Data>> {
+        if self.templar.keeps_bytes { export_with_bytes(value) } else { export(value) }
     }
 
     /// Notes where a fault arose, unless a template further in has done so.

@@ -23,20 +23,26 @@ pub struct Templar {
     pub(super) variables: Arc<dyn Variables>,
     /// Where `first_found` looks first, in each folder of the search path.
     pub(super) subfolder: &'static str,
+    /// What is rendered becomes a variable, so bytes stay bytes. A module gets them as text.
+    pub(super) keeps_bytes: bool,
     /// Where Jinja's includes are sought while a template file is rendered. Else they lie in the playbook's folder.
     pub(super) include_path: Option<Arc<[PathBuf]>>,
 }
 
 impl Templar {
     pub fn new(engine: Arc<Engine>, variables: Arc<dyn Variables>) -> Self {
-        Self { engine, variables, subfolder: "files", include_path: None }
+        Self { engine, variables, subfolder: "files", keeps_bytes: false, include_path: None }
     }
 
     /// For a task with this action, which tells `first_found` to look in `templates` or `vars`.
     pub fn for_action(self, action: &str) -> Self {
         let subfolder =
             [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| action.contains(word));
-        Self { subfolder: subfolder.map_or("files", |(_, subfolder)| subfolder), ..self }
+        Self {
+            subfolder: subfolder.map_or("files", |(_, subfolder)| subfolder),
+            keeps_bytes: action == "set_fact",
+            ..self
+        }
     }
 
     pub fn variables(&self) -> &Arc<dyn Variables> {
@@ -189,6 +195,10 @@ impl Variables for Overlay {
 
     fn names(&self) -> Vec<Arc<str>> {
         self.base.names().into_iter().chain(self.extra.names()).collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    fn at_start(&self) -> Option<Arc<dyn Variables>> {
+        self.base.at_start()
     }
 
     fn host_names(&self) -> Vec<Arc<str>> {

@@ -41,7 +41,7 @@ fn escapes(bytes: &[u8]) -> impl Iterator<Item = char> {
     bytes.iter().filter_map(|byte| char::from_u32(ESCAPES + u32::from(*byte)))
 }
 
-pub(super) fn escaped_byte(character: char) -> Option<u8> {
+pub fn escaped_byte(character: char) -> Option<u8> {
     u8::try_from(u32::from(character).checked_sub(ESCAPES)?).ok().filter(|byte| !byte.is_ascii())
 }
 

@@ -83,6 +83,7 @@ impl Serialize for Value {
             Value::Str(text) => out.serialize_str(text),
             Value::Template(authored) => out.serialize_str(&authored.text),
             Value::Vaulted(authored) => out.collect_map([("__ansible_vault", &authored.text)]),
+            Value::Typed(_, plain) => plain.serialize(out),
             Value::List(items) => out.collect_seq(items.iter()),
             Value::Map(map) => out.collect_map(map.iter()),
         }

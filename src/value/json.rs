@@ -105,6 +105,7 @@ impl Writer<'_> {
             Value::Template(authored) => self.string(&authored.text),
             Value::Vaulted(authored) => self.map(&crate::map! { "__ansible_vault" => &authored.text }),
             Value::Date(date) => self.string(&date.iso("T")),
+            Value::Typed(_, plain) => self.value(plain),
             Value::List(items) => self.container('[', items.iter(), ']', Self::value),
             Value::Map(map) => self.map(map),
             scalar => self.out.push_str(&bare(scalar)),

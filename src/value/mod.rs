@@ -14,7 +14,7 @@ mod waiting;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub use binary::{bytes_from_text, text_from_bytes, uuid};
+pub use binary::{bytes_from_text, escaped_byte, text_from_bytes, uuid};
 pub use convert::to_value;
 pub use date::{Date, Interval, Zone};
 pub use encoding::{Encoding, EncodingError};
@@ -43,8 +43,18 @@ pub enum Value {
     Template(Arc<Authored>),
     /// An inline `!vault` value, still encrypted. Rendering decrypts it.
     Vaulted(Arc<Authored>),
+    /// Text or a list of a type that only templates tell apart. Rendering leaves the plain form.
+    Typed(PythonType, Arc<Value>),
     List(Arc<Vec<Value>>),
     Map(Map),
+}
+
+/// What YAML's `!!binary` and `!!set` make, and the items of `!!pairs` and `!!omap`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PythonType {
+    Bytes,
+    Set,
+    Tuple,
 }
 
 /// Text from the user's own files or command line.
@@ -69,6 +79,10 @@ impl Value {
         }
     }
 
+    pub fn bytes(bytes: &[u8]) -> Self {
+        Self::Typed(PythonType::Bytes, Arc::new(text_from_bytes(bytes).into()))
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
@@ -76,7 +90,7 @@ impl Value {
     /// Whether rendering would leave it as it is.
     pub fn is_literal(&self) -> bool {
         match self {
-            Self::Template(_) | Self::Vaulted(_) => false,
+            Self::Template(_) | Self::Vaulted(_) | Self::Typed(..) => false,
             Self::List(items) => items.iter().all(Self::is_literal),
             Self::Map(map) => map.values().all(Self::is_literal),
             _ => true,
@@ -123,6 +137,7 @@ impl Value {
             Self::Float(number) => *number != 0.0,
             Self::Str(text) => !text.is_empty(),
             Self::BigInt(_) | Self::Date(_) | Self::Template(_) | Self::Vaulted(_) => true,
+            Self::Typed(_, plain) => plain.is_truthy(),
             Self::List(items) => !items.is_empty(),
             Self::Map(map) => !map.is_empty(),
         }
@@ -176,6 +191,9 @@ impl Value {
             Self::Date(date) => date.time.map_or("date", |_| "datetime"),
             Self::Float(_) => "float",
             Self::Str(_) | Self::Template(_) | Self::Vaulted(_) => "str",
+            Self::Typed(PythonType::Bytes, _) => "bytes",
+            Self::Typed(PythonType::Set, _) => "set",
+            Self::Typed(PythonType::Tuple, _) => "tuple",
             Self::List(_) => "list",
             Self::Map(_) => "dict",
         }
@@ -194,6 +212,7 @@ impl PartialEq for Value {
             (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
             (Self::Str(a), Self::Str(b)) => a == b,
             (Self::Template(a), Self::Template(b)) | (Self::Vaulted(a), Self::Vaulted(b)) => a.text == b.text,
+            (Self::Typed(kind, a), Self::Typed(other_kind, b)) => kind == other_kind && a == b,
             (Self::List(a), Self::List(b)) => a == b,
             (Self::Map(a), Self::Map(b)) => a == b,
             _ => false,
@@ -215,6 +234,7 @@ impl Hash for Value {
             // As a bare `str` hashes, so that maps can be searched with one.
             Self::Str(text) => text.hash(state),
             Self::Template(authored) | Self::Vaulted(authored) => authored.text.hash(state),
+            Self::Typed(_, plain) => plain.hash(state),
             Self::List(items) => items.hash(state),
             Self::Map(map) => map.len().hash(state),
         }

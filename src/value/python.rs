@@ -17,6 +17,7 @@ impl Display for Value {
             Value::Float(number) => write_float(out, *number),
             Value::Str(text) => out.write_str(text),
             Value::Template(authored) | Value::Vaulted(authored) => out.write_str(&authored.text),
+            Value::Typed(_, plain) => plain.fmt(out),
             Value::List(items) => write_joined(out, "[", items.iter().map(Value::repr), "]"),
             Value::Map(map) => {
                 let entries =
@@ -33,6 +34,7 @@ impl Value {
         fmt::from_fn(move |out| match self {
             Value::Str(text) => write_quoted(out, text),
             Value::Template(authored) | Value::Vaulted(authored) => write_quoted(out, &authored.text),
+            Value::Typed(_, plain) if let Value::Str(text) = &**plain => write_quoted(out, text),
             Value::Date(date) => out.write_str(&date.repr()),
             other => other.fmt(out),
         })

@@ -26,6 +26,7 @@ impl Definition {
         fn is_vaulted(value: &Value) -> bool {
             match value {
                 Value::Vaulted(_) => true,
+                Value::Typed(_, plain) => is_vaulted(plain),
                 Value::List(items) => items.iter().any(is_vaulted),
                 Value::Map(map) => map.values().any(is_vaulted),
                 _ => false,

@@ -57,6 +57,12 @@ impl Layers {
         self.parts.extend(pile.parts.iter().map(|part| (level as usize, part.clone())));
     }
 
+    /// Leaves only some of a level's variables.
+    pub fn keep(&mut self, level: Level, is_kept: impl Fn(&str) -> bool) {
+        let all = self.at(level).cloned().unwrap_or_default();
+        self.set(level, &all.iter().filter(|(name, _)| name.as_str().is_some_and(&is_kept)).collect());
+    }
+
     /// Empties the levels between the two.
     pub fn clear_between(&mut self, below: Level, above: Level) {
         let cleared = below as usize + 1..above as usize;

@@ -35,6 +35,10 @@ pub struct View {
     layers: Layers,
     search_path: Arc<[PathBuf]>,
     host: Option<(Arc<str>, Learned)>,
+    /// What the host had learned before this task, once the task has added to it.
+    learned_earlier: Option<Learned>,
+    /// Whether it lacks what only a running task has.
+    is_at_start: bool,
     /// Whether each of [`SPELLINGS`] stands only for itself.
     spells_strictly: bool,
     delegate: Option<Arc<str>>,
@@ -68,6 +72,8 @@ impl Store {
             layers,
             search_path,
             host: None,
+            learned_earlier: None,
+            is_at_start: false,
             spells_strictly: false,
             delegate: None,
             task: CurrentTask::default(),
@@ -106,6 +112,7 @@ impl View {
     /// Takes in a lesson that the store does not have yet, as a loop's next item needs.
     pub fn learn(&mut self, lesson: &Lesson) {
         if let Some((host, mut learned)) = self.host.take() {
+            self.learned_earlier.get_or_insert_with(|| learned.clone());
             learned.take_in(lesson, self.store.settings.merge_hashes);
             self.know(host, learned);
         }
@@ -133,9 +140,13 @@ impl View {
         &self.layers
     }
 
+    fn is_in_task(&self) -> bool {
+        !self.is_at_start && self.layers.at(Level::Implied).is_some()
+    }
+
     fn in_other_spelling(&self, name: &str) -> Option<Value> {
         let pair = SPELLINGS.iter().find(|pair| pair.contains(&name))?;
-        if self.spells_strictly || self.layers.at(Level::Implied).is_none() || self.layers.declared(name).is_some() {
+        if self.spells_strictly || !self.is_in_task() || self.layers.declared(name).is_some() {
             return None;
         }
         // A template there may itself read this name, and must then find it unset.
@@ -180,10 +191,17 @@ impl View {
     fn computed(&self, name: &str) -> Option<Value> {
         match (name, &self.host) {
             ("groups", _) => Some(self.store.inventory.read().groups().into()),
-            ("_task", Some(_)) if self.layers.at(Level::Implied).is_some() => Some(self.task.to_map().into()),
-            ("ansible_search_path", _) => Some(self.search_path.iter().map(PathBuf::as_path).collect()),
+            ("_task", Some(_)) if self.is_in_task() => Some(self.task.to_map().into()),
+            ("ansible_search_path", _) if !self.is_at_start => {
+                Some(self.search_path.iter().map(PathBuf::as_path).collect())
+            }
             ("ansible_facts", _) if self.layers.is_set_above(Level::Facts, name) => self.merged_with_facts(name),
             ("ansible_facts", Some((_, learned))) => Some(learned.facts.namespaced.clone().into()),
+            ("ansible_connection_user", _)
+                if self.is_in_task() && self.get("ansible_connection") == Some("local".into()) =>
+            {
+                self.get("ansible_user")
+            }
             ("ansible_delegated_vars", Some((host, _))) => self.of_delegate(host),
             _ if IDENTITY.contains(&name) => self.layers.declared(name).cloned(),
             _ => self.in_other_spelling(name),
@@ -195,8 +213,7 @@ impl Variables for View {
     fn get(&self, name: &str) -> Option<Value> {
         let stored = || self.layers.get(name, self.store.settings.merge_hashes);
         // Only a task has a connection, and so an address: `hostvars` shows none unless it was set.
-        let is_address =
-            || matches!(name, "ansible_host" | "ansible_ssh_host") && self.layers.at(Level::Implied).is_some();
+        let is_address = || matches!(name, "ansible_host" | "ansible_ssh_host") && self.is_in_task();
         let address = || {
             let own_name = Value::from(self.host.as_ref().filter(|_| is_address())?.0.clone());
             Some(
@@ -215,6 +232,16 @@ impl Variables for View {
         names.insert("groups".into());
         names.extend(self.host.iter().map(|_| "ansible_facts".into()));
         names.into_iter().collect()
+    }
+
+    fn at_start(&self) -> Option<Arc<dyn Variables>> {
+        let mut view = Self { is_at_start: true, ..self.clone() };
+        if let (Some((host, _)), Some(learned)) = (&self.host, &self.learned_earlier) {
+            view.know(host.clone(), learned.clone());
+        }
+        view.layers.keep(Level::Implied, |name| name == "environment");
+        view.layers.keep(Level::Roster, |name| !["ansible_current_hosts", "ansible_failed_hosts"].contains(&name));
+        Some(Arc::new(view))
     }
 
     fn host_names(&self) -> Vec<Arc<str>> {

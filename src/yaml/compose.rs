@@ -11,7 +11,7 @@ use indexmap::map::Entry;
 
 use super::{Kind, Node, breaks, mistakes, repeats, scalar, spacing};
 use crate::source::{Diagnostic, Origin, Source};
-use crate::value::{Authored, Value, text_from_bytes};
+use crate::value::{Authored, PythonType, Value};
 
 /// Everything that walks a value recurses, so depth is bounded here, aliases included.
 pub const MAX_DEPTH: usize = 200;
@@ -193,7 +193,7 @@ impl Composer<'_> {
             (Some("timestamp"), _) => Some(resolved(text)?).filter(|value| matches!(value, Value::Date(_))),
             (Some("binary"), _) => {
                 let bytes = base64::prelude::BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
-                bytes.ok().map(|bytes| text_from_bytes(&bytes).into())
+                bytes.ok().map(|bytes| Value::bytes(&bytes))
             }
             _ => return Err(mistakes::unknown_tag(tag, origin)),
         };
@@ -218,7 +218,7 @@ impl Composer<'_> {
             }
         }
         let kind = match (is_mapping, tag.as_deref()) {
-            (true, Some("set")) => Kind::Sequence(children.into_iter().step_by(2).map(|key| key.node).collect()),
+            (true, Some("set")) => set(children.iter().step_by(2).map(|key| &key.node))?,
             (true, _) => self.mapping(children)?,
             (false, Some("omap" | "pairs")) => {
                 Kind::Sequence(children.iter().map(|child| pair(&child.node)).collect::<Result<_, _>>()?)
@@ -256,7 +256,7 @@ impl Composer<'_> {
                 }
             }
         }
-        let entries = if merged.is_empty() { own } else { merged.into_iter().chain(own).collect() };
+        let entries = if merged.is_empty() { own } else { overlaid(merged, own) };
         let entries: Arc<[(Node, Node)]> = entries.into_values().collect();
         Ok(self.json_marker(&entries).map_or(Kind::Mapping(entries), Kind::Scalar))
     }
@@ -270,6 +270,27 @@ impl Composer<'_> {
             _ => None,
         }
     }
+}
+
+type Entries = IndexMap<Value, (Node, Node)>;
+
+/// A key keeps its first spelling, and is found where its value was written.
+fn overlaid(mut merged: Entries, own: Entries) -> Entries {
+    for (name, (key, value)) in own {
+        let kind = merged.get(&name).map_or(key.kind, |(first, _)| first.kind.clone());
+        merged.insert(name, (Node { kind, origin: key.origin }, value));
+    }
+    merged
+}
+
+/// As keys, the members are never rendered.
+fn set<'a>(keys: impl Iterator<Item = &'a Node>) -> Result<Kind, Diagnostic> {
+    let member = |key: &Node| match &key.kind {
+        Kind::Scalar(Value::Template(authored)) => Ok(authored.text.as_str().into()),
+        Kind::Scalar(value) => Ok(value.clone()),
+        _ => Err(mistakes::collection_as_key(&key.origin)),
+    };
+    Ok(Kind::Scalar(Value::Typed(PythonType::Set, Arc::new(keys.map(member).collect::<Result<_, _>>()?))))
 }
 
 /// To Python, `1`, `1.0` and `true` are one key.
@@ -291,5 +312,6 @@ fn vaulted(text: &str, origin: &Origin) -> Value {
 
 fn pair(item: &Node) -> Result<Node, Diagnostic> {
     let Some([(key, value)]) = item.as_mapping() else { return Err(item.origin.error("expected one key and value")) };
-    Ok(Node { kind: Kind::Sequence([key.clone(), value.clone()].into()), origin: item.origin.clone() })
+    let tuple = Value::Typed(PythonType::Tuple, Arc::new([key, value].into_iter().map(Node::to_value).collect()));
+    Ok(Node { kind: Kind::Scalar(tuple), origin: item.origin.clone() })
 }

@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use base64::Engine;
 use indexmap::IndexSet;
 use libyaml_safer::{Break, Emitter, Encoding, Error, Event, MappingStyle, ScalarStyle, SequenceStyle};
 
 use super::scalar::resolve;
 use crate::source::Diagnostic;
-use crate::value::Value;
+use crate::value::{PythonType, Value, bytes_from_text};
+
+const BASE64_LINE: usize = 76;
 
 /// Ansible's libyaml escapes characters beyond U+FFFF, and this one does not. Such a character is
 /// written as a stand-in that takes the same ten columns, and put back afterwards.
@@ -116,6 +119,13 @@ impl YamlStyle {
                 }
                 emitter.emit(Event::mapping_end())
             }
+            Value::Typed(PythonType::Bytes, text) => {
+                let encoded = base64::prelude::BASE64_STANDARD.encode(bytes_from_text(&text.to_string()));
+                let lines = encoded.as_bytes().chunks(BASE64_LINE).map(|line| String::from_utf8_lossy(line) + "\n");
+                let text = String::from_iter(lines);
+                emitter.emit(Event::scalar(None, Some(&tag("binary")), &text, false, false, ScalarStyle::Literal))
+            }
+            Value::Typed(_, items) => self.node(items, emitter, wide, anchors),
             Value::Vaulted(authored) => {
                 emitter.emit(Event::scalar(None, Some("!vault"), &authored.text, false, false, ScalarStyle::Literal))
             }
@@ -135,7 +145,8 @@ impl YamlStyle {
     }
 
     fn flows<'a>(&self, mut children: impl Iterator<Item = &'a Value>) -> bool {
-        let is_plain = |child: &Value| !matches!(child, Value::List(_) | Value::Map(_) | Value::Vaulted(_));
+        let is_plain =
+            |child: &Value| !matches!(child, Value::List(_) | Value::Map(_) | Value::Vaulted(_) | Value::Typed(..));
         self.flow.unwrap_or_else(|| children.all(|child| self.scalars == ScalarStyle::Plain && is_plain(child)))
     }
 }

@@ -45,6 +45,7 @@ pub fn encode(value: &Value) -> Wire {
         Value::Str(text) => (**text).into(),
         Value::Template(authored) => tagged("template", authored.text.as_str()),
         Value::Vaulted(authored) => tagged("vaulted", authored.text.as_str()),
+        Value::Typed(_, plain) => tagged(value.type_name(), encode(plain)),
         Value::List(items) => items.iter().map(encode).collect(),
         Value::Map(map) => encode_map(map),
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
 
-use super::repair::RENAMED;
+use super::reserved::RENAMED;
 use super::statements::{Printer, SHOWN_LOOP};
 use super::{Mode, quote};
 use crate::python::plugins::Kind;

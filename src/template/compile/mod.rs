@@ -7,6 +7,7 @@
 mod expressions;
 mod mentions;
 mod repair;
+mod reserved;
 mod statements;
 mod syntax;
 
@@ -18,6 +19,7 @@ pub use mentions::{Mention, mentions};
 use minijinja::Environment;
 use minijinja::machinery::{ast, parse};
 use parking_lot::RwLock;
+pub use reserved::RENAMED;
 use statements::Printer;
 pub use syntax::Syntax;
 
@@ -57,6 +59,8 @@ pub struct Program {
     pub final_newline: &'static str,
     /// Whether it can recurse inside minijinja, by including templates or calling blocks.
     pub recurses: bool,
+    /// Whether it defines or imports any.
+    pub has_macros: bool,
     /// Set if it names `hostvars`.
     pub results: Option<machine::reuse::Results>,
     /// Set for a file. An inline template has its position from the YAML around it.
@@ -204,7 +208,7 @@ fn translate(
 
     let mut printer = Printer::new(&body, &syntax, mode, &programs.plugins, &programs.settings.jinja_extensions);
     let printed = printer.template(&template.children).map_err(|fault| at_line(fault, printer.line))?;
-    let (recurses, results) = (printer.recurses, text.contains("hostvars").then(Default::default));
+    let Printer { recurses, has_macros, .. } = printer;
     Ok(Program {
         name: String::new(),
         variable,
@@ -212,7 +216,8 @@ fn translate(
         final_newlines,
         final_newline,
         recurses,
-        results,
+        has_macros,
+        results: text.contains("hostvars").then(Default::default),
         source,
         header_lines,
         printed,

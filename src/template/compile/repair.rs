@@ -8,6 +8,7 @@ use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 
 use super::quote;
+use super::reserved::reserved_names;
 use crate::template::fault::{Result, fail};
 use crate::template::python::cursor::Cursor;
 use crate::template::python::regex_syntax::control_character;
@@ -19,11 +20,9 @@ const MAX_CHAIN: usize = 10_000;
 pub const PRINT: &str = "__quorate_print";
 /// minijinja's `do` takes only a call, so `{% do a, b %}` becomes one of this.
 const DO: &str = "__quorate_do";
-/// Goes before the name of a variable that minijinja keeps for itself.
-pub const RENAMED: &str = "__quorate_own_";
 
-type Edit = (Range<usize>, String);
-type Tokens<'a> = [(Token<'a>, Range<usize>)];
+pub type Edit = (Range<usize>, String);
+pub type Tokens<'a> = [(Token<'a>, Range<usize>)];
 
 /// With `literal_backslashes`, strings inside `{{ }}` have no escapes. Mistakes are left for the parser.
 pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) -> Result<String> {
@@ -33,9 +32,7 @@ pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) ->
         .map(|(token, span)| (token, span.start_offset as usize..span.end_offset as usize))
         .collect();
     let mut edits = Vec::new();
-    for tag in tokens.split_inclusive(|(token, _)| matches!(token, Token::VariableEnd | Token::BlockEnd)) {
-        let start = tag.iter().position(|(token, _)| matches!(token, Token::VariableStart | Token::BlockStart));
-        let tag = &tag[start.unwrap_or(tag.len())..];
+    for tag in tags(&tokens) {
         if longest_chain(tag) > MAX_CHAIN {
             fail!("an expression chains more than {MAX_CHAIN} operators and operands");
         }
@@ -43,7 +40,7 @@ pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) ->
         respell_tokens(source, tag, is_literal, &mut edits);
         edits.extend(bare_tuple(tag).into_iter().chain(as_call(tag)).chain(tuple_subscripts(tag)).flatten());
     }
-    edits.extend(reserved_names(&tokens));
+    edits.extend(reserved_names(tags(&tokens)));
     edits.extend(tokens.iter().filter_map(|token| newline_after_raw(source, token, config)));
     edits.sort_by_key(|(range, _)| (range.start, range.end));
     let (mut repaired, mut copied) = (String::with_capacity(source.len()), 0);
@@ -52,6 +49,14 @@ pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) ->
         copied = range.end;
     }
     Ok(repaired + &source[copied..])
+}
+
+/// Each with its delimiters.
+fn tags<'a>(tokens: &'a Tokens<'a>) -> impl Iterator<Item = &'a Tokens<'a>> {
+    tokens.split_inclusive(|(token, _)| matches!(token, Token::VariableEnd | Token::BlockEnd)).map(|tag| {
+        let start = tag.iter().position(|(token, _)| matches!(token, Token::VariableStart | Token::BlockStart));
+        &tag[start.unwrap_or(tag.len())..]
+    })
 }
 
 /// A bound on the depth of a tag's tree. Items that a comma divides lie side by side.
@@ -172,24 +177,6 @@ fn can_be_subscripted(before: &Tokens) -> bool {
         [.., (Token::Dot, _), (Token::Ident(_), _)] => can_be_subscripted(&before[..before.len() - 2]),
         _ => before.last().is_some_and(|(token, _)| ends_operand(token)),
     }
-}
-
-/// Renames `self` and `loop` in a template that assigns to them. Inside a `for`, `loop` stays the loop's.
-fn reserved_names(tokens: &Tokens) -> Vec<Edit> {
-    let (mut loops, mut assigned, mut uses) = (0_usize, Vec::new(), Vec::new());
-    for window in tokens.windows(2) {
-        match (&window[0].0, &window[1]) {
-            (Token::BlockStart, (Token::Ident("for"), _)) => loops += 1,
-            (Token::BlockStart, (Token::Ident("endfor"), _)) => loops = loops.saturating_sub(1),
-            (Token::Dot, _) => {}
-            (before, (Token::Ident(name), range)) if *name == "self" || *name == "loop" && loops == 0 => {
-                assigned.extend(matches!(before, Token::Ident("set" | "for" | "with" | "as")).then_some(name));
-                uses.push((name, range.start));
-            }
-            _ => {}
-        }
-    }
-    uses.into_iter().filter(|(name, _)| assigned.contains(name)).map(|(_, at)| (at..at, RENAMED.into())).collect()
 }
 
 /// In Jinja2, `trim_blocks` does not apply to `{% raw %}`.

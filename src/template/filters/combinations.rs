@@ -4,13 +4,13 @@ use super::Filters;
 use crate::template::arguments::Args;
 use crate::template::fault::{Result, bounded, fail};
 use crate::template::object::{Python, Value, list, tuple};
-use crate::template::python::compare::Set;
+use crate::template::python::sets::Operation;
 
 pub const FILTERS: Filters = &[
-    ("union", |value, args| set_operation(value, args, |in_first, in_second| in_first || in_second)),
-    ("intersect", |value, args| set_operation(value, args, |in_first, in_second| in_first && in_second)),
-    ("difference", |value, args| set_operation(value, args, |in_first, in_second| in_first && !in_second)),
-    ("symmetric_difference", |value, args| set_operation(value, args, |in_first, in_second| in_first != in_second)),
+    ("union", |value, args| set_operation(value, args, Operation::Union)),
+    ("intersect", |value, args| set_operation(value, args, Operation::Intersection)),
+    ("difference", |value, args| set_operation(value, args, Operation::Difference)),
+    ("symmetric_difference", |value, args| set_operation(value, args, Operation::SymmetricDifference)),
     ("zip", zip),
     ("zip_longest", |value, mut args| {
         let fill = args.take("fillvalue").or(());
@@ -32,23 +32,8 @@ fn operands(first: &Value, args: Args) -> Result<Rows> {
     [first].into_iter().chain(&args.rest()?).map(Python::items).collect()
 }
 
-/// Python's sets have no order to rely on. Integers come out as its small hash tables hold them,
-/// so that files made from them stay the same; anything else keeps the order it came in.
-fn set_operation(first: &Value, args: Args, keeps: fn(bool, bool) -> bool) -> Result<Value> {
-    let (first, second) = (first.items()?, args.one("b")?.items()?);
-    let (in_first, in_second) = (Set::of(&first)?, Set::of(&second)?);
-    let (mut seen, mut kept) = (Set::default(), Vec::new());
-    for item in first.into_iter().chain(second) {
-        if keeps(in_first.contains(&item)?, in_second.contains(&item)?) && seen.insert(&item)? {
-            kept.push(item);
-        }
-    }
-    if kept.iter().all(Value::is_integer) {
-        let slots = std::iter::successors(Some(8_i64), |slots| slots.checked_mul(4));
-        let slots = slots.into_iter().find(|slots| kept.len() as i64 * 5 < (slots - 1) * 3).unwrap_or(i64::MAX);
-        kept.sort_by_key(|item| item.as_i64().map(|number| number.rem_euclid(slots)));
-    }
-    Ok(list(kept))
+fn set_operation(first: &Value, args: Args, operation: Operation) -> Result<Value> {
+    operation.apply(first.items()?, args.one("b")?.items()?).map(list)
 }
 
 fn zip(value: &Value, mut args: Args) -> Result<Value> {

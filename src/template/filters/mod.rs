@@ -70,12 +70,17 @@ const TAKE_UNDEFINED: [&str; 6] = ["default", "d", "mandatory", "ternary", "type
 const KEEP_MARKUP: &str = "basename capitalize center dirname expanduser indent lower quote regex_escape reverse \
     splitext trim truncate upper";
 
+/// These take bytes for the text that they spell.
+const DECODE_BYTES: &str = "basename dirname expanduser expandvars fileglob normpath password_hash quote realpath \
+    regex_escape regex_replace splitext unvault vault win_basename win_dirname";
+
 pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
     let Some(filter) = foreign::native(Kind::Filter, &FILTERS, name, args.scope)? else {
         return foreign::apply(Kind::Filter, name, input, args);
     };
+    let (input, args) = args.decoded_for(name, DECODE_BYTES, input);
     let result = match TAKE_UNDEFINED.contains(&short_name(name)) {
-        true => filter(input, args),
+        true => filter(&input, args),
         false if let Some(envelope) = input.envelope().filter(|_| short_name(name) == "unvault") => {
             args.usable().and_then(|args| filter(&envelope.into(), args))
         }

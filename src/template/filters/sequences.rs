@@ -56,9 +56,9 @@ fn end(value: &Value, is_last: bool) -> Result<Value> {
 }
 
 fn reverse(value: &Value, args: Args) -> Result<Value> {
-    args.none(match value.as_str() {
-        Some(text) => text.chars().rev().collect::<String>().into(),
-        None => list(value.items()?.into_iter().rev()),
+    args.none(match value.view() {
+        View::Str(text) => text.chars().rev().collect::<String>().into(),
+        _ => list(value.items()?.into_iter().rev()),
     })
 }
 
@@ -183,7 +183,7 @@ pub fn flatten_into(flat: &mut Vec<Value>, items: Vec<Value>, levels: i128, skip
     for item in items {
         match item.usable()?.view() {
             View::None | View::Str("None" | "null") if skip_nulls => {}
-            View::List(inner) if levels > 0 => {
+            View::List(inner) if levels > 0 && !inner.is_set() => {
                 nested(|| flatten_into(flat, inner.lazy_items()?, levels - 1, skip_nulls))?
             }
             _ => flat.push(item),

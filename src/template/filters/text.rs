@@ -22,7 +22,7 @@ pub const FILTERS: Filters = &[
 ];
 
 fn as_string(value: &Value) -> Result<Value> {
-    Ok(if value.as_str().is_some() { value.clone() } else { value.text()?.into() })
+    Ok(if value.string().is_ok() { value.clone() } else { value.text()?.into() })
 }
 
 fn title(value: &Value, args: Args) -> Result<Value> {

@@ -6,12 +6,12 @@ use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, State};
 
 use super::output::Capture;
-use super::{Output, RUN, Run};
+use super::{Output, RUN, Run, macros};
 use crate::template::arguments::Args;
 use crate::template::compile::Mode;
 use crate::template::fault::{Fault, Result, bounded, fail, nested};
 use crate::template::globals::global;
-use crate::template::object::{Dict, Imported, List, Python, Sentinel, Value, handed_over, list, tuple};
+use crate::template::object::{Dict, Imported, List, Python, Sentinel, Value, list, tuple};
 use crate::template::python::methods::{Bound, Function};
 use crate::template::python::{access, arithmetic, compare};
 use crate::template::{file, filters, predicates};
@@ -186,7 +186,7 @@ fn unpack(run: &Run, arguments: Arguments) -> Result<Args<'_>> {
 
 fn call(state: &mut State, callee: Value, arguments: Arguments) -> Outcome {
     let run = run_of(state)?;
-    let mut args = unpack(&run, arguments)?;
+    let args = unpack(&run, arguments)?;
     if let Err(fault) = callee.usable() {
         return Ok(fault.defer()?);
     }
@@ -199,36 +199,7 @@ fn call(state: &mut State, callee: Value, arguments: Arguments) -> Outcome {
     if !access::is_macro(&callee) {
         return Err(Fault::new(format!("'{}' object is not callable", callee.type_name())).into());
     }
-    for argument in args.positional.iter_mut().chain(args.named.iter_mut().map(|(_, value)| value)) {
-        *argument = handed_over(argument)?;
-    }
-    let arguments = gather_surplus(&callee, args)?.pack();
-    let depth = run.output.lock().depth();
-    run.output.lock().begin_capture(Capture::Value);
-    // The inner result is minijinja's, so that it keeps the line inside the macro.
-    if let Err(error) = nested(|| Ok(callee.call(state, &arguments)))? {
-        run.output.lock().unwind(depth);
-        return Ok(super::located(error, &run.scope).defer()?);
-    }
-    Ok(run.output.lock().end_capture())
-}
-
-/// Moves the arguments that a macro does not declare into `varargs` and `kwargs`, if it uses those.
-fn gather_surplus<'a>(callee: &Value, mut args: Args<'a>) -> Result<Args<'a>> {
-    let parameters: Vec<String> = callee.get_attr("arguments")?.try_iter()?.map(String::from).collect();
-    let declares = |name: &str| parameters.iter().any(|parameter| parameter == name);
-    if declares("kwargs") {
-        let surplus: Vec<_> = args.named.extract_if(.., |(name, _)| !declares(name) && name != "caller").collect();
-        args.named.push((
-            "kwargs".into(),
-            Dict::literal(surplus.into_iter().map(|(name, value)| (name.into(), value)).collect()),
-        ));
-    }
-    if let Some(declared) = parameters.iter().position(|parameter| parameter == "varargs") {
-        let surplus = args.positional.split_off(declared.min(args.positional.len()));
-        args.named.push(("varargs".into(), tuple(surplus)));
-    }
-    Ok(args)
+    Ok(macros::call(state, &run, &callee, args)?)
 }
 
 /// The machine's name for the first of `names` that exists.

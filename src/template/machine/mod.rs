@@ -1,6 +1,7 @@
 //! Runs compiled templates on minijinja.
 
 mod hooks;
+mod macros;
 mod output;
 pub mod reuse;
 
@@ -9,6 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use hooks::{CALL, environment};
+use macros::{Home, Rendering};
 use minijinja::value::Object;
 use output::Output;
 pub use output::as_text;
@@ -30,7 +32,6 @@ const RECURSION_STACK: usize = 16 << 20;
 struct Run {
     scope: Scope,
     program: Arc<Program>,
-    /// Where its includes are sought, if it is a file.
     /// A variable is rendered once per run, so that `list.append(1)` is seen by the next line.
     variables: Mutex<HashMap<String, Value>>,
     output: Mutex<Output>,
@@ -52,16 +53,24 @@ pub fn run(program: &Arc<Program>, scope: &Scope) -> Result<Value> {
 }
 
 fn execute(program: &Arc<Program>, scope: &Scope) -> Result<Value> {
-    let programs = &scope.engine().programs;
     let run = Arc::new(Run {
         scope: scope.clone(),
         program: program.clone(),
         variables: Mutex::default(),
         output: Mutex::default(),
     });
-    let template = programs.environment.get_template(&program.name)?;
-    template.render(Value::from_dyn_object(run.clone())).map_err(|error| located(error, scope))?;
-    Ok(run.output.lock().end_capture())
+    let context = Value::from_dyn_object(run.clone());
+    if !program.has_macros {
+        let template = scope.engine().programs.environment.get_template(&program.name)?;
+        template.render(context).map_err(|error| located(error, scope))?;
+        return Ok(run.output.lock().end_capture());
+    }
+    let rendering = Rendering::try_new(scope.templar.engine.clone(), |engine| {
+        engine.programs.environment.get_template(&program.name)?.render_captured(context)
+    });
+    let rendering = Mutex::new(rendering.map_err(|error| located(error, scope))?);
+    let value = run.output.lock().end_capture();
+    Arc::new(Home { run, rendering }).lend(value)
 }
 
 fn located(error: minijinja::Error, scope: &Scope) -> Fault {

@@ -143,6 +143,11 @@ impl Variables for Watched {
         self.base.names()
     }
 
+    fn at_start(&self) -> Option<Arc<dyn Variables>> {
+        note_unsteady();
+        self.base.at_start()
+    }
+
     fn host_names(&self) -> Vec<Arc<str>> {
         self.base.host_names()
     }

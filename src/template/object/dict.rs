@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use minijinja::value::{Enumerator, Object};
 use parking_lot::Mutex;
 
+use super::snapshot::Snapshot;
 use super::{Data, Python, Value, View, export, handed_over};
 use crate::template::fault::{Result, fail, nested, with_stack};
 use crate::template::scope::Scope;
@@ -31,7 +32,7 @@ enum Backing {
     Stored(Map),
     Hosts,
     OneHost,
-    Variables,
+    Variables(Snapshot),
 }
 
 /// A dictionary whose keys are known to be hashable.
@@ -62,7 +63,7 @@ impl Dict {
     }
 
     pub fn vars(scope: Scope) -> Value {
-        Self::backed(Backing::Variables, scope)
+        Self::backed(Backing::Variables(Snapshot::of(&scope)), scope)
     }
 
     /// The value, if it can be a key.
@@ -91,7 +92,7 @@ impl Dict {
 
     /// Whether it is `vars`, `hostvars` or one host's part of that.
     pub fn holds_variables(&self) -> bool {
-        matches!(self.state.lock().backing, Some((Backing::Hosts | Backing::OneHost | Backing::Variables, _)))
+        matches!(self.state.lock().backing, Some((Backing::Hosts | Backing::OneHost | Backing::Variables(_), _)))
     }
 
     pub fn len(&self) -> usize {
@@ -107,7 +108,7 @@ impl Dict {
             None => self.state.lock().entries.keys().cloned().collect(),
             Some((Backing::Stored(map), scope)) => map.keys().map(|key| scope.import_key(key)).collect(),
             Some((Backing::Hosts, scope)) => scope.variables().host_names().into_iter().map(Value::from).collect(),
-            Some((Backing::Variables, scope)) => scope.names().into_iter().map(Value::from).collect(),
+            Some((Backing::Variables(snapshot), _)) => snapshot.names().into_iter().map(Value::from).collect(),
             Some((Backing::OneHost, scope)) => scope.variables().names().into_iter().map(Value::from).collect(),
         }
     }
@@ -116,8 +117,8 @@ impl Dict {
     pub fn has(&self, key: &Value) -> Result<bool> {
         Ok(match (self.backing(), key.as_str()) {
             (Some((Backing::Stored(map), _)), _) => stored_entry(&map, key)?.is_some(),
-            (Some((Backing::Variables, _)), Some("hostvars" | "vars")) => true,
-            (Some((Backing::OneHost | Backing::Variables, scope)), Some(name)) => scope.variables().get(name).is_some(),
+            (Some((Backing::Variables(snapshot), _)), Some(name)) => snapshot.has(name),
+            (Some((Backing::OneHost, scope)), Some(name)) => scope.variables().get(name).is_some(),
             _ => self.get(key)?.is_some(),
         })
     }
@@ -134,10 +135,20 @@ impl Dict {
             (Some((Backing::Hosts, scope)), Some(host)) => {
                 scope.of_host(host).map(|scope| Self::backed(Backing::OneHost, scope))
             }
+            (Some((Backing::Variables(snapshot), scope)), Some(name)) => match snapshot.inner(name) {
+                Some(inner) => Some(Self::backed(Backing::Variables(inner), scope)),
+                None => snapshot.get(name, &scope)?,
+            },
             (Some((_, scope)), Some(name)) => scope.variable(name)?,
             _ => None,
         };
         Ok(value.inspect(|value| drop(self.state.lock().entries.insert(key, value.clone()))))
+    }
+
+    /// None if it stands for a variable.
+    pub fn own_values(&self) -> Vec<Value> {
+        let state = self.state.lock();
+        state.entries.values().filter(|_| state.backing.is_none()).cloned().collect()
     }
 
     /// A usable entry under a key that is text.

@@ -5,14 +5,26 @@ use crate::template::fault::{Fault, Result, expanding};
 use crate::template::scope::Scope;
 use crate::value::{Map, text_from_bytes};
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Variable,
+    Argument,
+    Text,
+}
+
 /// Renders what is still lazy and drops entries that are `omit`. `None` if the value itself is.
 pub fn export(value: &Value) -> Result<Option<Data>> {
-    convert(value, true)
+    convert(value, Purpose::Argument)
+}
+
+/// As [`export`], for a value that only templates will read.
+pub fn export_with_bytes(value: &Value) -> Result<Option<Data>> {
+    convert(value, Purpose::Variable)
 }
 
 /// For filters that serialize, to which `omit` means nothing and a range is a list.
 pub fn export_strictly(value: &Value) -> Result<Data> {
-    convert(value, false)?.ok_or_else(|| unstorable(value))
+    convert(value, Purpose::Text)?.ok_or_else(|| unstorable(value))
 }
 
 /// Puts a numbered note in place of each undefined value.
@@ -45,7 +57,8 @@ pub(super) fn untouched(value: &Value) -> Option<(Data, Scope)> {
     }
 }
 
-fn convert(value: &Value, for_storage: bool) -> Result<Option<Data>> {
+fn convert(value: &Value, purpose: Purpose) -> Result<Option<Data>> {
+    let for_storage = purpose != Purpose::Text;
     match untouched(value) {
         Some((data, scope)) if for_storage => return scope.finish(&data),
         Some((data, _)) if data.is_literal() => return Ok(Some(data)),
@@ -57,16 +70,17 @@ fn convert(value: &Value, for_storage: bool) -> Result<Option<Data>> {
         View::Int(number) => number.into(),
         View::Float(number) => number.into(),
         View::Str(_) => value.to_str().into(),
+        View::Bytes(bytes) if purpose == Purpose::Variable => Data::bytes(bytes),
         View::Bytes(bytes) => text_from_bytes(bytes).into(),
         View::Date(date) => (*date).into(),
         View::Clock(_) => value.text()?.into(),
         View::List(list) if !for_storage || !matches!(list.flavor, Flavor::Range { .. }) => {
-            expanding(|| list.lazy_items()?.iter().filter_map(|item| convert(item, for_storage).transpose()).collect())?
+            expanding(|| list.lazy_items()?.iter().filter_map(|item| convert(item, purpose).transpose()).collect())?
         }
         View::Dict(dict) => expanding(|| {
             let mut map = Map::new();
             for (key, value) in &dict.lazy_entries()? {
-                if let Some(value) = convert(value, for_storage)? {
+                if let Some(value) = convert(value, purpose)? {
                     map.insert(
                         template_in_key(key).map_or_else(|| export_strictly(key), |it| Ok(Data::Template(it)))?,
                         value,

@@ -33,6 +33,7 @@ impl Exporter<'_> {
         let address = match value.view() {
             View::List(list) => (!list.is_literal).then_some(std::ptr::from_ref(list).addr()),
             View::Dict(dict) => (!dict.is_literal).then_some(std::ptr::from_ref(dict).addr()),
+            View::Bytes(bytes) => return Ok(Data::bytes(bytes)),
             _ => return self.scalar(value),
         };
         if let Some((_, known)) = address.and_then(|address| self.seen.get(&address)) {

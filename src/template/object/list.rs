@@ -1,4 +1,4 @@
-//! Lists, tuples and ranges. A variable's list is converted and rendered only where it is read.
+//! Lists, tuples, sets and ranges. A variable's list is converted and rendered only where it is read.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -15,6 +15,7 @@ use crate::template::scope::Scope;
 pub enum Flavor {
     List,
     Tuple,
+    Set,
     Record(&'static Record),
     Range { start: i64, stop: i64, step: i64 },
 }
@@ -139,6 +140,11 @@ impl List {
         state.stored.clone().filter(|_| state.read.is_empty()).map(|(items, scope)| (Data::List(items), scope))
     }
 
+    /// Without those that a variable holds.
+    pub fn own_items(&self) -> Vec<Value> {
+        self.state.lock().items.clone()
+    }
+
     /// The items of an ordinary list that a template has made.
     pub fn plain_items(&self) -> Option<Vec<Value>> {
         let state = self.state.lock();
@@ -147,6 +153,10 @@ impl List {
 
     pub fn is_tuple(&self) -> bool {
         matches!(self.flavor, Flavor::Tuple | Flavor::Record(_))
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.flavor == Flavor::Set
     }
 
     /// Whether Python compares and adds the two.

@@ -8,6 +8,7 @@ mod for_yaml;
 mod imported;
 mod keys;
 mod list;
+mod snapshot;
 mod text;
 mod time;
 
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 pub use copy::handed_over;
 pub use dict::{Dict, Entries, dict};
-pub use export::{export, export_for_display, export_strictly};
+pub use export::{export, export_for_display, export_strictly, export_with_bytes};
 pub use for_yaml::export_for_yaml;
 pub use imported::Imported;
 pub use keys::{key_from_template, template_in_key};
@@ -96,9 +97,7 @@ pub trait Python {
     /// `repr()`.
     fn quoted(&self) -> Result<String>;
 
-    fn type_name(&self) -> &'static str {
-        text::type_name(self.view())
-    }
+    fn type_name(&self) -> &'static str;
 
     /// The fault of getting this value where `wanted` is needed.
     fn mismatch(&self, wanted: &str) -> Fault {
@@ -208,6 +207,10 @@ impl Python for Value {
 
     fn quoted(&self) -> Result<String> {
         text::quoted(self)
+    }
+
+    fn type_name(&self) -> &'static str {
+        text::type_name(self)
     }
 }
 

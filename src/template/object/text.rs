@@ -1,8 +1,13 @@
 //! Python's `str()`, `repr()` and type names.
 
+use minijinja::value::ValueKind;
+
 use super::export::{unstorable, untouched};
 use super::{Clock, Data, Flavor, Imported, Python, Record, Sentinel, Value, View};
 use crate::template::fault::{Result, expanding};
+use crate::template::globals::Cycler;
+use crate::template::python::access;
+use crate::template::python::methods::{Bound, Function};
 
 pub fn plain(value: &Value) -> Result<String> {
     Ok(match value.view() {
@@ -50,6 +55,8 @@ fn show(value: &Value, is_output: bool) -> Result<String> {
                     let fields = fields.iter().zip(items()?).map(|(field, item)| format!("{field}={item}"));
                     format!("{module}.{name}({})", Vec::from_iter(fields).join(", "))
                 }
+                Flavor::Set if list.len() == 0 => "set()".into(),
+                Flavor::Set => format!("{{{}}}", items()?.join(", ")),
                 Flavor::Range { start, stop, step: 1 } => format!("range({start}, {stop})"),
                 Flavor::Range { start, stop, step } => format!("range({start}, {stop}, {step})"),
                 flavor if flavor == Flavor::List || flavor == Flavor::Tuple && is_output => {
@@ -84,8 +91,8 @@ fn show(value: &Value, is_output: bool) -> Result<String> {
     })
 }
 
-pub fn type_name(view: View) -> &'static str {
-    match view {
+pub fn type_name(value: &Value) -> &'static str {
+    match value.view() {
         View::None => "NoneType",
         View::Bool(_) => "bool",
         View::Int(_) => "int",
@@ -95,6 +102,7 @@ pub fn type_name(view: View) -> &'static str {
         View::List(list) => match list.flavor {
             Flavor::List => "list",
             Flavor::Tuple => "tuple",
+            Flavor::Set => "set",
             Flavor::Record(record) => record.name,
             Flavor::Range { .. } => "range",
         },
@@ -106,6 +114,13 @@ pub fn type_name(view: View) -> &'static str {
         View::Sentinel(Sentinel::Omit) => "_OmitType",
         View::Sentinel(Sentinel::Blank) => "Undefined",
         View::Fault(_) => "UndefinedMarker",
+        View::Other if let Some(function) = value.downcast_object_ref::<Function>() => function.type_name,
+        View::Other if value.downcast_object_ref::<Bound>().is_some() => "method",
+        View::Other if value.downcast_object_ref::<Cycler>().is_some() => "Cycler",
+        View::Other if value.downcast_object_ref::<Imported>().is_some() => "TemplateModule",
+        View::Other if access::is_macro(value) => "Macro",
+        View::Other if access::is_loop(value) => "LoopContext",
+        View::Other if value.kind() == ValueKind::Map => "Namespace",
         View::Other => "object",
     }
 }

@@ -26,13 +26,17 @@ pub static TESTS: LazyLock<Table<Test>> = LazyLock::new(|| {
     Table::new("test", &[&collections[..], &[("ansible.utils", ADDRESS_TESTS)]].concat())
 });
 
+/// These take bytes for the text that they spell.
+const DECODE_BYTES: &str = "abs directory exists file link match mount regex search uri url urn";
+
 /// A boolean, or an undefined value if the test met one.
 pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {
     let Some(test) = foreign::native(Kind::Test, &TESTS, name, args.scope)? else {
         return foreign::apply(Kind::Test, name, input, args);
     };
+    let (input, args) = args.decoded_for(name, DECODE_BYTES, input);
     let result = match short_name(name) {
-        "defined" | "undefined" if input.lacks_value() => test(input, args),
+        "defined" | "undefined" if input.lacks_value() => test(&input, args),
         "vault_encrypted" if input.envelope().is_some() => plain(args, true),
         _ => input.usable().and_then(|input| test(input, args.usable()?)),
     };

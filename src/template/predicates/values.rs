@@ -8,10 +8,11 @@ use crate::template::filters::{FILTERS, split_url};
 use crate::template::foreign;
 use crate::template::machine::reuse;
 use crate::template::object::{Data, Python, Sentinel, Value, View};
-use crate::template::python::compare::{self, Set};
+use crate::template::python::compare;
 use crate::template::python::methods::Function;
 use crate::template::python::regex::regex_from;
 use crate::template::python::regex_syntax;
+use crate::template::python::sets::is_subset;
 use crate::template::python::{access, arithmetic, strings};
 use crate::template::table::Table;
 
@@ -28,7 +29,8 @@ pub const TESTS: Tests = &[
     ("nan isnan", |value, args| plain(args, value.number().is_ok_and(f64::is_nan))),
     ("string", |value, args| plain(args, matches!(value.view(), View::Str(_)))),
     ("mapping", |value, args| plain(args, value.as_dict().is_some())),
-    ("iterable sequence", |value, args| plain(args, value.length().is_ok())),
+    ("iterable", |value, args| plain(args, value.length().is_ok())),
+    ("sequence", |value, args| plain(args, value.length().is_ok() && value.type_name() != "set")),
     ("callable", |value, args| {
         plain(args, value.downcast_object_ref::<Function>().is_some() || access::is_macro(value))
     }),
@@ -50,8 +52,8 @@ pub const TESTS: Tests = &[
         value.as_list().map(|_| value.members()).transpose()?;
         compare::contains(value, &args.one("value")?)
     }),
-    ("subset issubset", |value, args| is_subset(value, &args.one("b")?)),
-    ("superset issuperset", |value, args| is_subset(&args.one("b")?, value)),
+    ("subset issubset", |value, args| is_subset(&value.items()?, &args.one("b")?.items()?)),
+    ("superset issuperset", |value, args| is_subset(&args.one("b")?.items()?, &value.items()?)),
     ("any", |value, args| plain(args, holds_one_that_is(value, true)?)),
     ("all", |value, args| plain(args, !holds_one_that_is(value, false)?)),
     ("truthy", truthy),
@@ -100,11 +102,6 @@ fn same_as(value: &Value, args: Args) -> Result<bool> {
         (View::Dict(a), View::Dict(b)) => std::ptr::eq(a, b),
         _ => value.type_name() == other.type_name() && compare::equal(value, &other)?,
     })
-}
-
-fn is_subset(part: &Value, whole: &Value) -> Result<bool> {
-    let whole = Set::of(&whole.items()?)?;
-    part.items()?.iter().try_fold(true, |so_far, item| Ok(so_far && whole.contains(item)?))
 }
 
 fn truthy(value: &Value, args: Args) -> Result<bool> {

@@ -2,8 +2,9 @@
 
 use super::methods::{Bound, method};
 use super::{dates, markup};
+use crate::template::compile::RENAMED;
 use crate::template::fault::{Fault, Result, bounded, fail, fault};
-use crate::template::object::{Flavor, List, Python, Sentinel, Value, View};
+use crate::template::object::{Flavor, List, Python, Sentinel, Value, View, tuple};
 
 /// `value.name`: a method wins over a key of the same name.
 pub fn attribute(value: &Value, name: &Value) -> Result<Value> {
@@ -38,14 +39,33 @@ pub fn own_attribute(value: &Value, name: &str) -> Result<Option<Value>> {
         View::Int(_) if ["imag", "denominator"].contains(&name) => Some(i64::from(name != "imag").into()),
         View::Float(_) if name == "imag" => Some(0.0.into()),
         time if let Some(found) = dates::attribute(time, name) => Some(found),
+        View::Other
+            if is_macro(value)
+                && let Some(found) = signature(value, name)? =>
+        {
+            Some(found)
+        }
         View::Other => match value.get_attr(name)? {
             found if !found.is_undefined() => Some(found),
-            _ if ["cycle", "changed"].contains(&name) && !value.get_attr("index0")?.is_undefined() => {
+            _ if ["cycle", "changed"].contains(&name) && is_loop(value) => {
                 Some(Value::from_object(Bound { receiver: value.clone(), name: name.to_owned() }))
             }
             _ => method(value, name),
         },
         _ => method(value, name),
+    })
+}
+
+/// A compiled macro has `varargs` and `kwargs` among its parameters.
+fn signature(callee: &Value, attribute: &str) -> Result<Option<Value>> {
+    let parameters: Vec<String> = callee.get_attr("arguments")?.try_iter()?.map(String::from).collect();
+    let declared = parameters.iter().filter(|name| !["varargs", "kwargs"].contains(&name.as_str()));
+    Ok(match attribute {
+        "arguments" => Some(tuple(declared.map(|name| name.trim_start_matches(RENAMED)))),
+        "catch_varargs" | "catch_kwargs" => {
+            Some(parameters.iter().any(|name| attribute.strip_prefix("catch_") == Some(name)).into())
+        }
+        _ => None,
     })
 }
 
@@ -60,7 +80,16 @@ pub fn attribute_names(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 pub fn is_macro(value: &Value) -> bool {
-    matches!(value.view(), View::Other) && value.get_attr("arguments").is_ok_and(|found| !found.is_undefined())
+    is_object_with(value, "arguments")
+}
+
+pub fn is_loop(value: &Value) -> bool {
+    is_object_with(value, "index0")
+}
+
+/// minijinja's own types are private.
+fn is_object_with(value: &Value, attribute: &str) -> bool {
+    matches!(value.view(), View::Other) && value.get_attr(attribute).is_ok_and(|found| !found.is_undefined())
 }
 
 fn entry(value: &Value, key: &Value) -> Result<Option<Value>> {
@@ -77,6 +106,7 @@ fn entry(value: &Value, key: &Value) -> Result<Option<Value>> {
         (View::Dict(_), View::Dict(_)) => None,
         (View::Dict(_), View::List(key)) if !key.is_tuple() => None,
         (View::Dict(dict), _) => dict.get(key)?,
+        (View::List(list), _) if list.is_set() => None,
         (View::List(list), _) => position(list.len()).map_or(Ok(None), |index| list.get(index))?,
         (View::Str(text), _) => {
             position(value.length()?).and_then(|index| text.chars().nth(index)).map(|it| markup::like(value, it.into()))
@@ -130,7 +160,7 @@ pub fn slice(value: &Value, bounds: [&Value; 3]) -> Result<Value> {
                 Flavor::Range { start: scaled(start, first)?, stop: scaled(stop, first)?, step: scaled(step, 0)? };
             List::of(range, Vec::new())
         }
-        View::List(list) => {
+        View::List(list) if !list.is_set() => {
             bounded(list.len() as i128)?;
             let items = positions(list.len())?.filter_map(|index| list.get(index).transpose());
             List::of(if list.is_tuple() { Flavor::Tuple } else { Flavor::List }, items.collect::<Result<_>>()?)

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{compare, format, markup};
+use super::{compare, format, markup, sets};
 use crate::template::fault::{Fault, Result, bounded, bounded_text, fail, fault, joined};
 use crate::template::object::{Flavor, List, Python, Value, View, int};
 use crate::value::{Date, Interval};
@@ -33,12 +33,16 @@ pub fn apply(left: &Value, operator: &str, right: &Value) -> Result<Value> {
             bounded_text(a.len() + b.len())?;
             Value::from_bytes([a, b].concat())
         }
+        (View::List(a), "-", View::List(b)) if a.is_set() && b.is_set() => {
+            sets::of(sets::Operation::Difference.apply(a.lazy_items()?, b.lazy_items()?)?)
+        }
+        (View::List(set), ..) | (.., View::List(set)) if set.is_set() => fail!("a set has no operator {operator}"),
         (View::List(a), "+", View::List(b)) if a.is_like(b) && left.type_name() != "range" => {
             bounded((left.length()? + right.length()?) as i128)?;
             List::of(plain_flavor(a), [a.lazy_items()?, b.lazy_items()?].concat())
         }
-        (View::Str(_) | View::List(_), "*", Int(_) | Bool(_)) => repeat(left, right.integer()?)?,
-        (Int(_) | Bool(_), "*", View::Str(_) | View::List(_)) => repeat(right, left.integer()?)?,
+        (View::Str(_) | View::Bytes(_) | View::List(_), "*", Int(_) | Bool(_)) => repeat(left, right.integer()?)?,
+        (Int(_) | Bool(_), "*", View::Str(_) | View::Bytes(_) | View::List(_)) => repeat(right, left.integer()?)?,
         (View::Date(a), "-", View::Date(b)) => Value::from_object(Interval(compare::between(a, b)?)),
         (View::Date(date), "+", View::Interval(by)) | (View::Interval(by), "+", View::Date(date)) => shift(date, by.0)?,
         (View::Date(date), "-", View::Interval(by)) => shift(date, -by.0)?,
@@ -105,9 +109,10 @@ fn floats(a: f64, operator: &str, b: f64) -> Result<f64> {
 
 fn repeat(sequence: &Value, times: i128) -> Result<Value> {
     let length = bounded(times.saturating_mul(sequence.length()? as i128))?;
-    Ok(match sequence.as_list() {
-        Some(list) => List::of(plain_flavor(list), list.lazy_items()?.into_iter().cycle().take(length).collect()),
-        None => markup::like(sequence, sequence.string()?.chars().cycle().take(length).collect::<String>().into()),
+    Ok(match sequence.view() {
+        View::List(list) => List::of(plain_flavor(list), list.lazy_items()?.into_iter().cycle().take(length).collect()),
+        View::Bytes(bytes) => Value::from_bytes(bytes.iter().copied().cycle().take(length).collect()),
+        _ => markup::like(sequence, sequence.string()?.chars().cycle().take(length).collect::<String>().into()),
     })
 }
 

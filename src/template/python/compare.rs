@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use indexmap::IndexSet;
 use jiff::SignedDuration;
 
+use super::sets;
 use crate::template::fault::{Result, fail, nested};
 use crate::template::object::{Clock, Data, Dict, Python, Value, View};
 use crate::value::Date;
@@ -24,6 +25,7 @@ pub fn holds(left: &Value, operator: &str, right: &Value) -> Result<bool> {
 
 pub fn equal(left: &Value, right: &Value) -> Result<bool> {
     Ok(match (left.usable()?.view(), right.usable()?.view()) {
+        (View::List(a), View::List(b)) if a.is_set() && b.is_set() => sets::order(a, b)? == Some(Ordering::Equal),
         (View::List(a), View::List(b)) => {
             a.is_like(b) && a.len() == b.len() && first_difference(left, right)?.is_none()
         }
@@ -58,7 +60,7 @@ fn first_difference(left: &Value, right: &Value) -> Result<Option<(Value, Value)
     })
 }
 
-/// `None` if one of them is not a number.
+/// `None` if one of them is not a number, or if neither set holds the other.
 fn order(left: &Value, right: &Value) -> Result<Option<Ordering>> {
     use View::{Bool, Float, Int};
     Ok(Some(match (left.usable()?.view(), right.usable()?.view()) {
@@ -72,10 +74,13 @@ fn order(left: &Value, right: &Value) -> Result<Option<Ordering>> {
             between(a, b)?.cmp(&SignedDuration::ZERO)
         }
         (View::Interval(a), View::Interval(b)) => a.cmp(&b),
-        (View::List(a), View::List(b)) if a.is_tuple() == b.is_tuple() => match first_difference(left, right)? {
-            Some((a, b)) => return nested(|| order(&a, &b)),
-            None => a.len().cmp(&b.len()),
-        },
+        (View::List(a), View::List(b)) if a.is_set() && b.is_set() => return sets::order(a, b),
+        (View::List(a), View::List(b)) if a.is_tuple() == b.is_tuple() && !a.is_set() && !b.is_set() => {
+            match first_difference(left, right)? {
+                Some((a, b)) => return nested(|| order(&a, &b)),
+                None => a.len().cmp(&b.len()),
+            }
+        }
         _ => fail!("cannot order a '{}' and a '{}'", left.type_name(), right.type_name()),
     }))
 }
@@ -91,6 +96,10 @@ pub fn between(later: &Date, earlier: &Date) -> Result<SignedDuration> {
 pub fn contains(container: &Value, item: &Value) -> Result<bool> {
     match container.view() {
         View::Str(text) => Ok(text.contains(item.string()?)),
+        View::Bytes(bytes) if item.integer().is_err() => match item.view() {
+            View::Bytes(part) => Ok(part.is_empty() || bytes.windows(part.len()).any(|window| window == part)),
+            _ => Err(item.mismatch("bytes")),
+        },
         View::Dict(dict) => dict.has(&Dict::key(item)?),
         // `inventory_hostname in groups.web` is asked for every host, and must not copy the group.
         View::List(list)

@@ -6,22 +6,33 @@ use std::sync::Arc;
 use minijinja::value::{Object, ObjectRepr};
 
 use super::hand_over::call_method;
-use super::{access, compare, dates, encodings, markup, strings};
+use super::{access, compare, dates, encodings, markup, sets, strings};
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail};
 use crate::template::object::{Clock, Dict, Entries, Flavor, List, Python, Value, View, dict, int, list, tuple};
 
 pub type Method<T> = fn(&T, Args) -> Result<Value>;
 
+const BUILT_IN: &str = "builtin_function_or_method";
+
 /// A global function, or a method with its receiver.
 pub struct Function {
     name: String,
+    pub type_name: &'static str,
     body: Box<dyn Fn(Args) -> Result<Value> + Send + Sync>,
 }
 
 impl Function {
     pub fn value(name: &str, body: impl Fn(Args) -> Result<Value> + Send + Sync + 'static) -> Value {
-        Value::from_object(Self { name: name.to_owned(), body: Box::new(body) })
+        Self::of_type(BUILT_IN, name, body)
+    }
+
+    pub fn of_type(
+        type_name: &'static str,
+        name: &str,
+        body: impl Fn(Args) -> Result<Value> + Send + Sync + 'static,
+    ) -> Value {
+        Value::from_object(Self { name: name.to_owned(), type_name, body: Box::new(body) })
     }
 
     pub fn call(&self, args: Args) -> Result<Value> {
@@ -88,6 +99,16 @@ fn bitwise(name: &str) -> Option<fn(i128, i128) -> Option<i128>> {
     })
 }
 
+/// The lists and dictionaries of Ansible's variables have some methods of their own.
+fn type_of_method(receiver: &Value, name: &str) -> &'static str {
+    let own = match receiver.view() {
+        View::List(list) if list.flavor == Flavor::List && !list.is_literal => "copy index pop remove sort",
+        View::Dict(dict) if !dict.is_literal => "copy get items pop popitem setdefault values",
+        _ => "",
+    };
+    if own.split(' ').any(|own| own == name) { "method" } else { BUILT_IN }
+}
+
 fn native_method(value: &Value, name: &str) -> Option<Value> {
     macro_rules! bind {
         ($method:expr, $kind:ident) => {
@@ -95,7 +116,7 @@ fn native_method(value: &Value, name: &str) -> Option<Value> {
         };
         ($method:expr, $kind:ident, $contents:pat, $receiver:ident) => {{
             let (method, receiver) = ($method?, value.clone());
-            Some(Function::value(name, move |args| match receiver.view() {
+            Some(Function::of_type(type_of_method(value, name), name, move |args| match receiver.view() {
                 View::$kind($contents) => method($receiver, args.usable()?),
                 _ => Err(receiver.mismatch(stringify!($kind))),
             }))
@@ -105,6 +126,7 @@ fn native_method(value: &Value, name: &str) -> Option<Value> {
         View::Str(_) if value.is_safe() => markup::method(value, name),
         View::Str(_) => bind!(strings::method(name), Str),
         View::List(list) if list.flavor == Flavor::List => bind!(sequence_method(name).or(list_method(name)), List),
+        View::List(list) if list.is_set() => bind!(sets::method(name), List),
         View::List(_) => bind!(sequence_method(name), List),
         View::Dict(dict) if dict.type_name() == "dict" => bind!(mapping_method(name).or(dict_method(name)), Dict),
         View::Dict(_) => bind!(mapping_method(name), Dict),

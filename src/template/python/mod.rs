@@ -16,6 +16,7 @@ pub mod paths;
 pub mod random;
 pub mod regex;
 pub mod regex_syntax;
+pub mod sets;
 pub mod strings;
 pub mod time_text;
 mod translation;

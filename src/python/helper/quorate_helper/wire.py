@@ -32,6 +32,7 @@ DECODERS: dict[str, Callable[[Any], Any]] = {
     "float": float,
     "bytes": to_bytes,
     "tuple": tuple,
+    "set": set,
     "pairs": dict,
     "date": datetime.date.fromisoformat,
     "datetime": datetime.datetime.fromisoformat,

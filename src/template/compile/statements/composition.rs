@@ -46,6 +46,7 @@ impl<'a> Printer<'a> {
                 return Ok(());
             }
         };
+        self.has_macros = true;
         self.emit("none|begin_deferred");
         self.tag(&format!("import {template} as __import"));
         self.tag("set __import = __import|end_import");

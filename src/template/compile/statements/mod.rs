@@ -8,7 +8,8 @@ use std::collections::HashSet;
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, Expr, Stmt};
 
-use super::repair::{PRINT, RENAMED};
+use super::repair::PRINT;
+use super::reserved::RENAMED;
 use super::{Mode, Syntax, quote};
 use crate::python::plugins::Plugins;
 use crate::template::fault::{Fault, Result, fail};
@@ -33,6 +34,7 @@ pub struct Printer<'a> {
     out: String,
     pub line: usize,
     pub recurses: bool,
+    pub has_macros: bool,
     extends: bool,
     /// How many conditions enclose this point. Jinja overlooks an unknown filter in a branch not taken.
     pub(super) branches: usize,
@@ -69,6 +71,7 @@ impl<'a> Printer<'a> {
             out: String::new(),
             line: 1,
             recurses: false,
+            has_macros: false,
             extends: false,
             branches: 0,
             loop_variables: Vec::new(),
@@ -187,6 +190,7 @@ impl<'a> Printer<'a> {
             Stmt::AutoEscape(block) => self.scoped(|this| this.body(&block.body))?,
             Stmt::Block(block) => self.block(block)?,
             Stmt::Macro(declaration) => {
+                self.has_macros = true;
                 self.assigned.insert(declaration.name);
                 self.imported.remove(declaration.name);
                 self.callable(declaration, |parameters| format!("macro {}({parameters})", declaration.name))?;
