@@ -10,6 +10,23 @@ use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
 use crate::value::{Map, Value, written_as_expressions};
 
+pub fn resolve(assignment: &Assignment, module: &ModuleName, templar: &Templar) -> Result<&'static Module, Diagnostic> {
+    let task = &assignment.task;
+    let search = |name: &str| match assignment.context.loader.modules().find(name, &task.scope.collections) {
+        Ok(ModuleName::Native(module)) => module,
+        _ => Module::foreign(name),
+    };
+    Ok(match module {
+        // A role that was loaded after the task may have brought a module of this name.
+        ModuleName::Native(_) if assignment.library.holds(&task.action_name) => search(&task.action_name),
+        ModuleName::Native(module) => module,
+        ModuleName::Foreign => Module::foreign(&task.action_name),
+        ModuleName::Templated(name) => {
+            search(templar.render(name).map_err(|error| error.diagnostic)?.to_string().trim())
+        }
+    })
+}
+
 /// From weak to strong: `module_defaults`, a template for all of `args`, one for all of the module's arguments, a
 /// mapping under `args`, and the module's own.
 pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Module, Map), Diagnostic> {
@@ -17,19 +34,7 @@ pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Mo
     let Action::Module { module, arguments, args } = &task.action else {
         return Err(task.origin.error(format!("'{}' is no module", task.action_name)));
     };
-    let search = |name: &str| match assignment.context.loader.modules().find(name, &task.scope.collections) {
-        Ok(ModuleName::Native(module)) => module,
-        _ => Module::foreign(name),
-    };
-    let module = match module {
-        // A role that was loaded after the task may have brought a module of this name.
-        ModuleName::Native(_) if assignment.library.holds(&task.action_name) => search(&task.action_name),
-        ModuleName::Native(module) => *module,
-        ModuleName::Foreign => Module::foreign(&task.action_name),
-        ModuleName::Templated(name) => {
-            search(templar.render(name).map_err(|error| error.diagnostic)?.to_string().trim())
-        }
-    };
+    let module = resolve(assignment, module, templar)?;
     let mut all = defaults(assignment, module, templar)?;
     let mut own = arguments.clone();
     let lay = |layer: &Value, all: &mut Map, own: &Map| {

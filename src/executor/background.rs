@@ -13,9 +13,9 @@ use super::keeper::Order;
 use super::result::TaskResult;
 use super::site::Site;
 use crate::host::{Carrier, Host, HostError, Output, Reply, Request, Write};
-use crate::modules::control::job::{Job, Record};
+use crate::modules::control::job::{Job, Record, TOO_LATE};
 use crate::modules::{Failure, Module, Surroundings};
-use crate::report::Verdict;
+use crate::report::{JobState, Verdict};
 use crate::value::{Map, Value};
 
 const DEFAULT_POLL: Duration = Duration::from_secs(15);
@@ -103,14 +103,31 @@ async fn start_and_poll(
             }
         }));
     } else {
-        let mut result = within(lifetime, module, arguments, &**site).await;
+        let mut result = watched(&job, site, poll, within(lifetime, module, arguments, &**site)).await;
         job.mark_finished(&mut result.values);
         return Ok(result);
     }
     if poll.is_zero() {
         return Ok(started(&job));
     }
-    wait_for(&job, site, lifetime, poll).await
+    let ending = async { wait_for(&job, site, lifetime, poll).await.unwrap_or_else(TaskResult::from) };
+    Ok(watched(&job, site, poll, ending).await)
+}
+
+/// Tells at each `poll` that the job still runs, and then how it has ended.
+async fn watched(job: &Job, site: &Site, poll: Duration, ending: impl Future<Output = TaskResult>) -> TaskResult {
+    let mut ending = std::pin::pin!(ending);
+    loop {
+        let Ok(result) = timeout(poll, &mut ending).await else {
+            site.tell_of_job(job.id(), JobState::Running);
+            continue;
+        };
+        site.tell_of_job(
+            job.id(),
+            if result.verdict < Verdict::Failed { JobState::Succeeded } else { JobState::Failed },
+        );
+        return result;
+    }
 }
 
 fn started(job: &Job) -> TaskResult {
@@ -122,7 +139,7 @@ pub async fn within(lifetime: Duration, module: &Module, arguments: &Map, site: 
 }
 
 fn too_late(lifetime: Duration) -> Failure {
-    Failure::new(format!("async task did not complete within the requested time - {}s", lifetime.as_secs()))
+    Failure::new(format!("{TOO_LATE} - {}s", lifetime.as_secs()))
 }
 
 /// Between the looks at a job.
@@ -138,6 +155,7 @@ fn growing_pauses() -> impl FnMut() -> Duration {
 /// A connection that breaks meanwhile is made again: that is what many tasks use `async` for.
 async fn wait_for(job: &Job, site: &Site, lifetime: Duration, poll: Duration) -> Result<TaskResult, Failure> {
     let (end, mut next_pause) = (Instant::now() + lifetime + GRACE, growing_pauses());
+    let outlived = || too_late(lifetime).with("async_result", job.marks(false));
     loop {
         sleep(next_pause().min(poll).min(end.saturating_duration_since(Instant::now()))).await;
         let look = async {
@@ -146,11 +164,12 @@ async fn wait_for(job: &Job, site: &Site, lifetime: Duration, poll: Duration) ->
             for removal in job.removals() {
                 host.write(removal).await?;
             }
-            Ok::<_, Failure>(Some(TaskResult::from(site.outcome_of(values))))
+            let is_late = values.get("msg").and_then(Value::as_str) == Some(TOO_LATE);
+            Ok::<_, Failure>(Some(if is_late { outlived().into() } else { TaskResult::from(site.outcome_of(values)) }))
         };
         match look.await {
             Ok(Some(result)) => return Ok(result),
-            Ok(None) if Instant::now() >= end => return Err(too_late(lifetime)),
+            Ok(None) if Instant::now() >= end => return Err(outlived()),
             Err(failure) if Instant::now() >= end || failure.kind != crate::modules::FailureKind::Unreachable => {
                 return Err(failure);
             }

@@ -156,6 +156,7 @@ impl Errand {
         }
         let mut result = self.until_satisfied(module, &arguments, &site, turn).await?;
         result.unjudged &= site.check_mode();
+        result.is_of_debug = module.short_name() == "debug";
         if result.invalid && result.mistake.is_none() {
             result.mistake = arguments::refused(module, &arguments).and_then(|name| task.origin_of_argument(&name));
         }

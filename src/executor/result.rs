@@ -33,6 +33,7 @@ pub struct TaskResult {
     /// By `no_log`.
     pub hidden: bool,
     pub always_shown: bool,
+    pub is_of_debug: bool,
     pub delegate: Option<HostName>,
     /// The delegate's.
     pub address: Option<String>,
@@ -103,6 +104,7 @@ impl TaskResult {
             values: if self.hidden { censored() } else { self.as_map() },
             mistake: self.mistake.clone().filter(|_| !self.hidden),
             always_shown: self.always_shown && !self.hidden,
+            is_of_debug: self.is_of_debug,
             diffs: if self.hidden { Vec::new() } else { self.diffs.clone() },
             unjudged: self.unjudged,
             notify: if self.changed && !self.hidden { self.notify.clone() } else { Vec::new() },

@@ -12,7 +12,7 @@ use super::task::Assignment;
 use crate::host::{Host, HostError, Target, Transport};
 use crate::inventory::HostName;
 use crate::modules::{Failure, Module, Outcome, Restart, Surroundings};
-use crate::report::News;
+use crate::report::{JobState, News};
 use crate::settings::LookAhead;
 use crate::source::Diagnostic;
 use crate::template::{Templar, TemplateError};
@@ -115,6 +115,10 @@ impl Site {
 
     pub(super) fn own_target(&self) -> Result<&Target, Failure> {
         self.target.get_or_init(|| self.target_of(self.host_name())).as_ref().map_err(|error| abort(error.clone()))
+    }
+
+    pub(super) fn tell_of_job(&self, id: &str, state: JobState) {
+        self.assignment.tell(&self.host, News::Job { id: (!self.hidden).then_some(id), state });
     }
 
     pub(super) fn delegates_address(&self) -> Option<String> {

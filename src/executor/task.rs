@@ -6,15 +6,14 @@ use std::sync::atomic::Ordering;
 use futures_util::{StreamExt, stream};
 use tokio::sync::Semaphore;
 
-use super::Fatal;
 use super::batch::Batch;
-use super::connection;
 use super::context::Context;
 use super::errand::Errand;
 use super::queue::Queue;
 use super::rules::Strategy;
 use super::state::Seat;
 use super::walk::Cover;
+use super::{Fatal, arguments, connection};
 use crate::interrupt;
 use crate::plan::NodeId;
 use crate::playbook::{Action, ModuleName, Section, Task};
@@ -54,7 +53,7 @@ impl Assignment {
 impl Batch<'_> {
     pub async fn task(&self, id: NodeId, task: &Arc<Task>, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
         let Some(first) = seats.first() else { return Ok(()) };
-        let assignment = self.assign(id, task, *first)?;
+        let mut assignment = self.assign(id, task, *first)?;
         if let Action::Meta(meta) = task.action {
             return self.meta(meta, &assignment, seats, cover).await;
         }
@@ -62,6 +61,12 @@ impl Batch<'_> {
             return Ok(());
         }
         self.context.emit(Event::TaskStarted(&assignment.heading));
+        if seats.len() > 1
+            && Box::pin(self.module_runs_once(&assignment, *first)).await == Some(true)
+            && let Some(assignment) = Arc::get_mut(&mut assignment)
+        {
+            assignment.run_once = true;
+        }
         let run = async |errand: Errand| {
             let result = errand.run().await;
             errand.report(&result);
@@ -138,6 +143,21 @@ impl Batch<'_> {
             folder,
             library: self.context.loader.library(),
         }))
+    }
+
+    /// For a module that was not known at load. What goes wrong here goes wrong again for each host, and is told then.
+    async fn module_runs_once(&self, assignment: &Assignment, first: Seat) -> Option<bool> {
+        let Assignment { task, library, frame, .. } = assignment;
+        let Action::Module { module, .. } = &task.action else { return None };
+        if matches!(module, ModuleName::Native(_)) && !library.has_action(&task.action_name) {
+            return None;
+        }
+        let templar = self.context.store.view(frame, Some(&self.hosts[first])).ok()?.templar();
+        let (module, collections) = (arguments::resolve(assignment, module, &templar).ok()?, &task.scope.collections);
+        if !module.is_foreign() || !self.context.loader.modules().leads_to_action(module.name, collections).ok()? {
+            return Some(module.once_per_batch);
+        }
+        self.context.catalog.runs_once(templar.helper(), module.name, collections).await.ok()
     }
 
     fn throttle(&self, node: NodeId, task: &Task, templar: &Templar) -> Result<Option<Arc<Semaphore>>, Diagnostic> {

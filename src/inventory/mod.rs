@@ -196,6 +196,11 @@ impl Inventory {
         Ok(self.pile_of(host)?.whole)
     }
 
+    /// Those that the sources themselves give to the host, and not to its groups.
+    pub fn own_variables(&self, host: &str) -> Map {
+        self.graph.find_host(host).map(|id| self.graph.host(id).variables.clone()).unwrap_or_default()
+    }
+
     /// As [`Self::variables_of`], to lay over the defaults of roles.
     pub fn pile_of(&self, host: &str) -> Result<Pile, Diagnostic> {
         self.cached_variables(self.host_id(host)?)

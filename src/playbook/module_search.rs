@@ -77,6 +77,25 @@ impl ModuleSearch<'_> {
         }
     }
 
+    /// Whether the project or a collection has an action plugin for the name. Python need not start to tell.
+    pub fn leads_to_action(&self, name: &str, listed: &[String]) -> Result<bool, LoadError> {
+        let qualified = match self.target(name, listed)? {
+            Target::Own => return Ok(self.library.has_action(name)),
+            Target::Installed(qualified) => qualified,
+            _ => return Ok(false),
+        };
+        let Some((collection, short)) = split(&qualified) else { return Ok(false) };
+        let is_routed = self.routes(collection)?.is_some_and(|routes| {
+            let of_module = collections::route(&routes, "modules", short).and_then(|route| route.get("action_plugin"));
+            of_module.is_some() || collections::redirect(&routes, "action", short).is_some()
+        });
+        Ok(is_routed || self.loader.collection(collection).is_some_and(|folder| self.holds(&folder, "action", short)))
+    }
+
+    fn holds(&self, collection: &Path, kind: &str, short: &str) -> bool {
+        self.loader.listings.holds(&collection.join("plugins").join(kind).join(short.replace('.', "/")))
+    }
+
     pub(super) fn target(&self, name: &str, listed: &[String]) -> Result<Target, LoadError> {
         // The project's own module wins over Ansible's, so Quorate's must not stand in for it.
         let find = |name: &str| if self.library.holds(name) { Ok(Target::Own) } else { self.follow(name) };
@@ -109,8 +128,7 @@ impl ModuleSearch<'_> {
             let routes = self.document(&folder.join(RUNTIME))?;
             routes.as_ref().map_or(Ok(()), |routes| refuse_removed(routes, short, &name))?;
             let redirect = |kind| collections::redirect(routes.as_ref()?, kind, short);
-            let holds =
-                |kind| self.loader.listings.holds(&folder.join("plugins").join(kind).join(short.replace('.', "/")));
+            let holds = |kind| self.holds(&folder, kind, short);
             name = match (redirect("modules"), redirect("action")) {
                 (Some(module), action) => {
                     // An action plugin that stays behind takes the task, wherever the module has gone.

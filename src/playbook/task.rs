@@ -82,15 +82,40 @@ impl Task {
         }))
     }
 
-    /// With these arguments laid over its own.
-    pub fn amended(&self, changes: &Map) -> Result<Self, Diagnostic> {
+    /// With these arguments and keywords laid over its own.
+    pub fn amended(&self, changes: &Map, keywords: &Map) -> Result<Self, Diagnostic> {
         let mut task = self.clone();
+        keywords.iter().try_for_each(|(name, value)| task.set_keyword(&name.to_string(), value))?;
         match &mut task.action {
             Action::Module { arguments, .. } => arguments.update(changes),
             _ if changes.is_empty() => {}
             _ => return Err(Diagnostic::new(format!("the arguments of {} cannot be changed", self.action_name))),
         }
         Ok(task)
+    }
+
+    fn set_keyword(&mut self, name: &str, value: &Value) -> Result<(), Diagnostic> {
+        let conditions = match name {
+            "when" => &mut self.scope.when,
+            "changed_when" => &mut self.changed_when,
+            "failed_when" => &mut self.failed_when,
+            "until" => &mut self.until,
+            _ => {
+                let name = keywords::find(keywords::SETTINGS, if name == "async_val" { "async" } else { name })
+                    .ok_or_else(|| Diagnostic::new(format!("a task's '{name}' cannot be changed")))?;
+                self.scope.unset(&[name]);
+                if !value.is_null() {
+                    self.scope.set(name, value.clone(), &self.origin);
+                }
+                return Ok(());
+            }
+        };
+        let condition = |value: &Value| match value {
+            Value::Bool(flag) => Condition::Constant(*flag),
+            _ => Condition::Expression(Arc::new(Authored { text: value.to_string(), origin: self.origin.clone() })),
+        };
+        *conditions = value.one_or_many().iter().filter(|value| !value.is_null()).map(condition).collect();
+        Ok(())
     }
 
     /// Where the task gives this argument, if it does.

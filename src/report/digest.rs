@@ -196,7 +196,7 @@ impl Digest {
                 return None;
             }
             News::Restart(restart) => return self.restarted(heading, host, restart),
-            News::Notice(_) => return None,
+            News::Job { .. } | News::Notice(_) => return None,
             News::Retrying { left, .. } => Progress::Retrying { left: *left },
             News::Transfer { done, total } => Progress::Transfer { done: *done, total: *total },
             News::GateTried(unmet) | News::GateWaiting(unmet) => Progress::Gate((*unmet).clone()),

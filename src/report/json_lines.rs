@@ -67,7 +67,7 @@ pub fn event(event: &Event, took: Option<Duration>, verbose: bool) -> Option<Str
 
 fn news(news: &News, took: Option<Duration>, verbose: bool) -> Option<(&'static str, Json)> {
     Some(match news {
-        News::Started | News::Transfer { .. } | News::GateTried(_) => return None,
+        News::Started | News::Job { .. } | News::Transfer { .. } | News::GateTried(_) => return None,
         News::Finished(own @ Finished { part: Part::Item(label), .. }) => {
             ("item_finished", joined(json!({"item": label}), result(own, verbose)))
         }

@@ -36,6 +36,7 @@ pub fn masked(event: &Event, mut report: impl FnMut(&Event)) {
                 }
                 News::GateTried(gate) => tell(News::GateTried(&unmet(gate))),
                 News::Retrying { left, delegate } => tell(News::Retrying { left, delegate }),
+                News::Job { id, state } => tell(News::Job { id, state }),
                 News::Notice(notice) => tell(News::Notice(&mask(notice))),
                 News::GateWaiting(gate) => tell(News::GateWaiting(&unmet(gate))),
                 News::GateFailed(gate) => tell(News::GateFailed(&unmet(gate))),

@@ -105,6 +105,11 @@ pub enum News<'a> {
         left: u64,
         delegate: Option<&'a str>,
     },
+    /// Of a task with `async` that is polled. `no_log` hides the id.
+    Job {
+        id: Option<&'a str>,
+        state: JobState,
+    },
     Notice(&'a str),
     /// In check mode, one that would be made.
     Restart(&'a Restart),
@@ -118,6 +123,13 @@ pub enum News<'a> {
     /// Now and then, for a log.
     GateWaiting(&'a Unmet),
     GateFailed(&'a Unmet),
+}
+
+#[derive(Clone, Copy)]
+pub enum JobState {
+    Running,
+    Succeeded,
+    Failed,
 }
 
 /// A task, a handler or a gate, at its place in the plan.
@@ -160,6 +172,8 @@ pub struct Finished {
     pub mistake: Option<Origin>,
     /// The values are shown without `-v` too.
     pub always_shown: bool,
+    /// The module `debug` gave it, which the task's heading does not tell if its action is a template.
+    pub is_of_debug: bool,
     pub diffs: Vec<Diff>,
     /// Check mode could not tell whether it would change anything.
     pub unjudged: bool,

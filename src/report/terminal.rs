@@ -136,6 +136,8 @@ impl Terminal {
                 let who = wording::who(host, *delegate, None);
                 (PLAIN, format!("FAILED - RETRYING: {who}: {} ({left} retries left).", task.title))
             }
+            News::Job { .. } if self.layout != Layout::Playbook => return,
+            News::Job { id, state } => (PLAIN, wording::job(host, *id, *state)),
             News::Notice(notice) => (YELLOW, format!("[{host}] {notice}")),
             News::GateWaiting(Unmet { seen, waited, deadline, .. }) => {
                 let seen = seen.replace('\n', "; ");

@@ -4,12 +4,12 @@ use anstyle::Style;
 
 use super::screen::{CYAN, GREEN, RED, YELLOW};
 use super::text::{shortened, some_of};
-use super::{Finished, Heading, Part, Unmet, Verdict};
+use super::{Finished, Heading, JobState, Part, Unmet, Verdict};
 use crate::inventory::HostName;
 use crate::modules::Restart;
 use crate::python::modules::result::is_reserved;
 use crate::source::Origin;
-use crate::value::{JsonStyle, Map, Value};
+use crate::value::{JsonStyle, Map, Value, escaped_byte};
 use crate::yaml::YamlStyle;
 
 /// Of each part of a failure's message, in a report.
@@ -34,8 +34,10 @@ pub fn who(host: &str, delegate: Option<&str>, address: Option<&str>) -> String 
 
 pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8, as_yaml: bool) -> Option<String> {
     let delegate = result.delegate.as_deref().filter(|_| result.verdict != Verdict::Skipped);
-    let who = who(host, delegate, result.address.as_deref());
-    let is_debug = task.action == "debug";
+    let is_debug = is_debug(task, result);
+    // Ansible has dropped the address from an item of `debug` by the time that it makes the label.
+    let has_address = !(is_debug && matches!(result.part, Part::Item(_)) && result.values.contains("msg"));
+    let who = who(host, delegate, result.address.as_deref().filter(|_| has_address));
     let values = || {
         let shown = shown_values(result, is_debug);
         as_yaml.then(|| yaml(&shown)).flatten().unwrap_or_else(|| json(&shown, result.always_shown || verbosity > 2))
@@ -77,7 +79,7 @@ pub fn ad_hoc(task: &Heading, host: &str, result: &Finished, one_line: bool) -> 
         Verdict::Ok => "SUCCESS",
     };
     if !is_command || result.verdict == Verdict::Unreachable {
-        let values = shown_values(result, task.action == "debug" && !one_line);
+        let values = shown_values(result, is_debug(task, result) && !one_line);
         let flat = || match result.always_shown {
             true => json(&values, true).replace('\n', ""),
             false => JsonStyle { item_separator: ",".into(), ..json_style(false) }.write(&values),
@@ -115,6 +117,15 @@ pub fn trouble(result: &Finished) -> String {
     if lines.is_empty() { "the task gave no reason".into() } else { lines.join("\n") }
 }
 
+pub fn job(host: &str, id: Option<&str>, state: JobState) -> String {
+    let (word, progress) = match state {
+        JobState::Running => ("POLL", " started=True finished=False"),
+        JobState::Succeeded => ("OK", ""),
+        JobState::Failed => ("FAILED", ""),
+    };
+    format!("ASYNC {word} on {host}: jid={}{progress}", id.unwrap_or("None"))
+}
+
 pub fn unmet(Unmet { wanted, seen, waited, .. }: &Unmet) -> String {
     format!("the gate failed after {} s\nwanted: {wanted}\nlast seen: {seen}", waited.as_secs())
 }
@@ -132,6 +143,10 @@ pub fn batch((number, count): (usize, usize), hosts: &[HostName]) -> String {
 pub fn place(origin: &Origin) -> String {
     let (path, here) = (&origin.source.path, std::env::current_dir().unwrap_or_default());
     format!("{}:{}", path.strip_prefix(here).unwrap_or(path).display(), origin.line)
+}
+
+fn is_debug(task: &Heading, result: &Finished) -> bool {
+    task.action == "debug" || result.is_of_debug
 }
 
 fn shown_values(result: &Finished, is_debug: bool) -> Value {
@@ -174,5 +189,6 @@ fn json_style(indented: bool) -> JsonStyle {
 }
 
 pub fn json(value: &Value, indented: bool) -> String {
-    json_style(indented).write(value)
+    // As in Ansible, a byte that is not UTF-8 shows as a question mark.
+    json_style(indented).write(value).replace(|character| escaped_byte(character).is_some(), "?")
 }

@@ -231,7 +231,17 @@ fn prompts_and_the_debugger_are_masked() {
     - {command: "echo {{ item }}", loop: [MARKitem], no_log: true, debugger: always}
 "#;
     let project = with_token("a ansible_become_password=MARK", playbook);
-    let lines = ["yes", "p ansible_become_password", "p [token]", "p task.args", "p result", "c", "p result", "c"];
+    let lines = [
+        "yes",
+        "p host.vars | string",
+        "p ansible_become_password",
+        "p [token]",
+        "p task.args",
+        "p result",
+        "c",
+        "p result",
+        "c",
+    ];
     let outcome = typing(&project, &lines);
     outcome.exits(0).never_says("MARK").says("is it ********").says("task ******** (debug)").says("'********'");
     outcome.says("'(censored due to no_log)'");

@@ -1,5 +1,6 @@
 //! The `debugger` keyword and the `debug` strategy.
 
+mod objects;
 mod python;
 
 use std::sync::Arc;
@@ -23,8 +24,9 @@ const HELP: &str = "\
 p EXPRESSION                 print task, task.args, task_vars['name'], host, result or any variable
 task.args['name'] = VALUE    change an argument
 del task.args['name']        take an argument away
+task.keyword = VALUE         change a keyword, such as become
 task_vars['name'] = VALUE    change a variable, for this task on this host; then use update_task
-u, update_task               render the arguments afresh, dropping the changes to them
+u, update_task               render the task afresh, dropping the changes to its arguments and keywords
 r, redo                      run the task again
 c, continue                  go on with this result
 q, quit                      end the run
@@ -46,6 +48,7 @@ impl Batch<'_> {
                 original: &assignment.task,
                 variables: Map::new(),
                 arguments: Map::new(),
+                keywords: Map::new(),
                 python: None,
             };
             while self.calls_for_debugger(&session.errand, session.result)? {
@@ -92,6 +95,7 @@ struct Session<'a, 'b> {
     /// The user's changes.
     variables: Map,
     arguments: Map,
+    keywords: Map,
     /// Keeps the names that the user's Python has bound.
     python: Option<Console>,
 }
@@ -117,7 +121,7 @@ impl Session<'_, '_> {
                 ("q" | "quit", "") => return Err(stop(Diagnostic::new("the run was ended in the debugger"))),
                 ("h" | "help" | "?", _) => Ok(Some(HELP.to_owned())),
                 ("u" | "update_task", "") => {
-                    self.arguments = Map::new();
+                    (self.arguments, self.keywords) = (Map::new(), Map::new());
                     self.apply_changes().map(|()| None)
                 }
                 _ => self.obey(line.trim()),
@@ -134,7 +138,7 @@ impl Session<'_, '_> {
         match (line.split_once(' '), line.split_once('=')) {
             (Some(("p" | "pprint", expression)), _) => self.show(expression),
             (Some(("del", target)), _) => self.assign(target, None).map(|()| None),
-            (_, Some((target, value))) if target.trim_end().ends_with(']') && !value.starts_with('=') => {
+            (_, Some((target, value))) if is_assignable(target.trim_end()) && !value.starts_with('=') => {
                 self.assign(target, Some(self.evaluate(value, false)?)).map(|()| None)
             }
             _ => self.show(line.strip_prefix("print").filter(|it| it.starts_with('(')).unwrap_or(line)),
@@ -150,7 +154,7 @@ impl Session<'_, '_> {
 
     /// Gives this host a task of its own.
     fn apply_changes(&mut self) -> Result<(), Diagnostic> {
-        let amended = self.original.amended(&self.arguments);
+        let amended = self.original.amended(&self.arguments, &self.keywords);
         let task = Arc::new(amended.inspect_err(|_| self.arguments = Map::new())?);
         let assigned = self.batch.assign(self.errand.assignment.heading.node, &task, self.seat);
         let mut assignment = assigned.map_err(|fatal| fatal.diagnostic)?;
@@ -178,7 +182,7 @@ impl Session<'_, '_> {
     }
 
     fn evaluate(&self, expression: &str, for_display: bool) -> Result<Value, Diagnostic> {
-        let (heading, mut result) = (&self.errand.assignment.heading, self.result.as_map());
+        let mut result = self.result.as_map();
         if let Some(inner) = ["_result", "utr"].into_iter().find(|inner| expression.contains(&format!(".{inner}"))) {
             result = map! { inner => result };
         }
@@ -186,18 +190,24 @@ impl Session<'_, '_> {
             true => (HIDDEN_LABEL.into(), HIDDEN_LABEL.into()),
             false => (self.shown_arguments().into(), result.into()),
         };
-        let task = map! { "name" => &heading.title, "action" => &heading.action, "args" => arguments };
-        let locals = map! { "task" => task, "host" => self.errand.host.clone(), "result" => result };
+        let mut task = self.task_object()?;
+        task.insert("args", arguments);
+        let host: Value =
+            if expression.contains("host.") { self.host_object().into() } else { self.errand.host.clone().into() };
+        let locals = map! { "task" => task, "host" => host, "play_context" => self.play_context(), "result" => result };
         let templar = self.errand.first_turn()?.templar.with(locals);
-        let text = expression.trim().replace("task_vars", "vars").replace("host.name", "host");
+        let text = expression.trim().replace("task_vars", "vars");
         let expression = Authored { origin: Origin::start_of(Source::new("<debugger>", &text)), text };
         let value = if for_display { templar.evaluate_for_display(&expression) } else { templar.evaluate(&expression) };
         value.map_err(|error| Diagnostic { origin: None, ..error.diagnostic })
     }
 
-    /// `target` is such as `task.args['a']` or `task_vars['a']['b']`. `None` deletes it.
+    /// `target` is such as `task.become`, `task.args['a']` or `task_vars['a']['b']`. `None` deletes it.
     fn assign(&mut self, target: &str, value: Option<Value>) -> Result<(), Diagnostic> {
-        let (owner, subscripts) = target.trim().split_once('[').ok_or_else(unfit)?;
+        let Some((owner, subscripts)) = target.trim().split_once('[') else {
+            let (owner, name) = target.trim().split_once('.').ok_or_else(unfit)?;
+            return self.change(owner, name, value);
+        };
         let path = self.evaluate(&format!("[{}", subscripts.replace("][", ", ")), false)?;
         let Some([Value::Str(name), inner @ ..]) = path.as_list() else { return Err(unfit()) };
         let value = match inner {
@@ -211,12 +221,17 @@ impl Session<'_, '_> {
         self.change(owner, name, value)
     }
 
-    /// `owner` is `task.args` or `task_vars`.
+    /// `owner` is `task`, `task.args` or `task_vars`.
     fn change(&mut self, owner: &str, name: &str, value: Option<Value>) -> Result<(), Diagnostic> {
         match (owner, value) {
             ("task.args", value) => {
                 let omit = || Value::authored("{{ omit }}", &self.original.origin);
                 self.arguments.insert(name, value.unwrap_or_else(omit));
+            }
+            ("task", value) => {
+                let keyword = map! { name => value };
+                self.original.amended(&Map::new(), &keyword)?;
+                self.keywords.update(&keyword);
             }
             ("task_vars", Some(value)) => {
                 // As in Ansible, arguments that were rendered stay as they are until `update_task`.
@@ -232,8 +247,12 @@ impl Session<'_, '_> {
     }
 }
 
+fn is_assignable(target: &str) -> bool {
+    target.ends_with(']') || target.contains('.') && target.chars().all(|it| it.is_alphanumeric() || "._".contains(it))
+}
+
 fn unfit() -> Diagnostic {
-    Diagnostic::new("only task.args['name'] and task_vars['name'] can be changed")
+    Diagnostic::new("only task.keyword, task.args['name'] and task_vars['name'] can be changed")
 }
 
 /// `whole`, with what lies at `path` replaced or taken away.

@@ -42,8 +42,11 @@ impl Session<'_, '_> {
         let (templar, heading) = (self.errand.first_turn()?.templar, &self.errand.assignment.heading);
         let request = json!({
             "line": line,
-            "host": *self.errand.host,
-            "task": { "name": heading.title, "action": heading.written_action },
+            "host": wire::encode_map(&self.host_object()),
+            "task": wire::encode_map(&self.task_object()?),
+            "title": heading.title,
+            "path": format!("{}:{}", heading.origin.source.path.display(), heading.origin.line),
+            "context": wire::encode_map(&self.play_context()),
             "arguments": wire::encode_map(&self.shown_arguments()),
             "result": wire::encode_map(&self.result.as_map()),
         });

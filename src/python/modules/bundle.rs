@@ -52,6 +52,7 @@ pub enum Body {
 #[derive(Default)]
 pub struct Catalog {
     names: Once<(String, Vec<String>), Found>,
+    runs_once: Once<(String, Vec<String>), bool>,
     code: Once<PathBuf, Arc<Code>>,
 }
 
@@ -78,6 +79,13 @@ impl Catalog {
             if found.is_there() { Ok(found) } else { Err(abort(found.missing(name))) }
         };
         self.names.get((name.to_owned(), collections.to_vec()), find).await
+    }
+
+    /// Whether the name leads to an action plugin with `BYPASS_HOST_LOOP`.
+    pub async fn runs_once(&self, helper: &Helper, name: &str, collections: &[String]) -> Result<bool, Failure> {
+        let Some(plugin) = self.find(helper, name, collections).await?.action else { return Ok(false) };
+        let asked = ask(helper, "modules.runs_once", search(&plugin, collections));
+        self.runs_once.get((plugin.clone(), collections.to_vec()), asked).await
     }
 
     pub async fn code(&self, helper: &Helper, path: &Path) -> Result<Arc<Code>, Failure> {

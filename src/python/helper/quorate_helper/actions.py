@@ -198,8 +198,6 @@ def run(
     )
     if action is None:
         raise errors.AnsibleError(f"the action plugin '{plugin}' does not load")
-    if action.BYPASS_HOST_LOOP and not task.run_once and len(variables["ansible_play_batch"]) > 1:
-        raise errors.AnsibleError(f"{plugin} is meant to run once for all hosts; give the task 'run_once: true'")
     if "_raw_params" in task.args and not getattr(action, "supports_raw_params", True) and not is_command:
         raise errors.AnsibleError(f"{plugin} takes no free-form text")
     effects.clear()

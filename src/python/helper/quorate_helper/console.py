@@ -4,9 +4,14 @@ import contextlib
 import copy
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
+
+from ansible.inventory.group import Group
+from ansible.inventory.host import Host
+from ansible.playbook.play_context import PlayContext
+from ansible.playbook.task import Task
 
 from . import wire
 from .variables import Variables
@@ -14,16 +19,58 @@ from .variables import Variables
 _names: dict[str, Any] = {}
 
 
-class Named(SimpleNamespace):
-    def __repr__(self) -> str:
-        return f"TASK: {self.name}" if hasattr(self, "action") else str(self.name)
+class DebuggedTask(Task):
+    """Has the keywords as plain attributes, since they are rendered already."""
+
+    def __init__(self, keywords: dict[str, Any], title: str, path: str) -> None:
+        super().__init__()
+        for name, value in keywords.items():
+            setattr(self, name, value)
+        self._title, self._path = title, path
+
+    def get_name(self, include_role_fqcn: bool = True) -> str:
+        return self._title
+
+    def get_path(self) -> str:
+        return self._path
 
 
-def run(line: str, host: str, task: dict[str, str], arguments: dict[str, Any], result: Any) -> dict[str, Any]:
-    shown_task, variables = Named(**task, args=copy.deepcopy(arguments)), Variables()
-    _names.update(task=shown_task, task_vars=variables, host=Named(name=host))
-    utr = SimpleNamespace(**result)
-    _names["result"] = SimpleNamespace(host=_names["host"], task=shown_task, _result=result, utr=utr)
+def _host(name: str, address: str, vars: dict[str, Any], groups: list[str]) -> Any:
+    host = Host(name)
+    host.address, host.vars, host.groups = address, vars, [Group(group) for group in groups]
+    return host
+
+
+def _play_context(fields: dict[str, Any]) -> Any:
+    context = PlayContext()
+    for name, value in fields.items():
+        setattr(context, name, value)
+    return context
+
+
+def _state(objects: Mapping[str, Any], fields: Mapping[str, Iterable[str]]) -> dict[str, dict[str, Any]]:
+    return {
+        owner: {name: copy.deepcopy(getattr(objects[owner], name, None)) for name in names}
+        for owner, names in fields.items()
+    }
+
+
+def run(
+    line: str,
+    host: dict[str, Any],
+    task: dict[str, Any],
+    title: str,
+    path: str,
+    context: dict[str, Any],
+    arguments: dict[str, Any],
+    result: Any,
+) -> dict[str, Any]:
+    shown_task, variables = DebuggedTask(task | {"args": copy.deepcopy(arguments)}, title, path), Variables()
+    objects = {"task": shown_task, "host": _host(**host), "play_context": _play_context(context)}
+    fields = {"task": task.keys() - {"args"}, "host": ("name", "address", "vars"), "play_context": PlayContext.fattributes}
+    earlier, utr = _state(objects, fields), SimpleNamespace(**result)
+    _names.update(objects, task_vars=variables)
+    _names["result"] = SimpleNamespace(host=objects["host"], task=shown_task, _result=result, utr=utr)
     command, _, expression = line.partition(" ")
     answer: dict[str, Any] = {}
     with contextlib.redirect_stdout(io.StringIO()) as output:
@@ -40,6 +87,8 @@ def run(line: str, host: str, task: dict[str, str], arguments: dict[str, Any], r
     known = {name: before[name] for name in touched if name in before}
     touched = {name: value for name, value in touched.items() if name not in variables._removed}
     changes = [*_changes("task.args", arguments, shown_task.args), *_changes("task_vars", known, touched)]
+    for owner, later in _state(objects, fields).items():
+        changes += _changes(owner, earlier[owner], later)
     return answer | {"printed": output.getvalue().rstrip("\n"), "changes": changes}
 
 

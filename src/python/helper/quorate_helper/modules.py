@@ -29,6 +29,11 @@ def find(name: str, collections: list[str]) -> dict[str, Any]:
     }
 
 
+def runs_once(name: str, collections: list[str]) -> bool:
+    kind = action_loader.get(name, class_only=True, collection_list=collections or None)
+    return bool(getattr(kind, "BYPASS_HOST_LOOP", False))
+
+
 def bundle(name: str, path: str) -> dict[str, str]:
     """The archive inside the program that Ansible would send. That program is the same for every call but for its
     arguments, and its form has outlasted the private functions that make it."""
