@@ -59,6 +59,11 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// As Ansible gives a task's path.
+    pub fn file_and_line(&self) -> String {
+        format!("{}:{}", self.source.path.display(), self.line)
+    }
+
     pub fn start_of(source: Arc<Source>) -> Self {
         Self { source, line: 1, column: 1 }
     }

@@ -60,6 +60,7 @@ impl<'a> Batch<'a> {
             origin: &self.play.origin,
             hosts: self.hosts,
             place,
+            check_mode: self.rules.check_mode,
         });
         let (first, seats) = (self.follow(node, Edge::Body), Vec::from_iter(0..self.hosts.len()));
         let cover = Cover { rescue: false, always: self.rules.force_handlers };

@@ -27,6 +27,7 @@ mod python;
 mod queue;
 mod registering;
 mod result;
+mod retry_file;
 mod rules;
 mod settle;
 mod sight;
@@ -171,6 +172,7 @@ impl Run {
             if let Some(stop) = &stop {
                 stop.report(context, plays.chain(self.playbooks[number + 1..].iter().flat_map(|later| &later.plays)));
             }
+            retry_file::write(context, playbook.in_collection.as_ref().unwrap_or(&playbook.name));
             context.emit(Event::Recap(&context.ledger.lock().recap));
             let status = stop.and_then(|stop| stop.status()).unwrap_or_else(|| context.ledger.lock().status());
             if status != Status::Success || interrupt::is_asked() {

@@ -130,6 +130,7 @@ impl Batch<'_> {
                 role: task.scope.role.as_ref().map(|role| role.full_name.clone()),
                 written_action: task.action_name.clone(),
                 origin: task.origin.clone(),
+                check_mode: flag("check_mode").ok().flatten().unwrap_or(self.context.settings.check),
                 topics: name.iter().chain(&task.listen).filter(|_| is_handler).cloned().collect(),
             },
             run_once: run_once || once_per_batch,

@@ -107,8 +107,7 @@ impl Span {
         let duration: Map =
             times.into_iter().filter_map(|(name, time)| Some((name, format!("{:.6}", time?)))).collect();
         let id = format!("{:08x}-{:04x}-{:04x}-0000-{number:012x}", run >> 32, (run >> 16) & 0xffff, run & 0xffff);
-        let path = format!("{}:{}", self.origin.source.path.display(), self.origin.line);
-        map! { "name" => &self.name, "id" => id, "path" => path, "duration" => duration }
+        map! { "name" => &self.name, "id" => id, "path" => self.origin.file_and_line(), "duration" => duration }
     }
 }
 

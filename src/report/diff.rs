@@ -9,9 +9,14 @@ use crate::modules::Diff;
 
 /// After this the diff is still right, only no longer the shortest.
 const PATIENCE: Duration = Duration::from_secs(2);
+const USUAL_CONTEXT: usize = 3;
 
 /// Empty if nothing differs.
 pub fn unified(diff: &Diff) -> String {
+    with_context(diff, USUAL_CONTEXT)
+}
+
+fn with_context(diff: &Diff, lines: usize) -> String {
     if diff.note.is_some() || diff.before == diff.after {
         return diff.note.clone().unwrap_or_default();
     }
@@ -20,12 +25,13 @@ pub fn unified(diff: &Diff) -> String {
         .timeout(PATIENCE)
         .diff_lines(&diff.before, &diff.after)
         .unified_diff()
+        .context_radius(lines)
         .header(&header("before", &diff.before_header), &header("after", &diff.after_header))
         .to_string()
 }
 
-pub fn write(page: &mut Page, diff: &Diff) {
-    let unified = unified(diff);
+pub fn write(page: &mut Page, diff: &Diff, context: Option<usize>) {
+    let unified = with_context(diff, context.unwrap_or(USUAL_CONTEXT));
     for line in unified.split('\n').filter(|_| !unified.is_empty()) {
         let style = match line.chars().next() {
             Some('+') => GREEN,

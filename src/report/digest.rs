@@ -132,7 +132,7 @@ impl Digest {
             }
             Event::Warning(warning) => drop(self.warnings.insert(warning.to_string())),
             Event::Error(error) => self.errors.push((*error).clone()),
-            Event::NoHostsMatched { .. } | Event::TaskStarted(_) | Event::Recap(_) => {}
+            Event::NoHostsMatched { .. } | Event::TaskStarted(_) | Event::RetryFile(_) | Event::Recap(_) => {}
         }
         None
     }

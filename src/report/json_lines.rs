@@ -51,6 +51,7 @@ pub fn event(event: &Event, took: Option<Duration>, verbose: bool) -> Option<Str
             ("included", json!({"task": heading(task), "hosts": hosts, "source": source, "item": item}))
         }
         Event::GateListed { task, hosts } => ("gate_listed", json!({"task": heading(task), "hosts": hosts})),
+        Event::RetryFile(_) => return None,
         Event::Stopped { reason, untouched } => {
             let untouched: Vec<_> = untouched.iter().flat_map(|(_, hosts)| hosts).collect();
             ("stopped", json!({"reason": reason, "untouched": untouched}))

@@ -13,8 +13,8 @@ pub fn masked(event: &Event, mut report: impl FnMut(&Event)) {
         return report(event);
     }
     match *event {
-        Event::BatchStarted { node, play, origin, hosts, place } => {
-            report(&Event::BatchStarted { node, play: &mask(play), origin, hosts, place });
+        Event::BatchStarted { node, play, origin, hosts, place, check_mode } => {
+            report(&Event::BatchStarted { node, play: &mask(play), origin, hosts, place, check_mode });
         }
         Event::NoHostsMatched { node, play, origin } => {
             report(&Event::NoHostsMatched { node, play: &mask(play), origin })
@@ -51,6 +51,7 @@ pub fn masked(event: &Event, mut report: impl FnMut(&Event)) {
             let untouched: Vec<_> = untouched.iter().map(|(play, hosts)| (owned(play), hosts.clone())).collect();
             report(&Event::Stopped { reason: &mask(reason), untouched: &untouched });
         }
+        Event::RetryFile(_) => report(event),
         Event::Warning(warning) => report(&Event::Warning(&mask(warning))),
         Event::Error(Diagnostic { message, origin, help }) => {
             report(&Event::Error(&Diagnostic {

@@ -22,6 +22,7 @@ mod tree;
 mod wording;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 pub use diagram::Diagram;
@@ -61,6 +62,7 @@ pub enum Event<'a> {
         hosts: &'a [HostName],
         /// Which batch of the play this is, from 1, and how many it has.
         place: (usize, usize),
+        check_mode: bool,
     },
     NoHostsMatched {
         node: NodeId,
@@ -90,6 +92,8 @@ pub enum Event<'a> {
         reason: &'a str,
         untouched: &'a [(String, Vec<HostName>)],
     },
+    /// The hosts that have failed are listed there.
+    RetryFile(&'a Path),
     Warning(&'a str),
     Error(&'a Diagnostic),
     Recap(&'a Recap),
@@ -143,6 +147,8 @@ pub struct Heading {
     pub action: String,
     pub written_action: String,
     pub origin: Origin,
+    /// As it is for the first host.
+    pub check_mode: bool,
     /// What a handler answers to.
     pub topics: Vec<String>,
 }
@@ -227,7 +233,7 @@ impl Event<'_> {
             | Self::Host { task, .. }
             | Self::Included { task, .. }
             | Self::GateListed { task, .. } => Some(task.node),
-            Self::Stopped { .. } | Self::Warning(_) | Self::Error(_) | Self::Recap(_) => None,
+            Self::Stopped { .. } | Self::RetryFile(_) | Self::Warning(_) | Self::Error(_) | Self::Recap(_) => None,
         }
     }
 }

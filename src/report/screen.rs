@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::OnceLock;
 
@@ -31,6 +32,7 @@ static LOSS: OnceLock<Errno> = OnceLock::new();
 /// The lines of one event, which are written together.
 pub struct Page {
     text: String,
+    error: Option<Range<usize>>,
     colored: bool,
     errors_colored: bool,
     /// If not, standard output carries JSON, and the text goes only to the log.
@@ -45,6 +47,7 @@ impl Page {
         let can_redraw = std::env::var_os("TERM").is_some_and(|name| name != "dumb");
         Self {
             text: String::new(),
+            error: None,
             colored: colored(AutoStream::choice(&io::stdout())),
             errors_colored: colored(AutoStream::choice(&io::stderr())),
             has_output,
@@ -85,6 +88,13 @@ impl Page {
         self.text.push('\n');
     }
 
+    /// The one line among them that goes to standard error.
+    pub fn error_line(&mut self, style: Style, text: &str) {
+        let start = self.text.len();
+        self.line(style, text);
+        self.error = Some(start..self.text.len());
+    }
+
     pub fn banner(&mut self, title: &str) {
         let room = self.width().saturating_sub(title.chars().count());
         match self.is_watched {
@@ -95,18 +105,25 @@ impl Page {
     }
 
     pub fn flush(&mut self) {
+        let error = self.error.take().unwrap_or_default();
         if self.has_output {
-            send(io::stdout(), &self.text);
+            send(io::stdout(), &self.text[..error.start]);
+            self.send_as_error(&self.text[error.clone()]);
+            send(io::stdout(), &self.text[error.end..]);
         }
         self.keep_in_log();
     }
 
     pub fn flush_to_errors(&mut self) {
-        match self.errors_colored {
-            true => send(io::stderr(), &self.text),
-            false => send(io::stderr(), &anstream::adapter::strip_str(&self.text).to_string()),
-        }
+        self.send_as_error(&self.text);
         self.keep_in_log();
+    }
+
+    fn send_as_error(&self, text: &str) {
+        match self.errors_colored {
+            true => send(io::stderr(), text),
+            false => send(io::stderr(), &anstream::adapter::strip_str(text).to_string()),
+        }
     }
 
     fn keep_in_log(&mut self) {

@@ -16,6 +16,10 @@ pub struct Terminal {
     layout: Layout,
     display: DisplaySettings,
     verbosity: u8,
+    /// `check_mode_markers` under `--check`.
+    marks_dry_run: bool,
+    /// From a playbook's first play to its recap.
+    is_in_playbook: bool,
     page: Page,
     /// The task whose banner was printed last.
     heading: Option<NodeId>,
@@ -34,7 +38,17 @@ pub enum Layout {
 impl Terminal {
     pub fn new(settings: &Settings, layout: Layout, page: Page) -> Self {
         let (display, verbosity) = (settings.display.clone(), settings.verbosity);
-        Self { layout, display, verbosity, page, heading: None, quoted: HashSet::new() }
+        let marks_dry_run = settings.check && display.check_mode_markers;
+        Self {
+            layout,
+            display,
+            verbosity,
+            marks_dry_run,
+            is_in_playbook: false,
+            page,
+            heading: None,
+            quoted: HashSet::new(),
+        }
     }
 
     /// Returns whether the event has lines, which then wait for [`Self::flush`].
@@ -72,7 +86,7 @@ impl Terminal {
             (Event::Warning(warning), _) => self.page.line(MAGENTA, &format!("[WARNING]: {warning}")),
             (Event::Error(error), _) => self.page.line(RED, &error.render()),
             (Event::Host { task, host, news: News::Finished(result) }, Layout::AdHoc { one_line }) => {
-                result.diffs.iter().for_each(|diff| diff::write(&mut self.page, diff));
+                result.diffs.iter().for_each(|diff| diff::write(&mut self.page, diff, self.display.diff_context));
                 self.page.line(wording::style(result), &wording::ad_hoc(task, host, result, one_line));
             }
             (Event::Host { task, host, news }, _) => self.news(task, host, news),
@@ -83,12 +97,12 @@ impl Terminal {
                 hosts.iter().for_each(|host| self.page.line(GREEN, &wording::ad_hoc_include(host, one_line)));
             }
             (_, Layout::AdHoc { .. }) => {}
-            (Event::BatchStarted { play, hosts, place, .. }, _) if self.page.is_watched() => {
-                self.page.banner(&format!("PLAY [{play}]{}", wording::batch(*place, hosts)));
+            (Event::BatchStarted { play, hosts, place, check_mode, .. }, _) => {
+                let batch = if self.page.is_watched() { wording::batch(*place, hosts) } else { String::new() };
+                self.head_play(&format!("[{play}]{}{batch}", self.marker(*check_mode)));
             }
-            (Event::BatchStarted { play, .. }, _) => self.page.banner(&format!("PLAY [{play}]")),
             (Event::NoHostsMatched { play, .. }, _) => {
-                self.page.banner(&format!("PLAY [{play}]"));
+                self.head_play(&format!("[{play}]{}", self.marker(self.marks_dry_run)));
                 self.page.line(CYAN, "skipping: no hosts matched");
             }
             (Event::TaskStarted(_), _) if self.display.hide_skipped || self.display.hide_ok => {}
@@ -97,6 +111,7 @@ impl Terminal {
                 self.heading.take_if(|_| task.action == "meta");
                 self.head(task);
             }
+            (Event::Included { .. }, _) if self.display.hide_includes => {}
             (Event::Included { task, source, hosts, item }, _) => {
                 let item = item.map(|label| format!(" => (item={label})")).unwrap_or_default();
                 self.head(task);
@@ -107,8 +122,22 @@ impl Terminal {
                 self.page.line(CYAN, &format!("not tried in check mode: [{}]", hosts.join(", ")));
             }
             (Event::Stopped { reason, untouched }, _) => self.stopped(reason, untouched),
+            (Event::RetryFile(path), _) => {
+                self.page.line(PLAIN, &format!("\tto retry, use: --limit @{}", path.display()));
+            }
             (Event::Recap(recap), _) => self.recap(recap),
         }
+    }
+
+    fn marker(&self, check_mode: bool) -> &'static str {
+        if check_mode && self.display.check_mode_markers { " [CHECK MODE]" } else { "" }
+    }
+
+    fn head_play(&mut self, title: &str) {
+        if !std::mem::replace(&mut self.is_in_playbook, true) && self.marks_dry_run {
+            self.page.banner("DRY RUN");
+        }
+        self.page.banner(&format!("PLAY {title}"));
     }
 
     /// With the `free` strategy tasks interleave, and a banner is printed each time that the task changes.
@@ -121,15 +150,19 @@ impl Terminal {
             Section::Handlers => "RUNNING HANDLER",
             Section::Gates => "GATE",
         };
-        self.page.banner(&format!("{kind} [{}]", task.title));
+        self.page.banner(&format!("{kind} [{}]{}", task.title, self.marker(task.check_mode)));
         if self.verbosity > 1 {
-            self.page.line(PLAIN, &format!("task path: {}", task.origin));
+            self.page.line(PLAIN, &format!("task path: {}", task.origin.file_and_line()));
         }
     }
 
     fn news(&mut self, task: &Heading, host: &str, news: &News) {
         let (style, text) = match news {
             News::Finished(result) => return self.finished(task, host, result),
+            News::Started if self.display.show_starts && self.layout == Layout::Playbook => {
+                let kind = if task.section == Section::Handlers { "HANDLER" } else { "TASK" };
+                (GREEN, format!(" [started {kind}: {} on {host}]", task.title))
+            }
             News::Started | News::Rescued | News::Restart(_) | News::Transfer { .. } | News::GateTried(_) => return,
             News::GateWaiting(_) if self.page.is_watched() => return,
             News::Retrying { left, delegate } => {
@@ -163,9 +196,16 @@ impl Terminal {
             return;
         }
         self.head(task);
-        result.diffs.iter().for_each(|diff| diff::write(&mut self.page, diff));
+        result.diffs.iter().for_each(|diff| diff::write(&mut self.page, diff, self.display.diff_context));
         if let Some(line) = wording::in_playbook(task, host, result, self.verbosity, self.display.yaml_results) {
-            self.page.line(wording::style(result), &line);
+            let names_task = self.display.show_task_path_on_failure && self.verbosity < 2;
+            if names_task && result.verdict == Verdict::Failed && !matches!(result.part, Part::Item(_)) {
+                self.page.line(PLAIN, &format!("task path: {}", task.origin.file_and_line()));
+            }
+            match self.display.failures_as_errors && result.verdict >= Verdict::Failed {
+                true => self.page.error_line(wording::style(result), &line),
+                false => self.page.line(wording::style(result), &line),
+            }
         }
         if let Some(mistake) = result.mistake.as_ref().filter(|_| result.verdict == Verdict::Failed && !result.ignored)
             && self.quoted.insert(mistake.to_string())
@@ -229,5 +269,8 @@ impl Terminal {
             }
         }
         self.page.line(PLAIN, "");
+        if std::mem::take(&mut self.is_in_playbook) && self.marks_dry_run {
+            self.page.banner("DRY RUN");
+        }
     }
 }

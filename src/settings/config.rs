@@ -110,12 +110,12 @@ impl Config {
     }
 
     pub fn choice<T: Copy>(&self, names: &'static str, choices: &[(&str, T)]) -> Result<Option<T>, Diagnostic> {
-        let choose = |found: Found| {
-            let chosen = choices.iter().find(|(name, _)| *name == found.text).map(|(_, choice)| *choice);
-            let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
-            chosen.ok_or_else(|| found.error(&format!("must be one of: {}", names.join(", "))))
-        };
-        self.filled(names).map(choose).transpose()
+        self.filled(names).map(|found| found.choose(found.text, choices, "must be one of")).transpose()
+    }
+
+    pub fn choices<T: Copy>(&self, names: &'static str, choices: &[(&str, T)]) -> Result<Option<Vec<T>>, Diagnostic> {
+        let each = |found: Found| found.items(',').map(|item| found.choose(item, choices, "may list only")).collect();
+        self.find(names).map(each).transpose()
     }
 
     pub fn list(&self, names: &'static str) -> Option<Vec<String>> {
@@ -173,6 +173,12 @@ impl<'a> Found<'a> {
         } else {
             error
         }
+    }
+
+    fn choose<T: Copy>(&self, text: &str, choices: &[(&str, T)], rule: &str) -> Result<T, Diagnostic> {
+        let chosen = choices.iter().find(|(name, _)| *name == text).map(|(_, choice)| *choice);
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        chosen.ok_or_else(|| self.error(&format!("{rule}: {}", names.join(", "))))
     }
 
     pub fn items(&self, separator: char) -> impl Iterator<Item = &'a str> + use<'a> {

@@ -68,6 +68,10 @@ pub struct Settings {
     /// The text of `ansible_managed` in templates, unless a variable gives it.
     pub ansible_managed: Option<String>,
     pub jinja_extensions: Vec<String>,
+    /// `retry_files_enabled`.
+    pub writes_retry_files: bool,
+    /// Without one, they lie beside their playbooks.
+    pub retry_folder: Option<PathBuf>,
     pub facts: FactSettings,
     pub display: DisplaySettings,
     pub inventory_rules: InventoryRules,
@@ -89,6 +93,8 @@ pub struct InventoryRules {
     pub any_unparsed_is_failed: bool,
     /// Whether having no inventory at all is an error.
     pub required: bool,
+    /// `precedence`, from the weakest to the strongest.
+    pub group_levels: Vec<GroupLevel>,
     pub group_names: GroupNames,
     pub pattern_mismatch: Mismatch,
 }
@@ -105,10 +111,39 @@ impl Default for InventoryRules {
             may_be_empty: false,
             any_unparsed_is_failed: false,
             required: false,
+            group_levels: GroupLevel::NAMED.map(|(_, level)| level).into(),
             group_names: GroupNames::default(),
             pattern_mismatch: Mismatch::default(),
         }
     }
+}
+
+/// A level of the precedence among groups.
+#[derive(Debug, Clone, Copy)]
+pub struct GroupLevel {
+    /// It holds the group `all`, or else the others.
+    pub is_of_all: bool,
+    pub place: VarsPlace,
+}
+
+/// Where the inventory's variables are written.
+#[derive(Debug, Clone, Copy)]
+pub enum VarsPlace {
+    Sources,
+    BesideSources,
+    BesidePlaybook,
+}
+
+impl GroupLevel {
+    /// In their usual order.
+    const NAMED: [(&str, Self); 6] = [
+        ("all_inventory", Self { is_of_all: true, place: VarsPlace::Sources }),
+        ("groups_inventory", Self { is_of_all: false, place: VarsPlace::Sources }),
+        ("all_plugins_inventory", Self { is_of_all: true, place: VarsPlace::BesideSources }),
+        ("all_plugins_play", Self { is_of_all: true, place: VarsPlace::BesidePlaybook }),
+        ("groups_plugins_inventory", Self { is_of_all: false, place: VarsPlace::BesideSources }),
+        ("groups_plugins_play", Self { is_of_all: false, place: VarsPlace::BesidePlaybook }),
+    ];
 }
 
 /// What becomes of a group name that is not a valid variable name.
@@ -168,7 +203,17 @@ pub struct DisplaySettings {
     pub hide_skipped: bool,
     /// `display_ok_hosts = false`.
     pub hide_ok: bool,
+    /// `display_included_hosts = false`.
+    pub hide_includes: bool,
     pub show_custom_stats: bool,
+    /// `show_per_host_start`.
+    pub show_starts: bool,
+    pub show_task_path_on_failure: bool,
+    pub check_mode_markers: bool,
+    /// `display_failed_stderr`.
+    pub failures_as_errors: bool,
+    /// The lines around each change of a diff, if not the usual number.
+    pub diff_context: Option<usize>,
     /// `callback_result_format = yaml`.
     pub yaml_results: bool,
     /// `stdout_callback = json`, with its `json_indent`.

@@ -67,6 +67,8 @@ impl Settings {
                 .is_on("defaults.allow_broken_conditionals ANSIBLE_ALLOW_BROKEN_CONDITIONALS"),
             ansible_managed: config.text("defaults.ansible_managed"),
             jinja_extensions: config.list("defaults.jinja2_extensions ANSIBLE_JINJA2_EXTENSIONS").unwrap_or_default(),
+            writes_retry_files: config.is_on("defaults.retry_files_enabled ANSIBLE_RETRY_FILES_ENABLED"),
+            retry_folder: config.path("defaults.retry_files_save_path ANSIBLE_RETRY_FILES_SAVE_PATH"),
             connection: connection(config)?,
             facts: facts(config)?,
             display: display(config)?,
@@ -177,6 +179,12 @@ fn display(config: &Config) -> Result<DisplaySettings, Diagnostic> {
         hide_skipped: config.is_off("defaults.display_skipped_hosts ANSIBLE_DISPLAY_SKIPPED_HOSTS"),
         hide_ok: config.is_off("defaults.display_ok_hosts ANSIBLE_DISPLAY_OK_HOSTS"),
         show_custom_stats: config.is_on("defaults.show_custom_stats ANSIBLE_SHOW_CUSTOM_STATS"),
+        hide_includes: config.is_off("defaults.display_included_hosts ANSIBLE_DISPLAY_INCLUDED_HOSTS"),
+        show_starts: config.is_on("defaults.show_per_host_start ANSIBLE_SHOW_PER_HOST_START"),
+        show_task_path_on_failure: config.is_on("defaults.show_task_path_on_failure ANSIBLE_SHOW_TASK_PATH_ON_FAILURE"),
+        check_mode_markers: config.is_on("defaults.check_mode_markers ANSIBLE_CHECK_MODE_MARKERS"),
+        failures_as_errors: config.is_on("defaults.display_failed_stderr ANSIBLE_DISPLAY_FAILED_STDERR"),
+        diff_context: config.number("diff.context ANSIBLE_DIFF_CONTEXT")?,
         color: (forced || plain).then_some(forced),
     })
 }
@@ -202,6 +210,9 @@ fn inventory_rules(config: &Config) -> Result<InventoryRules, Diagnostic> {
         any_unparsed_is_failed: config
             .is_on("inventory.any_unparsed_is_failed ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED"),
         required: config.is_on("inventory.unparsed_is_failed ANSIBLE_INVENTORY_UNPARSED_FAILED"),
+        group_levels: config
+            .choices("defaults.precedence ANSIBLE_PRECEDENCE", &GroupLevel::NAMED)?
+            .unwrap_or(usual.group_levels),
         group_names: config
             .choice("defaults.force_valid_group_names ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS", &names)?
             .unwrap_or_default(),

@@ -42,6 +42,7 @@ fn mistakes_have_a_position() {
         ("[defaults]\n[diff]\n[defaults]", "already starts on line 1"),
         ("[defaults]\nforks = 0", "ansible.cfg:2:1"),
         ("[defaults]\nforks = 9 # many", "starts with ';'"),
+        ("[defaults]\nprecedence = all_inventory, groups", "may list only: all_inventory, groups_inventory,"),
         ("[defaults]\ngathering = smrt", "implicit, explicit, smart"),
     ];
     for (file, expected) in table {
@@ -61,7 +62,7 @@ fn what_is_not_obeyed_is_reported() {
     for line in ["pipelining = true", "stdout_callback = ansible.builtin.default", "enable_task_debugger = No"] {
         assert_eq!(review(line), (false, String::new()), "{line}");
     }
-    assert!(review("precedence = groups_inventory, all_inventory").0);
+    assert!(review("playbook_vars_root = bottom").0);
     assert!(review("stdout_callback = dense").1.contains("stdout_callback is not supported"));
     assert!(review("hash_behavior = merge").1.contains("'hash_behaviour' under [defaults]"));
     assert!(review("become = true").1.contains("under [privilege_escalation]"));

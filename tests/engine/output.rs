@@ -110,6 +110,15 @@ fn no_log_holds_in_loops_retries_diffs_and_errors() {
 }
 
 #[test]
+fn the_line_of_a_failure_can_go_to_standard_error() {
+    let project = Project::new("a", "- {hosts: all, tasks: [{fail: {msg: !!binary /w==}, ignore_errors: true}]}");
+    let output = project.command(&["run", "site.yml"]).env("ANSIBLE_DISPLAY_FAILED_STDERR", "true").output().unwrap();
+    let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(errors, "fatal: [a]: FAILED! => {\"changed\": false, \"msg\": \"?\"}\n");
+    assert!(out.contains("TASK [fail]") && out.contains("...ignoring") && !out.contains("fatal"), "{out}");
+}
+
+#[test]
 fn results_can_be_yaml_and_the_output_can_be_logged() {
     let settings = "[defaults]\ninventory = hosts\ngathering = explicit\ncallback_result_format = yaml\nlog_path = log";
     let project =

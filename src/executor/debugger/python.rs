@@ -45,7 +45,7 @@ impl Session<'_, '_> {
             "host": wire::encode_map(&self.host_object()),
             "task": wire::encode_map(&self.task_object()?),
             "title": heading.title,
-            "path": format!("{}:{}", heading.origin.source.path.display(), heading.origin.line),
+            "path": heading.origin.file_and_line(),
             "context": wire::encode_map(&self.play_context()),
             "arguments": wire::encode_map(&self.shown_arguments()),
             "result": wire::encode_map(&self.result.as_map()),

@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 
+use super::HOST_FOLDERS;
 use crate::inventory::Inventory;
-use crate::inventory::graph::{ALL, Owner};
+use crate::inventory::graph::Owner;
 use crate::inventory::vars_folder::VarsFolder;
 use crate::inventory::vars_plugins::Provider;
+use crate::settings::VarsPlace;
 use crate::source::Diagnostic;
 use crate::vars::{Definition, mapping_at};
 
@@ -15,17 +17,18 @@ impl Inventory {
         let host = self.host_id(host)?;
         let lineage = self.graph.lineage(host);
         let reads_files = self.providers()?.iter().any(|provider| matches!(provider, Provider::Files));
-        let folders = || self.folders().filter(|_| reads_files);
+        let folders = |place| self.folders_at(place).iter().filter(|_| reads_files);
         let mut found = Vec::new();
-        lineage.iter().for_each(|group| found.extend(self.in_sources(Owner::Group(*group), name)));
-        let (all, others) = lineage.split_at(usize::from(lineage.first() == Some(&ALL)));
-        for groups in [all, others] {
-            for (folder, group) in folders().flat_map(|folder| groups.iter().map(move |group| (folder, *group))) {
+        for (groups, place) in self.levels_of(&lineage) {
+            if let VarsPlace::Sources = place {
+                groups.iter().for_each(|group| found.extend(self.in_sources(Owner::Group(*group), name)));
+            }
+            for (folder, group) in folders(place).flat_map(|folder| groups.iter().map(move |group| (folder, *group))) {
                 found.extend(self.in_files(&folder.groups, Owner::Group(group), name)?);
             }
         }
         found.extend(self.in_sources(Owner::Host(host), name));
-        for folder in folders() {
+        for folder in HOST_FOLDERS.into_iter().flat_map(folders) {
             found.extend(self.in_files(&folder.hosts, Owner::Host(host), name)?);
         }
         // A folder that is beside several sources is laid once for each, and the last time counts.

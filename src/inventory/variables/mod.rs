@@ -11,9 +11,12 @@ use super::Inventory;
 use super::graph::{ALL, GroupId, HostId};
 use super::vars_folder::VarsFolder;
 use super::vars_plugins::{Provider, Subject};
+use crate::settings::VarsPlace;
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
 use crate::vars::Pile;
+
+const HOST_FOLDERS: [VarsPlace; 2] = [VarsPlace::BesideSources, VarsPlace::BesidePlaybook];
 
 /// The variable folders beside an inventory source or a playbook.
 #[derive(Debug, Clone)]
@@ -39,25 +42,33 @@ pub struct Cache {
 }
 
 impl Inventory {
-    fn folders(&self) -> impl Iterator<Item = &Beside> {
-        self.source_folders.iter().chain(self.beside_playbook())
+    fn folders_at(&self, place: VarsPlace) -> &[Beside] {
+        match place {
+            VarsPlace::Sources => &[],
+            VarsPlace::BesideSources => &self.source_folders,
+            VarsPlace::BesidePlaybook => self.beside_playbook().map_or(&[], std::slice::from_ref),
+        }
     }
 
     fn beside_playbook(&self) -> Option<&Beside> {
         Some(self.playbook_folders.get_index(self.playbook_folder?)?.1)
     }
 
-    /// From low to high: groups in the sources, `group_vars/all`, then the other `group_vars`.
-    pub(super) fn group_levels(&self, lineage: &[GroupId], providers: &[Provider]) -> Result<Pile, Diagnostic> {
+    /// From low to high, each level of `precedence` with those of the groups that it holds.
+    fn levels_of<'a>(&self, lineage: &'a [GroupId]) -> impl Iterator<Item = (&'a [GroupId], VarsPlace)> {
         let (all, others) = lineage.split_at(usize::from(lineage.first() == Some(&ALL)));
+        let levels = self.settings.inventory_rules.group_levels.iter();
+        levels.map(move |level| (if level.is_of_all { all } else { others }, level.place))
+    }
+
+    pub(super) fn group_levels(&self, lineage: &[GroupId], providers: &[Provider]) -> Result<Pile, Diagnostic> {
         let (mut variables, merge) = (Pile::default(), self.settings.merge_hashes);
-        for groups in [all, others] {
-            let mut level = Map::new();
-            groups.iter().for_each(|group| level.combine(&self.graph.group(*group).variables, merge));
+        for (groups, place) in self.levels_of(lineage) {
+            let mut level = self.in_folders(place, Subject::Groups(groups), providers)?;
+            if let VarsPlace::Sources = place {
+                groups.iter().for_each(|group| level.combine(&self.graph.group(*group).variables, merge));
+            }
             variables.lay(&level, merge);
-        }
-        for groups in [all, others] {
-            self.lay_folders(&mut variables, Subject::Groups(groups), providers)?;
         }
         Ok(variables)
     }
@@ -70,21 +81,21 @@ impl Inventory {
         providers: &[Provider],
     ) -> Result<Pile, Diagnostic> {
         variables.lay(&self.graph.host(host).variables, self.settings.merge_hashes);
-        self.lay_folders(&mut variables, Subject::Host(host), providers)?;
+        for place in HOST_FOLDERS {
+            variables.lay(&self.in_folders(place, Subject::Host(host), providers)?, self.settings.merge_hashes);
+        }
         Ok(variables)
     }
 
-    /// The folders of all the sources are one level, and the playbook's is the next.
-    fn lay_folders(&self, variables: &mut Pile, subject: Subject, providers: &[Provider]) -> Result<(), Diagnostic> {
-        let merge = self.settings.merge_hashes;
-        for folders in [&self.source_folders[..], self.beside_playbook().map_or(&[], std::slice::from_ref)] {
-            let mut level = Map::new();
-            for (folder, provider) in folders.iter().flat_map(|folder| providers.iter().map(move |it| (folder, it))) {
-                level.combine(&self.in_folder(folder, provider, subject)?, merge);
+    /// The folders of all the sources are one level.
+    fn in_folders(&self, place: VarsPlace, subject: Subject, providers: &[Provider]) -> Result<Map, Diagnostic> {
+        let mut level = Map::new();
+        for folder in self.folders_at(place) {
+            for provider in providers {
+                level.combine(&self.in_folder(folder, provider, subject)?, self.settings.merge_hashes);
             }
-            variables.lay(&level, merge);
         }
-        Ok(())
+        Ok(level)
     }
 
     /// What a folder's files, or a vars plugin, have for the subject.

@@ -139,7 +139,7 @@ fn task(heading: &Heading) -> Wire {
         "title": heading.title,
         "role": heading.role,
         "action": heading.written_action,
-        "path": format!("{}:{}", heading.origin.source.path.display(), heading.origin.line),
+        "path": heading.origin.file_and_line(),
         "is_handler": heading.section == Section::Handlers,
     })
 }
