@@ -29,6 +29,7 @@ pub use parameter::{Parameter, Type};
 pub use table::{all, find};
 
 use crate::source::Diagnostic;
+pub use crate::yaml::key_value::FREE_FORM;
 
 pub type Run = for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<Report, Failure>>;
 
@@ -61,8 +62,6 @@ pub enum Form {
     /// Any names at all, as `set_fact` takes.
     Open,
 }
-
-pub const FREE_FORM: &str = "_raw_params";
 
 pub fn no_free_form(module: &str) -> Diagnostic {
     Diagnostic::new(format!("{module} takes no free-form text"))

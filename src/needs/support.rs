@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use super::Role;
-use crate::collections::{self, MAX_REDIRECTS, RUNTIME, split};
+use crate::collections::{self, BUILTIN, LEGACY, MAX_REDIRECTS, RUNTIME, split};
 use crate::playbook::Loader;
+use crate::playbook::catalog::short;
 use crate::python::plugins::{Kind, Presence};
 use crate::python::runtime;
 use crate::vars::Store;
@@ -147,9 +148,5 @@ impl Judge<'_> {
 }
 
 fn is_ansible(collection: &str) -> bool {
-    matches!(collection, "ansible.builtin" | "ansible.legacy")
-}
-
-fn short(name: &str) -> &str {
-    name.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.")
+    [BUILTIN, LEGACY].contains(&collection)
 }

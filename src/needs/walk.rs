@@ -8,6 +8,7 @@ use super::names::Guesser;
 use super::{Judge, Need, Needs, Place, Role, Support};
 use crate::inventory::HostName;
 use crate::modules;
+use crate::modules::FREE_FORM;
 use crate::playbook::{Action, Include, Inclusion, LoadError, ModuleName, Play, Scope, Source, Stage, Step, Task};
 use crate::python::plugins::Kind;
 use crate::template::Templar;
@@ -184,7 +185,7 @@ impl<'a> Walk<'a> {
         module.unrendered.iter().filter_map(|name| given.get(name)).for_each(|value| self.expressions(value));
         let (subfolder, written) = match module.short_name() {
             "template" => ("templates", given.get("src")),
-            "include_vars" => ("vars", given.get("file").or(given.get("_raw_params"))),
+            "include_vars" => ("vars", given.get("file").or(given.get(FREE_FORM))),
             _ => return,
         };
         let (Some(written), Some(templar)) = (written, self.templar(stage, task, host)) else { return };

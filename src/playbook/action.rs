@@ -6,7 +6,7 @@ use super::include::Include;
 use super::keywords::{self, Entry, given};
 use super::scope::Section;
 use super::task::{COMMON_LOOPS, is_with};
-use crate::modules::{self, Form, Module};
+use crate::modules::{self, FREE_FORM, Form, Module};
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Authored, Map, Value, is_tagged_unsafe, is_written_by_user, written_by_user};
 use crate::yaml::{Kind, Node, key_value};
@@ -168,9 +168,9 @@ impl<'a> Written<'a> {
                         arguments
                             .insert(name, if is_written { Value::Str(written_by_user(&value)) } else { value.into() });
                     }
-                    words.free_form.into_iter().for_each(|text| arguments.insert("_raw_params", text));
+                    words.free_form.into_iter().for_each(|text| arguments.insert(FREE_FORM, text));
                 }
-                secret @ Value::Vaulted(_) => arguments.insert("_raw_params", secret),
+                secret @ Value::Vaulted(_) => arguments.insert(FREE_FORM, secret),
                 _ => {
                     return Err(keywords::wrong_shape(
                         part,

@@ -12,7 +12,7 @@ use super::task::is_with;
 use super::task_file::{Search, TaskFile};
 use super::{Action, LoadError, Loader, Scope, Stage, Step};
 use crate::files;
-use crate::modules::Form;
+use crate::modules::{FREE_FORM, Form};
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
 use crate::value::{Map, Value};
@@ -66,7 +66,7 @@ impl Include {
 
     /// As it was written, for `include_tasks`.
     pub fn file_name(&self) -> Option<&Value> {
-        self.options.get("_raw_params").or(self.options.get("file"))
+        self.options.get(FREE_FORM).or(self.options.get("file"))
     }
 
     /// `item` is empty without a loop. As in Ansible, `apply` must render here, but a loop's tasks render it anew.
@@ -215,12 +215,12 @@ fn options(node: &Node, written: &Written, scope: &Scope, also: &[&str]) -> Resu
             return Err(written.origin.error(format!("a handler cannot be {name}")));
         }
         true => (ROLE_OPTIONS, ["name", "role"]),
-        false => (&["file", "_raw_params"], ["file", "_raw_params"]),
+        false => (&["file", FREE_FORM], ["file", FREE_FORM]),
     };
     if let Some(key) =
         options.keys().map(Value::to_string).find(|key| !known.contains(&&**key) && !also.contains(&&**key))
     {
-        let key = if key == "_raw_params" { options.get(&key).map(Value::to_string).unwrap_or_default() } else { key };
+        let key = if key == FREE_FORM { options.get(&key).map(Value::to_string).unwrap_or_default() } else { key };
         return Err(written
             .origin_of(&key)
             .error(format!("{name} has no option '{key}'"))

@@ -6,7 +6,7 @@ use super::action::{Written, expressions_in};
 use super::keywords::{self, Entry, given};
 use super::scope::Section;
 use super::{Action, Block, LoadError, Loader, Meta, ModuleName, Scope, Stage, Step, Task};
-use crate::modules::{Form, Module};
+use crate::modules::{FREE_FORM, Form, Module};
 use crate::python::modules::result::is_reserved;
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;
@@ -177,7 +177,7 @@ impl Reader<'_> {
 }
 
 fn meta(written: &Written, entries: &[Entry], scope: &Scope) -> Result<Action, LoadError> {
-    let name = written.arguments(Form::Words, &[])?.get("_raw_params").map(Value::to_string).unwrap_or_default();
+    let name = written.arguments(Form::Words, &[])?.get(FREE_FORM).map(Value::to_string).unwrap_or_default();
     let meta = Meta::named(name.trim()).map_err(|error| LoadError::Unusable(error.at(&written.origin)))?;
     if let Some((name, key, _)) = entries.iter().find(|(name, ..)| *name == "loop" || name.starts_with("with_")) {
         crate::warn_user!("'{name}' has no effect on a meta task (at {})", key.origin);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Role, Scope, Section};
 use crate::files;
+use crate::modules::FREE_FORM;
 use crate::source::{Diagnostic, Origin};
 use crate::value::Map;
 
@@ -32,7 +33,7 @@ pub(super) struct Search<'a> {
 impl Search<'_> {
     /// Where no such file exists, the path is where it should be.
     pub fn find(&self, options: &Map) -> Result<TaskFile, Diagnostic> {
-        let name = options.get("_raw_params").or(options.get("file")).filter(|name| name.is_truthy());
+        let name = options.get(FREE_FORM).or(options.get("file")).filter(|name| name.is_truthy());
         let name = name.ok_or_else(|| Diagnostic::new("the name of the task file is empty"))?;
         let name = files::expand_home(name.to_string().trim());
         let inside = |folder: PathBuf| Some(folder.join(&name)).filter(|path| files::is_file(path));

@@ -5,6 +5,9 @@ use unicode_charname::CharName;
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value};
 
+/// The argument that holds the text which is no `name=value`.
+pub const FREE_FORM: &str = "_raw_params";
+
 /// The only keys that a command line gives up to its module.
 const COMMAND_OPTIONS: [&str; 8] =
     ["chdir", "creates", "executable", "removes", "stdin", "stdin_add_newline", "strip_empty_ends", "warn"];
@@ -20,7 +23,7 @@ impl KeyValues {
     /// As text that the user wrote at `origin`, with the free form under `_raw_params`.
     pub fn authored(&self, origin: &Origin) -> Map {
         let pairs = self.pairs.iter().map(|(key, value)| (key.as_str(), value));
-        let entries = pairs.chain(self.free_form.iter().map(|text| ("_raw_params", text)));
+        let entries = pairs.chain(self.free_form.iter().map(|text| (FREE_FORM, text)));
         entries.map(|(key, value)| (Value::authored(key, origin), Value::authored(value, origin))).collect()
     }
 }

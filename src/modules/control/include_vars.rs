@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use crate::modules::{Call, Effect, Failure, Form, Module, Parameter, Report, Type};
+use crate::modules::{Call, Effect, FREE_FORM, Failure, Form, Module, Parameter, Report, Type};
 use crate::template::{RegexFlags, python_regex};
 use crate::value::{Map, Value};
 use crate::{files, map, vars};
@@ -9,7 +9,7 @@ pub static MODULE: Module = Module::new(
     "ansible.builtin.include_vars",
     "Reads variables of the host from a file or a folder on the controller.",
     &[&[
-        Parameter::new("file", Type::Text, "The file, which is also sought under `vars/`.").aliases(&["_raw_params"]),
+        Parameter::new("file", Type::Text, "The file, which is also sought under `vars/`.").aliases(&[FREE_FORM]),
         Parameter::new("dir", Type::Text, "A folder, whose files are read in the order of their names."),
         Parameter::new("name", Type::Text, "Puts everything under this one variable."),
         Parameter::new("depth", Type::Int, "How many levels of the folder to read; 0 is all.").default("0"),

@@ -8,7 +8,7 @@ use jiff::Zoned;
 use super::{streams, words};
 use crate::host::{Observer, Process};
 use crate::map;
-use crate::modules::{Arguments, Call, Failure, FailureKind, Form, Module, Parameter, Report, Type};
+use crate::modules::{Arguments, Call, FREE_FORM, Failure, FailureKind, Form, Module, Parameter, Report, Type};
 use crate::value::{Map, Value};
 
 pub static COMMAND: Module = Module::new(
@@ -26,7 +26,7 @@ pub static SHELL: Module =
     .form(Form::Command);
 
 pub(super) const LINE: &[Parameter] = &[
-    Parameter::new("_raw_params", Type::Text, "The command line, written as the module's own value."),
+    Parameter::new(FREE_FORM, Type::Text, "The command line, written as the module's own value."),
     Parameter::new("cmd", Type::Text, "The command line."),
 ];
 
@@ -100,7 +100,7 @@ async fn run(call: &Call<'_>, in_shell: bool) -> Result<Report, Failure> {
 fn command_line(call: &Call<'_>, in_shell: bool) -> Result<(Value, Vec<String>), Failure> {
     let args = &call.args;
     let written = |name| args.text(name).filter(|line| !line.trim().is_empty());
-    let (shown, argv) = match (written("_raw_params"), written("cmd"), args.texts("argv")) {
+    let (shown, argv) = match (written(FREE_FORM), written("cmd"), args.texts("argv")) {
         (None, None, argv) if argv.is_empty() => return Err(Failure::invalid("no command given").with("rc", 256)),
         (None, None, argv) if in_shell => (argv.clone().into(), vec![words::join(&argv)?]),
         (None, None, argv) => (argv.clone().into(), argv),

@@ -1,6 +1,6 @@
 use super::run_verbatim;
 use crate::host::Process;
-use crate::modules::{Call, Failure, Form, Module, Parameter, Report, Type};
+use crate::modules::{Call, FREE_FORM, Failure, Form, Module, Parameter, Report, Type};
 
 pub static RAW: Module =
     Module::new("ansible.builtin.raw", "Runs a command line in the login shell.", &[PARAMETERS], |call| {
@@ -9,7 +9,7 @@ pub static RAW: Module =
     .form(Form::Command);
 
 const PARAMETERS: &[Parameter] = &[
-    Parameter::new("_raw_params", Type::Text, "The command line, written as the module's own value.").required(),
+    Parameter::new(FREE_FORM, Type::Text, "The command line, written as the module's own value.").required(),
     Parameter::new("executable", Type::Text, "Another shell to use."),
 ];
 
@@ -22,6 +22,6 @@ async fn run(call: &Call<'_>) -> Result<Report, Failure> {
         Some(shell) => shell.to_owned(),
         None => call.host().await?.identity().await?.shell,
     };
-    let process = Process::new([&shell, "-c", call.args.required_text("_raw_params")?]);
+    let process = Process::new([&shell, "-c", call.args.required_text(FREE_FORM)?]);
     Ok(run_verbatim(call, process).await?.unwrap_or(skipped))
 }

@@ -4,7 +4,7 @@ use super::command::{GUARDS, LINE, reason_to_skip};
 use super::{run_verbatim, words};
 use crate::host::{Attributes, Process, Write};
 use crate::modules::files::{Body, Disk, Scratch, find_file};
-use crate::modules::{Call, Change, Failure, Form, Module, Parameter, Report, Type};
+use crate::modules::{Call, Change, FREE_FORM, Failure, Form, Module, Parameter, Report, Type};
 
 pub static SCRIPT: Module = Module::new(
     "ansible.builtin.script",
@@ -21,8 +21,8 @@ const PARAMETERS: &[Parameter] = &[
 
 async fn run(call: &Call<'_>) -> Result<Report, Failure> {
     let args = &call.args;
-    args.at_most_one_of(&["_raw_params", "cmd"])?;
-    let (name, arguments) = split_first(args.text("_raw_params").or(args.text("cmd")).unwrap_or_default().trim())?;
+    args.at_most_one_of(&[FREE_FORM, "cmd"])?;
+    let (name, arguments) = split_first(args.text(FREE_FORM).or(args.text("cmd")).unwrap_or_default().trim())?;
     let disk = Disk::of(call).await?;
     if let Some((path, finding)) = reason_to_skip(args, &disk.host, None).await? {
         let option = if finding == "exists" { "creates" } else { "removes" };
