@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Fatal, Run};
+use super::{Fatal, Run, Status};
 use crate::playbook::Playbook;
 use crate::settings::Settings;
 use crate::source::{Diagnostic, Origin, Source};
@@ -28,7 +28,12 @@ pub struct AdHoc {
 impl Run {
     pub fn ad_hoc(settings: Arc<Settings>, keyring: Arc<Keyring>, task: &AdHoc) -> Result<Self, Fatal> {
         let mut run = Self::empty(settings, keyring, &task.pattern)?;
-        let play = run.loader.single_play(&task.as_play()?, task.playbook_dir.as_deref())?;
+        let play = run.loader.single_play(&task.as_play()?, task.playbook_dir.as_deref()).map_err(|error| {
+            // Ansible fails each host for it.
+            let is_unknown = run.loader.modules().find(&task.module, &[]).is_err();
+            let fatal = Fatal::from(error);
+            Fatal { status: if is_unknown { Status::HostsFailed } else { fatal.status }, ..fatal }
+        })?;
         run.playbooks.push(Playbook { name: "__adhoc_playbook__".into(), in_collection: None, plays: vec![play] });
         Ok(run)
     }

@@ -31,8 +31,10 @@ pub fn resolve(assignment: &Assignment, module: &ModuleName, templar: &Templar) 
 /// mapping under `args`, and the module's own.
 pub fn render(assignment: &Assignment, templar: &Templar) -> Result<(&'static Module, Map), Diagnostic> {
     let task = &assignment.task;
-    let Action::Module { module, arguments, args } = &task.action else {
-        return Err(task.origin.error(format!("'{}' is no module", task.action_name)));
+    let (module, arguments, args) = match &task.action {
+        Action::Module { module, arguments, args } => (module, arguments, args),
+        Action::Mistake(error) => return Err((**error).clone()),
+        _ => return Err(task.origin.error(format!("'{}' is no module", task.action_name))),
     };
     let module = resolve(assignment, module, templar)?;
     let mut all = defaults(assignment, module, templar)?;

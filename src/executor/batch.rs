@@ -74,6 +74,7 @@ impl<'a> Batch<'a> {
             ends.into_iter().collect::<Result<(), _>>()?;
         }
         self.catch_up(&seats, first, cover).await?;
+        self.revoke_rescues(&seats);
         let survivors = self.close_accounts();
         if let Some(cause) = self.cause_to_stop(&survivors) {
             return Ok(Ending::Stop(cause));

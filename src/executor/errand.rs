@@ -38,12 +38,14 @@ pub struct Turn {
     /// The loop's own variables.
     pub item: Map,
     pub templar: Templar,
+    /// The variables of the task's delegate.
+    pub delegates_view: Option<View>,
 }
 
 impl Turn {
     pub fn new(action: &str, view: View, item: Map) -> Self {
         let templar = if item.is_empty() { view.templar() } else { view.templar().with(item.clone()) };
-        Self { view, item, templar: templar.for_action(action) }
+        Self { view, item, templar: templar.for_action(action), delegates_view: None }
     }
 }
 
@@ -183,19 +185,23 @@ impl Errand {
 
     /// Where the task's own host has no connection, address, user or port, a template reads the delegate's.
     pub fn delegated(&self, turn: &Turn, delegate: &str) -> Result<Turn, Diagnostic> {
-        let view = self.assignment.context.store.view(&self.assignment.frame, Some(delegate))?;
-        let theirs = view.templar();
+        let mut delegates_view = self.assignment.context.store.view(&self.assignment.frame, Some(delegate))?;
+        delegates_view.serve(&self.host, &turn.item);
+        let theirs = delegates_view.templar();
         let names = SPELLINGS.into_iter().flatten().chain(["ansible_host", "ansible_ssh_host", "ansible_connection"]);
         let mut variables: Map = names.filter_map(|name| Some((name, theirs.variable(name).ok()??))).collect();
         // As in Ansible, a `local` from the keyword or from `-c` is used, but does not show.
-        if view.layers().declared("ansible_connection").is_none()
+        if delegates_view.layers().declared("ansible_connection").is_none()
             && variables.get("ansible_connection").and_then(Value::as_str) == Some("local")
         {
             variables.insert("ansible_connection", self.assignment.context.settings.connection.usual_transport());
         }
         let mut view = turn.view.clone();
         view.delegate(delegate, &variables);
-        Ok(Turn::new(&self.assignment.heading.action, view, turn.item.clone()))
+        Ok(Turn {
+            delegates_view: Some(delegates_view),
+            ..Turn::new(&self.assignment.heading.action, view, turn.item.clone())
+        })
     }
 
     async fn until_satisfied(

@@ -34,7 +34,10 @@ pub fn describe(assignment: &Assignment, result: &TaskResult, templar: &Templar)
         "name" => assignment.name.clone().unwrap_or_default(),
         "action" => &task.action_name,
         "_resolved_action" => resolved,
-        "args" => result.arguments.clone(),
+        "args" => match &task.action {
+            Action::Module { arguments, .. } if looping.is_some() => arguments.clone(),
+            _ => result.arguments.clone(),
+        },
         "no_log" => result.hidden,
         "tags" => scope.tags(None)?,
         "vars" => task.own_vars.clone(),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Fatal;
 use super::batch::Batch;
 use super::result::TaskResult;
-use super::state::{Course, Seat};
+use super::state::{Course, Expansion, Seat};
 use super::task::Assignment;
 use super::walk::Cover;
 use crate::plan::{Edge, Node, NodeId, Tail};
@@ -39,9 +39,10 @@ impl Batch<'_> {
 
     pub async fn include(&self, assignment: &Assignment, parties: Vec<Party>, cover: Cover) -> Result<(), Fatal> {
         let Action::Include(include) = &assignment.task.action else { return Ok(()) };
-        let mut loaded = Vec::new();
+        let (mut loaded, mut repeats) = (Vec::new(), HashMap::new());
         for (inclusion, label, seats) in parties {
-            match self.expand_inclusion(assignment.heading.node, include, &inclusion) {
+            let repeat = *repeats.entry(inclusion.clone()).and_modify(|count| *count += 1).or_default();
+            match self.expand_inclusion(include, (assignment.heading.node, inclusion.clone(), repeat)) {
                 Ok(block) => {
                     let source = match &inclusion.source {
                         Source::File(file) => file.path.display().to_string(),
@@ -67,14 +68,14 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn expand_inclusion(&self, from: NodeId, include: &Include, inclusion: &Inclusion) -> Result<NodeId, LoadError> {
-        let key = (from, inclusion.clone());
+    fn expand_inclusion(&self, include: &Include, key: Expansion) -> Result<NodeId, LoadError> {
+        let (from, inclusion, _) = &key;
         if let Some(block) = self.state.lock().inclusions.get(&key) {
             return Ok(*block);
         }
         let steps = self.context.loader.include(include, inclusion, &mut self.stage.lock())?;
         let mut plan = self.context.plan.lock();
-        let block = plan.append(&mut Tail::of(from, Edge::Body), Node::Block(None));
+        let block = plan.append(&mut Tail::of(*from, Edge::Body), Node::Block(None));
         plan.append_steps(&mut Tail::of(block, Edge::Body), &steps, &|task| self.selects(task))?;
         self.state.lock().inclusions.insert(key, block);
         Ok(block)

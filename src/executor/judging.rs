@@ -19,6 +19,7 @@ impl Errand {
             scope.flag(name, templar)?;
         }
         scope.check_tags().map_err(|error| error.at(&self.task().origin))?;
+        super::debugger::occasion(scope, templar)?;
         scope.int("port", templar)?;
         scope.seconds("delay", templar)?;
         site.environment().map(drop)

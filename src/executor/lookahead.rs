@@ -81,7 +81,7 @@ impl Batch<'_> {
             _ if task.scope.written("throttle").next().is_some() => return Prospect::Barrier,
             Action::Module { .. } => {}
             Action::Include(_) | Action::Meta(Meta::Noop | Meta::FlushHandlers) => return Prospect::Clear(0),
-            Action::Meta(_) => return Prospect::Barrier,
+            Action::Meta(_) | Action::Mistake(_) => return Prospect::Barrier,
         }
         let Ok(assignment) = self.assign(node, task, seats[0]) else { return Prospect::Unclear };
         let mut most = 0;

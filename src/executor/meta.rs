@@ -10,7 +10,7 @@ use super::rules::Strategy;
 use super::state::{Course, Halt, Seat};
 use super::task::Assignment;
 use super::walk::Cover;
-use crate::playbook::{Meta, first_false};
+use crate::playbook::{Meta, Section, first_false};
 use crate::report::{Event, News};
 use crate::source::Diagnostic;
 
@@ -29,6 +29,9 @@ impl Batch<'_> {
         match meta {
             _ if seats.is_empty() => {}
             Meta::Noop => {}
+            Meta::FlushHandlers if assignment.heading.section == Section::Handlers => {
+                return Err(assignment.task.origin.error("a handler cannot be 'meta: flush_handlers'").into());
+            }
             Meta::FlushHandlers => self.flush(assignment.heading.node, &seats, cover).await?,
             Meta::EndRole => self.update(&seats, |host| host.course = Course::LeavingRole),
             Meta::EndHost => {

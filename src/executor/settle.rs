@@ -3,7 +3,7 @@
 use super::batch::Batch;
 use super::result::TaskResult;
 use super::rules::Strategy;
-use super::state::{Course, Halt, Seat};
+use super::state::{Course, Halt, Progress, Seat};
 use super::task::Assignment;
 use super::walk::Cover;
 use super::{Fatal, failed_task};
@@ -107,12 +107,30 @@ impl Batch<'_> {
             return Ok(());
         }
         assignment.tell(&self.hosts[seat], News::Rescued);
+        self.update(&[seat], |host| host.awaits_rescue = true);
         let templar = self.context.store.view(&assignment.frame, Some(&self.hosts[seat]));
         // The variables themselves may be what failed.
         let templar = templar.or_else(|_| self.context.store.view(&Frame::default(), None))?.templar();
         let failed_task = failed_task::describe(assignment, result, &templar)?;
         let variables = map! { "ansible_failed_task" => failed_task, "ansible_failed_result" => result.as_map() };
         self.context.store.learn(&self.hosts[seat], &Lesson::Set(variables))
+    }
+
+    /// A `meta` task that ends the batch leaves the hosts failed that were waiting for their `rescue`.
+    pub fn revoke_rescues(&self, seats: &[Seat]) {
+        if !matches!(self.state.lock().halt, Some(Halt::EndBatch | Halt::EndPlay)) {
+            return;
+        }
+        let waits =
+            |host: &Progress| host.awaits_rescue && !host.cleared && matches!(host.course, Course::Failing { .. });
+        for host in self.names(&self.those(seats, waits)) {
+            self.context.warn(&format!("{host} stays failed, since a meta task ended the play before its rescue"));
+            let mut ledger = self.context.ledger.lock();
+            let tally = ledger.tally(&host);
+            if tally.rescued > 0 {
+                (tally.rescued, tally.failed) = (tally.rescued - 1, tally.failed + 1);
+            }
+        }
     }
 
     fn lose_contact(&self, seat: Seat) {

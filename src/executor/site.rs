@@ -1,5 +1,6 @@
 //! What the executor lends a module for one call.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -17,6 +18,7 @@ use crate::settings::LookAhead;
 use crate::source::Diagnostic;
 use crate::template::{Templar, TemplateError};
 use crate::value::{Map, Value};
+use crate::vars::View;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -96,21 +98,26 @@ impl Site {
         Ok(own.or_else(|| self.assignment.context.settings.connection.shell.as_ref().map(Value::from)))
     }
 
-    /// A variable of a host that is reached. Its facts are not asked.
+    /// The variables of a host that is reached, and what renders them.
+    fn variables_of(&self, host: &str) -> Result<(Cow<'_, View>, Templar), Diagnostic> {
+        let view = match &self.turn.delegates_view {
+            _ if host == &*self.host => return Ok((Cow::Borrowed(&self.turn.view), self.turn.templar.clone())),
+            Some(view) if host == self.host_name() => Cow::Borrowed(view),
+            _ => Cow::Owned(self.assignment.context.store.view(&self.assignment.frame, Some(host))?),
+        };
+        let templar = view.templar().with(self.turn.item.clone());
+        Ok((view, templar))
+    }
+
+    /// Its facts are not asked.
     fn declared(&self, host: &str, name: &str) -> Result<Option<Value>, Diagnostic> {
-        let Assignment { context, frame, .. } = &*self.assignment;
-        let theirs = (host != &*self.host).then(|| context.store.view(frame, Some(host))).transpose()?;
-        let view = theirs.as_ref().unwrap_or(&self.turn.view);
+        let (view, templar) = self.variables_of(host)?;
         let Some(written) = view.layers().declared(name) else { return Ok(None) };
-        view.templar().with(self.turn.item.clone()).render_optional(written).map_err(|error| error.diagnostic)
+        templar.render_optional(written).map_err(|error| error.diagnostic)
     }
 
     pub(super) fn variables_of_reached_host(&self) -> Result<Templar, Diagnostic> {
-        let Assignment { context, frame, .. } = &*self.assignment;
-        match &self.delegate {
-            Some(delegate) => Ok(context.store.view(frame, Some(delegate))?.templar().with(self.turn.item.clone())),
-            None => Ok(self.turn.templar.clone()),
-        }
+        Ok(self.variables_of(self.host_name())?.1)
     }
 
     pub(super) fn own_target(&self) -> Result<&Target, Failure> {
@@ -130,12 +137,8 @@ impl Site {
     }
 
     fn ask_login<T>(&self, host: &str, ask: impl FnOnce(Login) -> T) -> Result<T, Diagnostic> {
-        let (assignment, keywords) = (&*self.assignment, &self.turn.templar);
-        if host == &*self.host {
-            return Ok(ask(Login { assignment, host, view: &self.turn.view, own: keywords, keywords }));
-        }
-        let view = assignment.context.store.view(&assignment.frame, Some(host))?;
-        Ok(ask(Login { assignment, host, view: &view, own: &view.templar().with(self.turn.item.clone()), keywords }))
+        let (view, own) = self.variables_of(host)?;
+        Ok(ask(Login { assignment: &self.assignment, host, view: &view, own: &own, keywords: &self.turn.templar }))
     }
 
     pub(super) fn environment(&self) -> Result<Environment, Diagnostic> {

@@ -18,6 +18,9 @@ use crate::value::{Map, Value};
 /// A host's place in its batch.
 pub type Seat = usize;
 
+/// An include's node, what it is asked for, and how many earlier items of its loop asked for the same.
+pub type Expansion = (NodeId, Inclusion, usize);
+
 /// The hosts that a play still has.
 pub struct Roster {
     pattern: String,
@@ -84,6 +87,8 @@ pub struct Progress {
     pub course: Course,
     /// It was failed with no failed task of its own. Ansible leaves it out of later plays even after a `rescue`.
     pub marked: bool,
+    /// Its last failure counts as rescued, but the `rescue` has not begun.
+    pub awaits_rescue: bool,
     /// It has not reached the task of `--start-at-task` yet.
     pub seeking: bool,
     /// `meta: clear_host_errors` came after its last failure.
@@ -122,7 +127,7 @@ pub struct State<'a> {
     /// A failure under `any_errors_fatal` that nothing will rescue.
     pub doomed: bool,
     /// What each include has brought into the plan, so that hosts which come later share the nodes.
-    pub inclusions: HashMap<(NodeId, Inclusion), NodeId>,
+    pub inclusions: HashMap<Expansion, NodeId>,
     pub throttles: HashMap<NodeId, Arc<Semaphore>>,
     roster: &'a mut Roster,
     roster_variables: Option<Map>,

@@ -15,8 +15,8 @@ use super::state::Seat;
 use super::walk::Cover;
 use super::{Fatal, arguments, connection};
 use crate::interrupt;
-use crate::plan::NodeId;
-use crate::playbook::{Action, ModuleName, Section, Task};
+use crate::plan::{Node, NodeId};
+use crate::playbook::{Action, ModuleName, Section, Task, catalog};
 use crate::python::modules::Library;
 use crate::report::{Event, Heading, News};
 use crate::settings::UNSUPPORTED_VARIABLES;
@@ -54,8 +54,12 @@ impl Batch<'_> {
     pub async fn task(&self, id: NodeId, task: &Arc<Task>, seats: &[Seat], cover: Cover) -> Result<(), Fatal> {
         let Some(first) = seats.first() else { return Ok(()) };
         let mut assignment = self.assign(id, task, *first)?;
-        if let Action::Meta(meta) = task.action {
-            return self.meta(meta, &assignment, seats, cover).await;
+        match &task.action {
+            Action::Meta(meta) => return self.meta(*meta, &assignment, seats, cover).await,
+            Action::Mistake(error) if catalog::short(&task.action_name) == "meta" => {
+                return Err((**error).clone().into());
+            }
+            _ => {}
         }
         if !self.is_confirmed(&assignment.heading).await? {
             return Ok(());
@@ -99,7 +103,10 @@ impl Batch<'_> {
         }
         let templar = view.templar();
         let is_handler = task.scope.section == Section::Handlers;
-        let for_all = is_handler.then(|| self.handler_name(&self.stage.lock(), task)).flatten();
+        // The tasks that a handler includes are named as any others.
+        let for_all = (is_handler && matches!(self.node(node), Node::Handler(..)))
+            .then(|| self.handler_name(&self.stage.lock(), task))
+            .flatten();
         let name = for_all.or_else(|| self.context.name_of(task, &templar));
         let (action, once_per_batch) = match &task.action {
             Action::Module { module: ModuleName::Native(module), .. } => (module.short_name(), module.once_per_batch),

@@ -102,7 +102,11 @@ impl Batch<'_> {
         self.leave_behind(&mut seats, leg, cover);
         match leg {
             Leg::Tasks(first) => self.sequence(Some(first), &seats, cover).await,
-            Leg::Rescue(first) => self.sequence(Some(first), &self.revive(&seats), cover).await,
+            Leg::Rescue(first) => {
+                let revived = self.revive(&seats);
+                self.update(&revived, |host| host.awaits_rescue = false);
+                self.sequence(Some(first), &revived, cover).await
+            }
             Leg::Always(first) => {
                 self.regardless(&seats, async |seats| self.sequence(Some(first), seats, cover).await).await
             }

@@ -147,7 +147,7 @@ impl<'a> Walk<'a> {
             self.plugins.insert((Kind::Lookup, lookup.clone(), origin.into()));
         }
         match &task.action {
-            Action::Meta(_) => {}
+            Action::Meta(_) | Action::Mistake(_) => {}
             Action::Module { module, arguments, args } => {
                 let mut given = args.as_ref().and_then(Value::as_map).cloned().unwrap_or_default();
                 given.update(arguments);

@@ -119,11 +119,19 @@ impl Plan {
                     {
                         self.append_steps(&mut Tail::of(id, edge), steps, selects)?;
                     }
+                    // As in Ansible, a role rescues even if it has no task to run.
+                    if self.follow(id, Edge::Rescue).is_none() && holds_role(&block.rescue) {
+                        self.append(&mut Tail::of(id, Edge::Rescue), Node::Block(None));
+                    }
                 }
             }
         }
         Ok(())
     }
+}
+
+fn holds_role(steps: &[Step]) -> bool {
+    steps.iter().any(|step| matches!(step, Step::Block(block) if block.role.is_some() || holds_role(&block.body)))
 }
 
 fn selects_any(steps: &[Step], selects: Selects) -> Result<bool, Diagnostic> {

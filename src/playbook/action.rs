@@ -21,6 +21,8 @@ pub enum Action {
     },
     Meta(Meta),
     Include(Box<Include>),
+    /// Ansible loads it, and fails only when the task is reached.
+    Mistake(Box<Diagnostic>),
 }
 
 #[derive(Clone)]
@@ -44,6 +46,13 @@ pub enum Meta {
     Noop,
     RefreshInventory,
     ResetConnection,
+}
+
+impl Action {
+    pub(super) fn mistake(error: Diagnostic) -> Self {
+        crate::warn_user!("{error}");
+        Self::Mistake(error.into())
+    }
 }
 
 impl Meta {

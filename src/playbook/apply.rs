@@ -1,4 +1,4 @@
-//! The keywords under `apply`. An include without a loop renders them for its host, before the tasks that get them.
+//! The keywords under `apply`. An include renders them for its host, before the tasks that get them.
 
 use crate::source::{Diagnostic, Origin};
 use crate::template::Templar;

@@ -69,13 +69,14 @@ impl Include {
         self.options.get(FREE_FORM).or(self.options.get("file"))
     }
 
-    /// `item` is empty without a loop. As in Ansible, `apply` must render here, but a loop's tasks render it anew.
+    /// `item` is empty without a loop. As in Ansible, `apply` must render here, but the tasks of a looped
+    /// `include_tasks` render it anew.
     pub fn inclusion(&self, templar: &Templar, item: &Map, playbook_folder: &Path) -> Result<Inclusion, Diagnostic> {
         let applied = self.apply.as_ref().map(|apply| Applied::render(apply, templar)).transpose()?;
         Ok(Inclusion {
             source: self.source(templar, playbook_folder)?,
             variables: item.iter().map(|(name, value)| (name.clone(), value.clone())).collect(),
-            applied: applied.filter(|_| item.is_empty()),
+            applied: applied.filter(|_| item.is_empty() || self.of_role),
         })
     }
 
@@ -102,6 +103,7 @@ impl Loader {
             scope.vars.update(&vars);
         }
         if let Some(apply) = &include.apply {
+            check_apply(apply)?;
             let filled = inclusion.applied.as_ref().and_then(|applied| applied.fill_in(apply));
             scope = scope.inside_task(filled.as_ref().unwrap_or(apply))?;
         }
@@ -139,7 +141,8 @@ impl Reader<'_> {
         }
         let apply = written.node("apply").or(given(node, "args").and_then(|args| given(args, "apply"))).cloned();
         if let Some(apply) = &apply {
-            keywords::check(apply, "'apply'", keywords::BLOCK, &[])?;
+            keywords::entries(apply, "'apply'")?;
+            check_apply(apply).unwrap_or_else(|error| crate::warn_user!("{error}"));
         }
         let (outer, vars, origin) = (outer.clone(), keywords::variables(node)?, written.origin.clone());
         let is_public = self.loader.store.settings.private_role_vars == Some(false);
@@ -206,10 +209,18 @@ impl Reader<'_> {
     }
 }
 
+/// As in Ansible, a mistake here stops the run only when the include is reached.
+fn check_apply(apply: &Node) -> Result<(), Diagnostic> {
+    keywords::check(apply, "'apply'", keywords::BLOCK, &[])
+}
+
 fn options(node: &Node, written: &Written, scope: &Scope, also: &[&str]) -> Result<Map, Diagnostic> {
     let name = written.short_name();
     let mut options = given(node, "args").and_then(|args| args.to_value().as_map().cloned()).unwrap_or_default();
     options.update(&written.arguments(Form::Words, &[])?);
+    if name == "import_role" && options.get("apply").and_then(Value::as_map).is_some_and(|map| map.is_empty()) {
+        options.remove("apply");
+    }
     let (known, required): (&[&str], _) = match name.ends_with("_role") {
         true if scope.section == Section::Handlers => {
             return Err(written.origin.error(format!("a handler cannot be {name}")));

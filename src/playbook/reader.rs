@@ -132,7 +132,7 @@ impl Reader<'_> {
             }
             "import_playbook" => {
                 let error = written.origin.error("import_playbook cannot be a task");
-                return Err(error.help("put it beside the plays, or use import_tasks").into());
+                Action::mistake(error.help("put it beside the plays, or use import_tasks"))
             }
             "meta" => meta(&written, &entries, &scope)?,
             _ => self.module(node, &written, &scope)?,
@@ -178,7 +178,10 @@ impl Reader<'_> {
 
 fn meta(written: &Written, entries: &[Entry], scope: &Scope) -> Result<Action, LoadError> {
     let name = written.arguments(Form::Words, &[])?.get(FREE_FORM).map(Value::to_string).unwrap_or_default();
-    let meta = Meta::named(name.trim()).map_err(|error| LoadError::Unusable(error.at(&written.origin)))?;
+    let meta = match Meta::named(name.trim()) {
+        Ok(meta) => meta,
+        Err(error) => return Ok(Action::mistake(error.at(&written.origin))),
+    };
     if let Some((name, key, _)) = entries.iter().find(|(name, ..)| *name == "loop" || name.starts_with("with_")) {
         crate::warn_user!("'{name}' has no effect on a meta task (at {})", key.origin);
     }
@@ -187,10 +190,8 @@ fn meta(written: &Written, entries: &[Entry], scope: &Scope) -> Result<Action, L
     }
     let refuse = |message| Err(written.origin.error(message).into());
     match (meta, scope.section) {
-        (Meta::FlushHandlers | Meta::EndRole, Section::Handlers) => {
-            refuse(format!("a handler cannot be 'meta: {name}'"))
-        }
-        (Meta::EndRole, _) if scope.role.is_none() => refuse("'meta: end_role' must be inside a role".to_owned()),
+        (Meta::EndRole, Section::Handlers) => refuse("a handler cannot be 'meta: end_role'"),
+        (Meta::EndRole, _) if scope.role.is_none() => refuse("'meta: end_role' must be inside a role"),
         _ => Ok(Action::Meta(meta)),
     }
 }

@@ -90,7 +90,6 @@ impl Scope {
                 }
             }
         }
-        given(node, "debugger").map_or(Ok(()), check_debugger)?;
         if given(node, "delegate_to").and_then(Node::as_text) == Some("") {
             scope.unset(&["delegate_to"]);
         }
@@ -249,17 +248,5 @@ impl Scope {
     pub fn text(&self, name: &str, templar: &Templar) -> Result<Option<String>, Diagnostic> {
         let scalar = |value: &Value| (!matches!(value, Value::List(_) | Value::Map(_))).then(|| value.to_string());
         self.get(name, templar, "text", scalar)
-    }
-}
-
-fn check_debugger(value: &Node) -> Result<(), Diagnostic> {
-    const CHOICES: [&str; 5] = ["always", "never", "on_failed", "on_unreachable", "on_skipped"];
-    match value.to_value() {
-        Value::Template(_) => Ok(()),
-        choice if choice.as_str().is_some_and(|choice| CHOICES.contains(&choice)) => Ok(()),
-        other => {
-            let error = value.origin.error(format!("'debugger' must be one of {}", CHOICES.join(", ")));
-            Err(error.suggest(&other.to_string(), CHOICES))
-        }
     }
 }

@@ -87,7 +87,10 @@ impl Terminal {
             (Event::Error(error), _) => self.page.line(RED, &error.render()),
             (Event::Host { task, host, news: News::Finished(result) }, Layout::AdHoc { one_line }) => {
                 result.diffs.iter().for_each(|diff| diff::write(&mut self.page, diff, self.display.diff_context));
-                self.page.line(wording::style(result), &wording::ad_hoc(task, host, result, one_line));
+                self.page.line(
+                    wording::style(result),
+                    &wording::ad_hoc(task, host, result, one_line, self.display.yaml_results),
+                );
             }
             (Event::Host { task, host, news }, _) => self.news(task, host, news),
             (Event::NoHostsMatched { .. }, Layout::AdHoc { .. }) => {

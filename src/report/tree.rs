@@ -18,7 +18,7 @@ impl Tree {
             Event::Host { host, news: News::Finished(result), .. } if result.verdict != Verdict::Skipped => {
                 fs_err::write(
                     self.0.join(host.replace('/', "%2F")),
-                    wording::json(&result.values.clone().into(), false),
+                    wording::json(&wording::shown_values(result, false), false),
                 )
             }
             _ => Ok(()),

@@ -63,7 +63,7 @@ pub fn in_playbook(task: &Heading, host: &str, result: &Finished, verbosity: u8,
     })
 }
 
-pub fn ad_hoc(task: &Heading, host: &str, result: &Finished, one_line: bool) -> String {
+pub fn ad_hoc(task: &Heading, host: &str, result: &Finished, one_line: bool, as_yaml: bool) -> String {
     let text = |name| result.values.get(name).map(Value::to_string).unwrap_or_default().replace("\r\n", "\n");
     let is_command =
         ["command", "shell", "raw"].contains(&task.action.as_str()) && !result.values.contains("ansible_job_id");
@@ -78,20 +78,22 @@ pub fn ad_hoc(task: &Heading, host: &str, result: &Finished, one_line: bool) -> 
         Verdict::Ok if result.changed => "CHANGED",
         Verdict::Ok => "SUCCESS",
     };
+    let values = shown_values(result, is_debug(task, result) && !one_line);
+    let flat = || match result.always_shown {
+        true => json(&values, true).replace('\n', ""),
+        false => JsonStyle { item_separator: ",".into(), ..json_style(false) }.write(&values),
+    };
     if !is_command || result.verdict == Verdict::Unreachable {
-        let values = shown_values(result, is_debug(task, result) && !one_line);
-        let flat = || match result.always_shown {
-            true => json(&values, true).replace('\n', ""),
-            false => JsonStyle { item_separator: ",".into(), ..json_style(false) }.write(&values),
-        };
-        return format!("{host} | {state} => {}", if one_line { flat() } else { json(&values, true) });
+        let long = || as_yaml.then(|| yaml(&values)).flatten().unwrap_or_else(|| json(&values, true));
+        return format!("{host} | {state} => {}", if one_line { flat() } else { long() });
     }
     let start = format!("{host} | {state} | rc={}", result.values.get("rc").unwrap_or(&Value::Int(-1)));
-    match (one_line, text("stderr")) {
+    let line = match (one_line, text("stderr")) {
         (false, errors) => format!("{start} >>\n{}{errors}{}", text("stdout"), text("msg")),
         (true, errors) if errors.is_empty() => format!("{start} | (stdout) {}", text("stdout")).replace('\n', "\\n"),
         (true, errors) => format!("{start} | (stdout) {} (stderr) {errors}", text("stdout")).replace('\n', "\\n"),
-    }
+    };
+    if one_line && result.verdict == Verdict::Failed { format!("{line}\n{host} | FAILED! => {}", flat()) } else { line }
 }
 
 /// An include, which `ansible` shows as any task that changed nothing.
@@ -149,7 +151,7 @@ fn is_debug(task: &Heading, result: &Finished) -> bool {
     task.action == "debug" || result.is_of_debug
 }
 
-fn shown_values(result: &Finished, is_debug: bool) -> Value {
+pub fn shown_values(result: &Finished, is_debug: bool) -> Value {
     let is_shown = |name: &str| match name {
         "failed" | "skipped" | "diff" | "warnings" | "exception" => false,
         _ if is_debug && result.values.contains("msg") => name == "msg",
@@ -165,7 +167,8 @@ fn without_internal_keys(value: &Value) -> Value {
         Value::List(items) => items.iter().map(without_internal_keys).collect(),
         Value::Map(map) => {
             let kept = map.iter().filter(|(name, _)| !is_reserved(name));
-            Value::Map(kept.map(|(name, value)| (name, without_internal_keys(value))).collect())
+            let spelt = |name: &Value| if name.is_null() { name.to_string().into() } else { name.clone() };
+            Value::Map(kept.map(|(name, value)| (spelt(name), without_internal_keys(value))).collect())
         }
         plain => plain.clone(),
     }

@@ -150,15 +150,17 @@ fn facts(config: &Config) -> Result<FactSettings, Diagnostic> {
     let folder = config.path("defaults.fact_caching_connection ANSIBLE_CACHE_PLUGIN_CONNECTION");
     let prefix = config.text("defaults.fact_caching_prefix ANSIBLE_CACHE_PLUGIN_PREFIX").unwrap_or_default();
     let timeout = config.number("defaults.fact_caching_timeout ANSIBLE_CACHE_PLUGIN_TIMEOUT")?.or(Some(86_400));
-    let cache = config.find(CACHE).filter(|plugin| plugin.text.ends_with("jsonfile")).map(|plugin| {
-        let folder = folder.ok_or_else(|| plugin.error("needs a folder, in fact_caching_connection"))?;
-        Ok::<_, Diagnostic>(FactCache { folder, prefix, timeout: seconds(timeout) })
+    let cache = config.find(CACHE).filter(|plugin| plugin.text.ends_with("jsonfile")).and_then(|plugin| {
+        if folder.is_none() {
+            crate::warn_user!("{}", plugin.error("has no effect without a folder in fact_caching_connection"));
+        }
+        Some(FactCache { folder: folder?, prefix, timeout: seconds(timeout) })
     });
     Ok(FactSettings {
         gathering: config.choice("defaults.gathering ANSIBLE_GATHERING", &modes)?.unwrap_or_default(),
         modules: config.list("defaults.facts_modules ANSIBLE_FACTS_MODULES"),
         namespaced_only: config.is_off("defaults.inject_facts_as_vars ANSIBLE_INJECT_FACT_VARS"),
-        cache: cache.transpose()?,
+        cache,
         flush_cache: false,
     })
 }

@@ -118,11 +118,12 @@ impl Bridge {
             View::Sentinel(Sentinel::Blank) => "".into(),
             View::Fault(fault) if fault.is_undefined() => tagged("undefined", fault.diagnostic.message.as_str()),
             View::List(items) => {
-                let encoded = nested(|| items.lazy_items()?.iter().map(|item| self.encode(item)).collect())?;
+                let all = items.lazy_items()?;
+                let encoded = nested(|| all.iter().map(|item| self.encode_entry(item)).collect())?;
                 match items.flavor {
                     Flavor::Set => tagged("set", encoded),
                     _ if items.is_tuple() => tagged("tuple", encoded),
-                    _ => encoded,
+                    _ => guarded(encoded, all.iter()),
                 }
             }
             View::Dict(entries) if entries.holds_variables() => {
@@ -131,11 +132,17 @@ impl Bridge {
             }
             View::Dict(entries) => nested(|| {
                 let entries = entries.lazy_entries()?;
-                let encoded = entries.iter().map(|(key, value)| Ok((self.encode(key)?, self.encode(value)?)));
-                encoded.collect::<Result<_>>().map(wire::mapping)
+                let encoded = entries.iter().map(|(key, value)| Ok((self.encode(key)?, self.encode_entry(value)?)));
+                Ok(guarded(wire::mapping(encoded.collect::<Result<_>>()?), entries.values()))
             })?,
             _ => wire::encode(&export_strictly(value)?),
         })
+    }
+
+    /// One that cannot be rendered fails only the plugin that reads it.
+    fn encode_entry(&mut self, value: &Value) -> Result<Wire> {
+        failure_in(value)
+            .map_or_else(|| self.encode(value), |fault| Ok(tagged("unreadable", fault.diagnostic.to_string())))
     }
 
     /// As data: no text in it is rendered.
@@ -151,6 +158,7 @@ impl Bridge {
             }
             (Some(("omit", _)), _) => Value::from_object(Sentinel::Omit),
             (Some(("undefined", reason)), _) => Fault::undefined(reason.as_str().unwrap_or_default()).defer()?,
+            (Some(("unreadable", reason)), _) => Fault::new(reason.as_str().unwrap_or_default()).defer()?,
             (Some(("remote", handle)), _) => self.remote(handle)?,
             (Some(("object", parts)), _) => self.decode(&parts[1])?,
             (Some(("pairs", pairs)), _) => {
@@ -165,6 +173,14 @@ impl Bridge {
             _ => self.scope.import(&wire::decode(wire)?)?,
         })
     }
+}
+
+fn failure_in(value: &Value) -> Option<Fault> {
+    value.usable().err().filter(|fault| !fault.is_undefined())
+}
+
+fn guarded<'a>(container: Wire, mut entries: impl Iterator<Item = &'a Value>) -> Wire {
+    if entries.any(|entry| failure_in(entry).is_some()) { tagged("guarded", container) } else { container }
 }
 
 impl From<Error> for Fault {

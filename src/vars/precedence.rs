@@ -97,6 +97,11 @@ impl Layers {
         self.candidates(name).find(|(level, _)| !excluded.contains(level)).map(|(_, value)| value)
     }
 
+    /// Whether the value that wins is that of `level`.
+    pub fn is_set_at(&self, level: Level, name: &str) -> bool {
+        self.candidates(name).next().is_some_and(|(strongest, _)| strongest == level as usize)
+    }
+
     pub fn is_set_above(&self, level: Level, name: &str) -> bool {
         self.candidates(name).next().is_some_and(|(strongest, _)| strongest > level as usize)
     }

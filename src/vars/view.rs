@@ -126,6 +126,23 @@ impl View {
         self.layers.set(Level::Implied, &implied);
     }
 
+    /// For a delegate. As in Ansible, `inventory_hostname` is the task's host in the connection variables that the task
+    /// itself sets. In all others it is the delegate, or the task could reach its own host in the delegate's place.
+    pub fn serve(&mut self, host: &str, item: &Map) {
+        let templar = self.templar().with(item.clone()).with(crate::map! { "inventory_hostname" => host });
+        for level in [Level::Task, Level::RoleParameters, Level::IncludeParameters] {
+            let mut variables = self.layers.at(level).cloned().unwrap_or_default();
+            let is_due = |name: &str| name.starts_with("ansible_") && self.layers.is_set_at(level, name);
+            let due = variables.iter().filter(|(name, value)| name.as_str().is_some_and(is_due) && !value.is_literal());
+            // One that fails here fails again where it is needed.
+            let rendered: Map = due.filter_map(|(name, value)| Some((name, templar.render(value).ok()?))).collect();
+            if !rendered.is_empty() {
+                variables.update(&rendered);
+                self.layers.set(level, &variables);
+            }
+        }
+    }
+
     fn know(&mut self, host: Arc<str>, learned: Learned) {
         match self.store.settings.facts.namespaced_only {
             true => self.layers.set(Level::Facts, &learned.facts.local()),

@@ -75,9 +75,19 @@ fn exec_runs_one_module() {
     let project = project();
     assert_eq!(project.run("ansible a -i hosts -a 'echo {{ word }}'").text(), "a | CHANGED | rc=0 >>\ninventory\n");
     project.run("quorate exec web -i hosts -m ping -a data=hello --tree results").text();
-    assert!(project.read("results/b").contains(r#""ping": "hello""#));
+    assert_eq!(project.read("results/b"), r#"{"changed": false, "ping": "hello"}"#);
     assert_eq!(project.run("quorate exec a -i hosts -a false").code, 2);
+    project.run("quorate exec a -i hosts -m pnig").assert_fails(2, "did you mean 'ping'?");
     project.run("quorate exec site.yml").assert_fails(5, "quorate run");
+}
+
+#[test]
+fn exec_lays_out_results_as_ansible_does() {
+    let project = project();
+    let yaml = project.run("ANSIBLE_CALLBACK_RESULT_FORMAT=yaml ansible a -i hosts -m ping").text();
+    assert_eq!(yaml, "a | SUCCESS => \n    changed: false\n    ping: pong\n");
+    let failure = project.run("ansible a -i hosts -o -a false").stdout;
+    assert!(failure.starts_with("a | FAILED | rc=1 | (stdout) \na | FAILED! => {\"changed\": true,"), "{failure}");
 }
 
 #[test]

@@ -101,6 +101,12 @@ fn a_mistake_in_a_vaulted_file_is_placed_but_not_quoted() {
 }
 
 #[test]
+fn view_ends_each_file_with_a_newline() {
+    let script = "printf bare > a; quorate vault encrypt --vault-id password a 2> log; quorate vault view --vault-id password a a";
+    assert_eq!(Project::new(&[PASSWORD]).run(script).text(), "bare\nbare\n");
+}
+
+#[test]
 fn view_uses_the_pager_only_at_a_terminal() {
     let project = Project::new(&[FROM_ANSIBLE, PASSWORD]);
     let view = "quorate vault view --vault-id password ansible.vault";

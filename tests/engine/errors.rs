@@ -13,7 +13,6 @@ fn a_mistake_at_load_has_its_position_and_a_suggestion() {
         ("- file:\n      path: x", 4, "site.yml:5:7", "indent it under 'file:'"),
         ("- block: []\n      resuce: []", 4, "site.yml:5:7", "did you mean 'rescue'?"),
         ("- ping:\n  serail: 1", 4, "site.yml:5:3", "did you mean 'serial'?"),
-        ("- ping:\n      debugger: on_faild", 4, "site.yml:5:17", "did you mean 'on_failed'?"),
         ("- ping:\n      module_defaults: {pign: {}}", 4, "site.yml:5:25", "did you mean 'ping'?"),
         ("- include_role: {name: web, task_from: x}", 4, "site.yml:4:33", "did you mean 'tasks_from'?"),
         ("- ping:\n  strategy: fre", 1, "site.yml:5:13", "did you mean 'free'?"),
@@ -26,7 +25,6 @@ fn a_mistake_at_load_has_its_position_and_a_suggestion() {
             "roles/web/tasks/next.yml, or write",
         ),
         ("- import_role: {name: far/one}", 1, "one/tasks/main.yml:1:3", "add its folder to roles_path"),
-        ("- meta: flush_handler", 1, "site.yml:4:7", "did you mean 'flush_handlers'?"),
         ("- import_role: {name: wbe}", 1, "site.yml:4:7", "did you mean 'web'?"),
         ("- import_tasks: site.yml\n      loop: [1]", 4, "site.yml:5:7", "use include_tasks"),
     ];
@@ -41,10 +39,42 @@ fn a_mistake_at_load_has_its_position_and_a_suggestion() {
 }
 
 #[test]
+fn a_mistake_that_ansible_loads_is_told_at_once_and_stops_only_its_task() {
+    let table = [
+        ("- meta: flush_handler", 1, "site.yml:4:7", "did you mean 'flush_handlers'?"),
+        ("- include_tasks: {file: site.yml, apply: {becom: true}}", 4, "site.yml:4:47", "did you mean 'become'?"),
+        ("- import_playbook: site.yml", 2, "site.yml:4:7", "put it beside the plays"),
+    ];
+    for (tasks, code, position, help) in table {
+        let project = with_tasks(tasks);
+        project.run(&["--syntax-check"]).exits(0).says("[WARNING]").says(position).says(help);
+        project.run(&[]).exits(code).says(position).says(help);
+        assert!(project.path("ran").exists(), "{tasks}");
+    }
+    with_tasks("- ping:\n      debugger: on_faild").run(&[]).exits(2).says("site.yml:5:17").says("mean 'on_failed'?");
+}
+
+#[test]
+fn a_host_whose_rescue_is_cut_off_counts_as_failed() {
+    let playbook = r#"
+- hosts: all
+  tasks: [{block: [{fail: {}, when: inventory_hostname == 'a'}, meta: end_play], rescue: [ping: ]}]
+- {hosts: all, tasks: [command: "touch ran-{{ inventory_hostname }}"]}
+"#;
+    let project = Project::new("a,b", playbook);
+    project.run(&[]).exits(2).says("a stays failed").says("failed=1    skipped=0    rescued=0");
+    assert!(project.path("ran-b").exists() && !project.path("ran-a").exists());
+}
+
+#[test]
 fn what_quorate_lacks_fails_only_the_task_that_reaches_it() {
     let table = [
         ("- ping:\n      connection: winrm", "no connection 'winrm'"),
         ("- ping:\n      become: true\n      become_method: ksu", "no become method 'ksu'"),
+        (
+            "- ping: {data: '{% call w() %}a{% endcall %}'}\n      vars: {w: '{% macro w() %}{{ caller() }}{% endmacro %}{{ w }}'}",
+            "import it from a file",
+        ),
     ];
     for (task, message) in table {
         let project = with_tasks(&format!("{task}\n      when: reach | bool"));

@@ -10,6 +10,7 @@ const LESS: &str = "less";
 
 /// `pager` is a command for the shell.
 pub fn show(pager: Option<&str>, text: &[u8]) -> Result<(), Diagnostic> {
+    let print = |text: &[u8]| print([text, if text.ends_with(b"\n") { b"" } else { b"\n" }].concat());
     if !io::stdout().is_terminal() {
         return Ok(print(text)?);
     }

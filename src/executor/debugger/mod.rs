@@ -12,10 +12,11 @@ use super::result::TaskResult;
 use super::state::{Halt, Seat};
 use super::task::Assignment;
 use super::{Fatal, Status, arguments};
-use crate::playbook::{Action, Task};
+use crate::playbook::{Action, Scope, Task};
 use crate::python::helper::Console;
 use crate::report::{News, Verdict};
 use crate::source::{Diagnostic, Origin, Source};
+use crate::template::Templar;
 use crate::value::{Authored, JsonStyle, Map, Value};
 use crate::vars::Level;
 use crate::{map, secrets};
@@ -74,7 +75,8 @@ impl Batch<'_> {
     fn calls_for_debugger(&self, errand: &Errand, result: &TaskResult) -> Result<bool, Diagnostic> {
         let is_ignored = result.ignored && !self.context.settings.debugs_ignored_failures;
         let has_failed = result.verdict == Verdict::Failed && !is_ignored;
-        Ok(match errand.task().scope.text("debugger", &errand.first_turn()?.templar)?.as_deref() {
+        // A wrong value has failed the task.
+        Ok(match occasion(&errand.task().scope, &errand.first_turn()?.templar).unwrap_or(Some("never")) {
             _ if self.is_halted() => false,
             Some("always") => true,
             Some("on_failed") => has_failed,
@@ -84,6 +86,18 @@ impl Batch<'_> {
             None => self.rules.debugs_failures && (has_failed || result.verdict == Verdict::Unreachable),
         })
     }
+}
+
+/// The `debugger` keyword.
+pub fn occasion(scope: &Scope, templar: &Templar) -> Result<Option<&'static str>, Diagnostic> {
+    const OCCASIONS: [&str; 5] = ["always", "never", "on_failed", "on_unreachable", "on_skipped"];
+    let Some((value, origin)) = scope.rendered("debugger", templar)?.filter(|(value, _)| value.is_truthy()) else {
+        return Ok(None);
+    };
+    OCCASIONS.into_iter().find(|known| value.as_str() == Some(known)).map(Some).ok_or_else(|| {
+        let error = origin.error(format!("'debugger' must be one of {}", OCCASIONS.join(", ")));
+        error.suggest(&value.to_string(), OCCASIONS)
+    })
 }
 
 struct Session<'a, 'b> {

@@ -97,7 +97,8 @@ impl Entry<'_> {
     fn selected_tasks(&self) -> Vec<(&Arc<Task>, Vec<String>)> {
         let settings = &self.context.settings;
         let everything = ["all".to_owned(), "never".to_owned()];
-        let only = if self.listing.tags && settings.tags.is_empty() { &everything[..] } else { &settings.tags };
+        let is_unfiltered = settings.tags.is_empty() && settings.skip_tags.is_empty();
+        let only = if self.listing.tags && is_unfiltered { &everything[..] } else { &settings.tags };
         let filter = TagFilter { only, skip: &settings.skip_tags };
         let mut tasks = Vec::new();
         self.play.sections.iter().for_each(|section| Step::tasks(section, &mut tasks));

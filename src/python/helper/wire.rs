@@ -108,6 +108,7 @@ fn decode_from(wire: &Wire, origin: Option<&Origin>) -> Result<Value, Error> {
             Value::Map(pairs.map(|pair| Ok((inner(&pair[0])?, inner(&pair[1])?))).collect::<Result<_, Error>>()?)
         }
         "undefined" => return Err(Error { undefined: true, ..Error::new(text) }),
+        "unreadable" => return Err(Error::new(text)),
         _ => return Err(Error::new(format!("a value of type '{kind}' cannot be stored"))),
     })
 }

@@ -1,6 +1,6 @@
 //! Respells what Jinja2 reads and minijinja's parser reads differently or not at all: backslashes in
-//! strings, tuples without parentheses, a unary `+`, a colon that ends a tag, the newline after `raw`,
-//! `print`, `do` with more than a call, and variables named `loop` or `self`.
+//! strings, blanks such as the no-break space, tuples without parentheses, a unary `+`, a colon that ends a tag,
+//! the newline after `raw`, `print`, `do` with more than a call, and variables named `loop` or `self`.
 
 use std::ops::Range;
 
@@ -12,6 +12,7 @@ use super::reserved::reserved_names;
 use crate::template::fault::{Result, fail};
 use crate::template::python::cursor::Cursor;
 use crate::template::python::regex_syntax::control_character;
+use crate::template::python::strings::is_space;
 
 /// The parser recurses along a chain such as `not not ...`, and has no limit of its own for that.
 const MAX_CHAIN: usize = 10_000;
@@ -26,7 +27,7 @@ pub type Tokens<'a> = [(Token<'a>, Range<usize>)];
 
 /// With `literal_backslashes`, strings inside `{{ }}` have no escapes. Mistakes are left for the parser.
 pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) -> Result<String> {
-    let masked = mask_escapes(source);
+    let masked = mask(source);
     let tokens: Vec<_> = tokenize(&masked, false, config.clone())
         .map_while(|token| token.ok())
         .map(|(token, span)| (token, span.start_offset as usize..span.end_offset as usize))
@@ -40,6 +41,7 @@ pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) ->
         respell_tokens(source, tag, is_literal, &mut edits);
         edits.extend(bare_tuple(tag).into_iter().chain(as_call(tag)).chain(tuple_subscripts(tag)).flatten());
     }
+    edits.extend(plain_blanks(source, &tokens));
     edits.extend(reserved_names(tags(&tokens)));
     edits.extend(tokens.iter().filter_map(|token| newline_after_raw(source, token, config)));
     edits.sort_by_key(|(range, _)| (range.start, range.end));
@@ -75,14 +77,31 @@ fn longest_chain(tag: &Tokens) -> usize {
     longest
 }
 
-/// Hides escapes that the tokenizer would refuse, such as the one in `'C:\users'`. No offset moves.
-fn mask_escapes(source: &str) -> String {
-    let mut previous = ' ';
-    let mask = |character: char| {
-        let follows_backslash = std::mem::replace(&mut previous, character) == '\\';
-        if follows_backslash && character.is_ascii_alphanumeric() { '_' } else { character }
+/// Hides what the tokenizer would refuse: rare blanks, and escapes such as the one in `'C:\users'`. No offset moves.
+fn mask(source: &str) -> String {
+    let (mut masked, mut previous) = (String::with_capacity(source.len()), ' ');
+    for character in source.chars() {
+        match std::mem::replace(&mut previous, character) {
+            '\\' if character.is_ascii_alphanumeric() => masked.push('_'),
+            _ if is_rare_blank(character) => masked.extend(std::iter::repeat_n(' ', character.len_utf8())),
+            _ => masked.push(character),
+        }
+    }
+    masked
+}
+
+fn is_rare_blank(character: char) -> bool {
+    is_space(character) && !character.is_ascii_whitespace()
+}
+
+/// Between tokens, and so neither in text nor in a string.
+fn plain_blanks(source: &str, tokens: &Tokens) -> impl Iterator<Item = Edit> {
+    let is_in_token = |at: usize| {
+        let next = tokens.partition_point(|(_, range)| range.end <= at);
+        tokens.get(next).is_some_and(|(_, range)| range.contains(&at))
     };
-    source.chars().map(mask).collect()
+    let blanks = source.match_indices(is_rare_blank).filter(move |(at, _)| !is_in_token(*at));
+    blanks.map(|(at, blank)| (at..at + blank.len(), " ".into()))
 }
 
 fn respell_tokens(source: &str, tag: &Tokens, literal_backslashes: bool, edits: &mut Vec<Edit>) {

@@ -67,6 +67,11 @@ pub fn call(state: &mut State, run: &Arc<Run>, callee: &Value, args: Args) -> Re
     if Arc::ptr_eq(run, &home.run) {
         return call_own(state, run, callee, args);
     }
+    for argument in args.positional.iter().chain(args.named.iter().map(|(_, value)| value)) {
+        if holds_own_macro(argument)? {
+            fail!("a macro that a variable holds cannot be handed a macro or a call block; import it from a file");
+        }
+    }
     let Some(mut rendering) = home.rendering.try_lock() else {
         fail!("macros of different variables cannot call each other in a ring");
     };

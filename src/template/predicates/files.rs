@@ -21,7 +21,8 @@ pub const TESTS: Tests = &[
 ];
 
 fn path(value: &Value) -> Result<&Path> {
-    value.string().map(Path::new)
+    // As in `name | default(false) is file`. Python takes these for file descriptors.
+    if value.integer().is_ok() { Ok(Path::new("")) } else { value.string().map(Path::new) }
 }
 
 fn identity(path: &Path) -> Result<(u64, u64)> {

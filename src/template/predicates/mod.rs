@@ -27,7 +27,8 @@ pub static TESTS: LazyLock<Table<Test>> = LazyLock::new(|| {
 });
 
 /// These take bytes for the text that they spell.
-const DECODE_BYTES: &str = "abs directory exists file link match mount regex search uri url urn";
+const DECODE_BYTES: &str = "abs directory exists file is_abs is_dir is_file is_link is_mount is_same_file link \
+    link_exists match mount regex same_file search uri url urn";
 
 /// A boolean, or an undefined value if the test met one.
 pub fn apply(name: &str, input: &Value, args: Args) -> Result<Value> {

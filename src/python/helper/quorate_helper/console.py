@@ -67,7 +67,11 @@ def run(
 ) -> dict[str, Any]:
     shown_task, variables = DebuggedTask(task | {"args": copy.deepcopy(arguments)}, title, path), Variables()
     objects = {"task": shown_task, "host": _host(**host), "play_context": _play_context(context)}
-    fields = {"task": task.keys() - {"args"}, "host": ("name", "address", "vars"), "play_context": PlayContext.fattributes}
+    fields = {
+        "task": task.keys() - {"args"},
+        "host": ("name", "address", "vars"),
+        "play_context": PlayContext.fattributes,
+    }
     earlier, utr = _state(objects, fields), SimpleNamespace(**result)
     _names.update(objects, task_vars=variables)
     _names["result"] = SimpleNamespace(host=objects["host"], task=shown_task, _result=result, utr=utr)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from . import runtime
+from . import runtime, unreadable
 
 TAG = "\0"
 
@@ -41,6 +41,8 @@ DECODERS: dict[str, Callable[[Any], Any]] = {
     "vaulted": runtime.vaulted,
     "undefined": runtime.undefined,
     "omit": runtime.omit,
+    "unreadable": unreadable.Unreadable,
+    "guarded": unreadable.guarded,
 }
 
 
@@ -70,6 +72,9 @@ def _encode(value: Any) -> Any:
         return value.value
     if isinstance(value, Tagged):
         return _tagged(value._kind, _encode(value._payload))
+    if isinstance(value, unreadable.Unreadable):
+        return _tagged("unreadable", value._undefined_message)
+    value = unreadable.unguarded(value)
     if special := runtime.special(value):
         return _tagged(*special)
     if isinstance(value, str):
