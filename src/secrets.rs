@@ -59,6 +59,7 @@ pub fn conceal_all(value: &Value) {
         Value::Str(text) => conceal(text),
         Value::Template(authored) => conceal(&authored.text),
         Value::Int(1000..) | Value::BigInt(_) => conceal(&value.to_string()),
+        Value::Typed(_, plain) => conceal_all(plain),
         Value::List(items) => items.iter().for_each(conceal_all),
         Value::Map(map) => map.values().for_each(conceal_all),
         _ => {}
@@ -117,6 +118,7 @@ pub fn mask_value(value: &Value, mask: &impl Fn(&str) -> Cow<'_, str>) -> Value 
     match value {
         Value::Str(text) => unless_changed(text),
         Value::Template(_) | Value::Int(1000..) | Value::BigInt(_) => unless_changed(&value.to_string()),
+        Value::Typed(kind, plain) => Some(Value::Typed(*kind, mask_value(plain, mask).into())),
         Value::List(items) => Some(items.iter().map(|item| mask_value(item, mask)).collect()),
         Value::Map(map) => Some(mask_map(map, mask).into()),
         _ => None,

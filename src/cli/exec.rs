@@ -15,6 +15,8 @@ use crate::report::Layout;
 use crate::settings::seconds;
 use crate::source::Diagnostic;
 
+const FOR_PLAYBOOKS: &str = "to run a playbook, use 'quorate run'";
+
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
@@ -77,8 +79,11 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
         settings.plugins.playbook_folders.extend(task.playbook_dir.clone());
         if task.arguments.is_empty() && ["command", "shell", "raw", "script"].contains(&catalog::short(&task.module)) {
             let is_playbook = task.pattern.ends_with(".yml") || task.pattern.ends_with(".yaml");
-            let help = if is_playbook { "to run a playbook, use 'quorate run'" } else { "give it with -a" };
+            let help = if is_playbook { FOR_PLAYBOOKS } else { "give it with -a" };
             return Err(Failure::options(Diagnostic::new(format!("'{}' needs a command", task.module)).help(help)));
+        }
+        if catalog::short(&task.module) == "import_playbook" {
+            return Err(Failure::options(Diagnostic::new("import_playbook is no module").help(FOR_PLAYBOOKS)));
         }
         let run = Run::ad_hoc(Arc::new(settings), keyring, &task)?;
         let reporter = if defaults.callbacks_for_exec { run.with_callbacks(reports) } else { reports };

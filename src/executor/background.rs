@@ -103,9 +103,15 @@ async fn start_and_poll(
             }
         }));
     } else {
-        let mut result = watched(&job, site, poll, within(lifetime, module, arguments, &**site)).await;
-        job.mark_finished(&mut result.values);
-        return Ok(result);
+        let ending = async {
+            let Ok(outcome) = timeout(lifetime, module.call(arguments, &**site)).await else {
+                return outlived(&job, lifetime).into();
+            };
+            let mut result = TaskResult::from(outcome);
+            job.mark_finished(&mut result.values);
+            result
+        };
+        return Ok(watched(&job, site, poll, ending).await);
     }
     if poll.is_zero() {
         return Ok(started(&job));
@@ -142,6 +148,10 @@ fn too_late(lifetime: Duration) -> Failure {
     Failure::new(format!("{TOO_LATE} - {}s", lifetime.as_secs()))
 }
 
+fn outlived(job: &Job, lifetime: Duration) -> Failure {
+    too_late(lifetime).with("async_result", job.marks(false))
+}
+
 /// Between the looks at a job.
 fn growing_pauses() -> impl FnMut() -> Duration {
     let mut next = FIRST_POLL;
@@ -155,7 +165,6 @@ fn growing_pauses() -> impl FnMut() -> Duration {
 /// A connection that breaks meanwhile is made again: that is what many tasks use `async` for.
 async fn wait_for(job: &Job, site: &Site, lifetime: Duration, poll: Duration) -> Result<TaskResult, Failure> {
     let (end, mut next_pause) = (Instant::now() + lifetime + GRACE, growing_pauses());
-    let outlived = || too_late(lifetime).with("async_result", job.marks(false));
     loop {
         sleep(next_pause().min(poll).min(end.saturating_duration_since(Instant::now()))).await;
         let look = async {
@@ -165,11 +174,15 @@ async fn wait_for(job: &Job, site: &Site, lifetime: Duration, poll: Duration) ->
                 host.write(removal).await?;
             }
             let is_late = values.get("msg").and_then(Value::as_str) == Some(TOO_LATE);
-            Ok::<_, Failure>(Some(if is_late { outlived().into() } else { TaskResult::from(site.outcome_of(values)) }))
+            Ok::<_, Failure>(Some(if is_late {
+                outlived(job, lifetime).into()
+            } else {
+                TaskResult::from(site.outcome_of(values))
+            }))
         };
         match look.await {
             Ok(Some(result)) => return Ok(result),
-            Ok(None) if Instant::now() >= end => return Err(outlived()),
+            Ok(None) if Instant::now() >= end => return Err(outlived(job, lifetime)),
             Err(failure) if Instant::now() >= end || failure.kind != crate::modules::FailureKind::Unreachable => {
                 return Err(failure);
             }

@@ -174,7 +174,9 @@ impl Login<'_> {
     /// The first of these variables that the user has set. A host's facts are not asked.
     fn variable<'n>(&self, names: &[&'n str]) -> Result<Option<(&'n str, Value)>, Diagnostic> {
         for (name, written) in names.iter().filter_map(|name| Some((*name, self.view.layers().declared(name)?))) {
-            let value = self.own.render_optional(written).map_err(|error| error.diagnostic)?;
+            let served = self.view.templar_of_served(name);
+            let value =
+                served.as_ref().unwrap_or(self.own).render_optional(written).map_err(|error| error.diagnostic)?;
             if let Some(value) = value.filter(|value| !value.is_null()) {
                 return Ok(Some((name, value)));
             }

@@ -141,6 +141,7 @@ impl Errand {
         }
         let hidden = self.no_log(templar)?;
         if let Action::Include(include) = &task.action {
+            super::debugger::occasion(&task.scope, templar)?;
             let inclusion = include.inclusion(templar, &turn.item, &self.assignment.folder)?;
             return Ok(TaskResult { is_include: true, inclusions: vec![(inclusion, None)], ..TaskResult::default() });
         }

@@ -172,7 +172,8 @@ impl Run {
             if let Some(stop) = &stop {
                 stop.report(context, plays.chain(self.playbooks[number + 1..].iter().flat_map(|later| &later.plays)));
             }
-            retry_file::write(context, playbook.in_collection.as_ref().unwrap_or(&playbook.name));
+            let cut_off = stop.as_ref().map_or(&[][..], play::Stop::cut_off);
+            retry_file::write(context, playbook.in_collection.as_ref().unwrap_or(&playbook.name), cut_off);
             context.emit(Event::Recap(&context.ledger.lock().recap));
             let status = stop.and_then(|stop| stop.status()).unwrap_or_else(|| context.ledger.lock().status());
             if status != Status::Success || interrupt::is_asked() {

@@ -39,6 +39,7 @@ pub struct Stop {
     /// The hosts of the batches that were not started.
     untouched: Vec<HostName>,
     reached: HashSet<HostName>,
+    last_batch: Vec<HostName>,
 }
 
 pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Option<Stop>, Fatal> {
@@ -78,7 +79,8 @@ pub async fn run(context: &Arc<Context>, play: &Play, node: NodeId) -> Result<Op
             Ending::EndPlay => break,
             Ending::Stop(cause) => {
                 let reached = cast.hosts[..cast.hosts.len() - waiting.len()].iter().cloned().collect();
-                return Ok(Some(Stop { cause, untouched: waiting.to_vec(), reached, play: cast.title }));
+                let (untouched, last_batch) = (waiting.to_vec(), hosts.to_vec());
+                return Ok(Some(Stop { cause, untouched, reached, last_batch, play: cast.title }));
             }
         }
     }
@@ -155,6 +157,11 @@ impl Stop {
     /// A failed gate has its own exit code, whatever else went wrong before it.
     pub fn status(&self) -> Option<Status> {
         matches!(self.cause, Cause::Gate(..) | Cause::MaxFailPercentage).then_some(Status::HostsFailed)
+    }
+
+    /// The hosts that were stopped halfway for the failures of others.
+    pub fn cut_off(&self) -> &[HostName] {
+        if matches!(self.cause, Cause::MaxFailPercentage) { &self.last_batch } else { &[] }
     }
 
     pub fn report<'a>(&self, context: &Context, later: impl Iterator<Item = &'a Play>) {

@@ -5,11 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
+use crate::inventory::HostName;
 use crate::report::Event;
 
-pub fn write(context: &Context, playbook: &Path) {
+pub fn write(context: &Context, playbook: &Path, cut_off: &[HostName]) {
     let ledger = context.ledger.lock();
-    let lost = BTreeSet::from_iter(ledger.failed.iter().chain(&ledger.unreachable).cloned());
+    let lost = BTreeSet::from_iter(ledger.failed.iter().chain(&ledger.unreachable).chain(cut_off).cloned());
     drop(ledger);
     if lost.is_empty() || !context.settings.writes_retry_files {
         return;

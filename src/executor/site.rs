@@ -113,7 +113,7 @@ impl Site {
     fn declared(&self, host: &str, name: &str) -> Result<Option<Value>, Diagnostic> {
         let (view, templar) = self.variables_of(host)?;
         let Some(written) = view.layers().declared(name) else { return Ok(None) };
-        templar.render_optional(written).map_err(|error| error.diagnostic)
+        view.templar_of_served(name).unwrap_or(templar).render_optional(written).map_err(|error| error.diagnostic)
     }
 
     pub(super) fn variables_of_reached_host(&self) -> Result<Templar, Diagnostic> {

@@ -61,16 +61,19 @@ impl Batch<'_> {
             }
             _ => {}
         }
+        let is_linear = self.rules.strategy == Strategy::Linear;
+        if (seats.len() > 1 || !is_linear) && Box::pin(self.module_runs_once(&assignment, *first)).await == Some(true) {
+            if !is_linear {
+                let error = task.origin.error(format!("{} runs once for all hosts", assignment.heading.action));
+                return Err(error.help("move it to a play whose strategy is linear").into());
+            } else if let Some(assignment) = Arc::get_mut(&mut assignment) {
+                assignment.run_once = true;
+            }
+        }
         if !self.is_confirmed(&assignment.heading).await? {
             return Ok(());
         }
         self.context.emit(Event::TaskStarted(&assignment.heading));
-        if seats.len() > 1
-            && Box::pin(self.module_runs_once(&assignment, *first)).await == Some(true)
-            && let Some(assignment) = Arc::get_mut(&mut assignment)
-        {
-            assignment.run_once = true;
-        }
         let run = async |errand: Errand| {
             let result = errand.run().await;
             errand.report(&result);
@@ -153,12 +156,14 @@ impl Batch<'_> {
         }))
     }
 
-    /// For a module that was not known at load. What goes wrong here goes wrong again for each host, and is told then.
+    /// What goes wrong here goes wrong again for each host, and is told then.
     async fn module_runs_once(&self, assignment: &Assignment, first: Seat) -> Option<bool> {
         let Assignment { task, library, frame, .. } = assignment;
         let Action::Module { module, .. } = &task.action else { return None };
-        if matches!(module, ModuleName::Native(_)) && !library.has_action(&task.action_name) {
-            return None;
+        if let ModuleName::Native(native) = module
+            && !library.has_action(&task.action_name)
+        {
+            return Some(native.once_per_batch);
         }
         let templar = self.context.store.view(frame, Some(&self.hosts[first])).ok()?.templar();
         let (module, collections) = (arguments::resolve(assignment, module, &templar).ok()?, &task.scope.collections);

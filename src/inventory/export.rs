@@ -57,7 +57,7 @@ impl<'a> Export<'a> {
     }
 
     fn group_variables(&self, group: GroupId) -> Result<Map, Diagnostic> {
-        let mut variables = self.inventory.group_levels(&[group], &self.providers)?.whole;
+        let mut variables = self.inventory.usual_group_levels(&[group], &self.providers)?.whole;
         let priority = self.inventory.graph.group(group).priority;
         if priority != 1 {
             variables.insert("ansible_group_priority", priority);

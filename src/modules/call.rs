@@ -307,6 +307,7 @@ impl Record {
     fn mask_value(&self, value: &Value) -> Value {
         match value {
             Value::Str(text) => self.mask(text).into(),
+            Value::Typed(kind, plain) => Value::Typed(*kind, self.mask_value(plain).into()),
             Value::List(items) => items.iter().map(|item| self.mask_value(item)).collect(),
             Value::Map(map) => self.mask_map(map).into(),
             other => other.clone(),

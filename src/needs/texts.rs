@@ -75,6 +75,7 @@ impl Walk<'_> {
             Value::Template(template) if self.is_new(template) => {
                 self.inline(&template.text, template);
             }
+            Value::Typed(_, plain) => self.value(plain),
             Value::List(items) => items.iter().for_each(|item| self.value(item)),
             Value::Map(entries) => entries.values().for_each(|entry| self.value(entry)),
             _ => {}

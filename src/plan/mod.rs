@@ -120,7 +120,7 @@ impl Plan {
                         self.append_steps(&mut Tail::of(id, edge), steps, selects)?;
                     }
                     // As in Ansible, a role rescues even if it has no task to run.
-                    if self.follow(id, Edge::Rescue).is_none() && holds_role(&block.rescue) {
+                    if self.follow(id, Edge::Rescue).is_none() && selects_a_role(&block.rescue, selects) {
                         self.append(&mut Tail::of(id, Edge::Rescue), Node::Block(None));
                     }
                 }
@@ -130,8 +130,14 @@ impl Plan {
     }
 }
 
-fn holds_role(steps: &[Step]) -> bool {
-    steps.iter().any(|step| matches!(step, Step::Block(block) if block.role.is_some() || holds_role(&block.body)))
+fn selects_a_role(steps: &[Step], selects: Selects) -> bool {
+    let mut found = false;
+    Step::visit(steps, &mut |step| {
+        if let Step::Block(block) = step {
+            found |= block.role_end.as_ref().is_some_and(|end| selects(end).unwrap_or(false));
+        }
+    });
+    found
 }
 
 fn selects_any(steps: &[Step], selects: Selects) -> Result<bool, Diagnostic> {

@@ -52,6 +52,8 @@ pub struct Block {
     pub always: Vec<Step>,
     /// Set if the body is all the tasks of this role.
     pub role: Option<Arc<Role>>,
+    /// Ansible ends a role with a hidden task. It never runs here, but makes a `rescue` count if the tags select it.
+    pub role_end: Option<Task>,
 }
 
 impl Step {

@@ -112,7 +112,7 @@ impl Reader<'_> {
         if outer.section == Section::Handlers {
             (rescue, always) = Default::default();
         }
-        Ok(Step::Block(Arc::new(Block { body, rescue, always, role: None })))
+        Ok(Step::Block(Arc::new(Block { body, rescue, always, ..Block::default() })))
     }
 
     fn task(&mut self, node: &Node, outer: &Scope) -> Result<Vec<Step>, LoadError> {

@@ -7,7 +7,7 @@ use super::keywords::{self, given};
 use super::reader::Reader;
 use super::role_files::{Location, RoleFiles};
 use super::scope::OwnPart;
-use super::{Action, Block, LoadError, Scope, Step, Task};
+use super::{Action, Block, LoadError, Meta, Scope, Step, Task};
 use crate::map;
 use crate::source::{Diagnostic, Origin};
 use crate::value::{Map, Value, uuid};
@@ -241,7 +241,9 @@ impl Reader<'_> {
         if used.kind == Kind::Included {
             self.stage.put_handlers_last(first_handler, |owner| owner.include_depth() == role.include_depth());
         }
-        steps.push(Step::Block(Arc::new(Block { body, role: Some(role.clone()), ..Block::default() })));
+        scope.add_tag("always");
+        let role_end = Some(Task::plain("meta", Action::Meta(Meta::Noop), scope, &used.origin));
+        steps.push(Step::Block(Arc::new(Block { body, role: Some(role.clone()), role_end, ..Block::default() })));
         Ok((steps, role))
     }
 

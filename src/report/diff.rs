@@ -25,7 +25,7 @@ fn with_context(diff: &Diff, lines: usize) -> String {
         .timeout(PATIENCE)
         .diff_lines(&diff.before, &diff.after)
         .unified_diff()
-        .context_radius(lines)
+        .context_radius(lines.min(diff.before.len()))
         .header(&header("before", &diff.before_header), &header("after", &diff.after_header))
         .to_string()
 }

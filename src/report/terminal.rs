@@ -164,7 +164,7 @@ impl Terminal {
             News::Finished(result) => return self.finished(task, host, result),
             News::Started if self.display.show_starts && self.layout == Layout::Playbook => {
                 let kind = if task.section == Section::Handlers { "HANDLER" } else { "TASK" };
-                (GREEN, format!(" [started {kind}: {} on {host}]", task.title))
+                return self.page.line(GREEN, &format!(" [started {kind}: {} on {host}]", task.title));
             }
             News::Started | News::Rescued | News::Restart(_) | News::Transfer { .. } | News::GateTried(_) => return,
             News::GateWaiting(_) if self.page.is_watched() => return,

@@ -111,7 +111,7 @@ impl Default for InventoryRules {
             may_be_empty: false,
             any_unparsed_is_failed: false,
             required: false,
-            group_levels: GroupLevel::NAMED.map(|(_, level)| level).into(),
+            group_levels: GroupLevel::usual().into(),
             group_names: GroupNames::default(),
             pattern_mismatch: Mismatch::default(),
         }
@@ -144,6 +144,10 @@ impl GroupLevel {
         ("groups_plugins_inventory", Self { is_of_all: false, place: VarsPlace::BesideSources }),
         ("groups_plugins_play", Self { is_of_all: false, place: VarsPlace::BesidePlaybook }),
     ];
+
+    pub fn usual() -> [Self; 6] {
+        Self::NAMED.map(|(_, level)| level)
+    }
 }
 
 /// What becomes of a group name that is not a valid variable name.

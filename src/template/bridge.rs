@@ -6,6 +6,7 @@ use serde_json::json;
 use super::compile::Mode;
 use super::fault::{Fault, Result, nested};
 use super::object::{Data, Dict, Flavor, Python, Sentinel, Value, View, dict, export_strictly, list, tuple};
+use super::python::sets;
 use super::scope::Scope;
 use super::{Templar, conditions};
 use crate::python::helper::wire::{self, Wire, tagged};
@@ -153,6 +154,7 @@ impl Bridge {
         Ok(match (wire::tag_of(wire), wire) {
             (Some(("bytes", text)), _) => Value::from_bytes(bytes_from_text(text.as_str().unwrap_or_default())),
             (Some(("tuple", items)), _) => tuple(each(items)?),
+            (Some(("set", items)), _) => sets::of(each(items)?),
             (Some(("timedelta", micros)), _) => {
                 Value::from_object(Interval(SignedDuration::from_micros(wire::typed(micros)?)))
             }

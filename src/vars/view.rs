@@ -42,6 +42,8 @@ pub struct View {
     /// Whether each of [`SPELLINGS`] stands only for itself.
     spells_strictly: bool,
     delegate: Option<Arc<str>>,
+    /// In a delegate's view: the loop's variables, and the task's host as `inventory_hostname`.
+    served: Option<Map>,
     pub task: CurrentTask,
 }
 
@@ -76,6 +78,7 @@ impl Store {
             is_at_start: false,
             spells_strictly: false,
             delegate: None,
+            served: None,
             task: CurrentTask::default(),
         };
         if let Some(host) = host {
@@ -129,18 +132,15 @@ impl View {
     /// For a delegate. As in Ansible, `inventory_hostname` is the task's host in the connection variables that the task
     /// itself sets. In all others it is the delegate, or the task could reach its own host in the delegate's place.
     pub fn serve(&mut self, host: &str, item: &Map) {
-        let templar = self.templar().with(item.clone()).with(crate::map! { "inventory_hostname" => host });
-        for level in [Level::Task, Level::RoleParameters, Level::IncludeParameters] {
-            let mut variables = self.layers.at(level).cloned().unwrap_or_default();
-            let is_due = |name: &str| name.starts_with("ansible_") && self.layers.is_set_at(level, name);
-            let due = variables.iter().filter(|(name, value)| name.as_str().is_some_and(is_due) && !value.is_literal());
-            // One that fails here fails again where it is needed.
-            let rendered: Map = due.filter_map(|(name, value)| Some((name, templar.render(value).ok()?))).collect();
-            if !rendered.is_empty() {
-                variables.update(&rendered);
-                self.layers.set(level, &variables);
-            }
-        }
+        self.served.insert(item.clone()).insert("inventory_hostname", host);
+    }
+
+    /// What renders the variable, if it is one of those that [`Self::serve`] is about.
+    pub fn templar_of_served(&self, name: &str) -> Option<Templar> {
+        let locals = self.served.as_ref().filter(|_| name.starts_with("ansible_"))?;
+        let levels = [Level::Task, Level::RoleParameters, Level::IncludeParameters];
+        let is_the_tasks = levels.into_iter().any(|level| self.layers.is_set_at(level, name));
+        is_the_tasks.then(|| Self { served: None, ..self.clone() }.templar().with(locals.clone()))
     }
 
     fn know(&mut self, host: Arc<str>, learned: Learned) {
@@ -228,7 +228,10 @@ impl View {
 
 impl Variables for View {
     fn get(&self, name: &str) -> Option<Value> {
-        let stored = || self.layers.get(name, self.store.settings.merge_hashes);
+        let stored = || {
+            let written = self.layers.get(name, self.store.settings.merge_hashes)?;
+            Some(self.templar_of_served(name).and_then(|templar| templar.render(&written).ok()).unwrap_or(written))
+        };
         // Only a task has a connection, and so an address: `hostvars` shows none unless it was set.
         let is_address = || matches!(name, "ansible_host" | "ansible_ssh_host") && self.is_in_task();
         let address = || {

@@ -78,6 +78,7 @@ fn exec_runs_one_module() {
     assert_eq!(project.read("results/b"), r#"{"changed": false, "ping": "hello"}"#);
     assert_eq!(project.run("quorate exec a -i hosts -a false").code, 2);
     project.run("quorate exec a -i hosts -m pnig").assert_fails(2, "did you mean 'ping'?");
+    project.run("quorate exec a -i hosts -m import_playbook -a site.yml").assert_fails(5, "quorate run");
     project.run("quorate exec site.yml").assert_fails(5, "quorate run");
 }
 

@@ -51,3 +51,12 @@ fn python_shows_no_secret() {
     let outcome = typing(&with_python(Project::new("a", playbook)), &lines);
     outcome.exits(0).says("\"ansible_password\": \"****").says("'A B'").never_says("tiny").never_says("classified");
 }
+
+#[test]
+fn no_log_hides_a_tasks_items_and_environment_without_python_too() {
+    let playbook = "
+- hosts: all
+  tasks: [{ping: {}, loop: [classified], environment: {KEY: classified}, no_log: true, debugger: always}]";
+    let lines = ["p task.loop", "p task.environment", "p task.action", "c"];
+    typing(&Project::new("a", playbook), &lines).exits(0).says("> 'ping'").never_says("classified");
+}

@@ -34,6 +34,8 @@ fn vault_values_are_masked_wherever_they_go_and_reach_the_host_whole() {
     - debug: {msg: "{{ [odd | to_json, odd | quote, odd | urlencode, token | b64encode, {token: 1}] }}"}
     - {command: "echo {{ item }}", loop: ["{{ token }}", {key: "{{ odd }}"}], register: echoed}
     - debug: {var: echoed}
+    - set_fact: {bytes: "{{ token.encode() }}"}
+    - debug: {var: members}
     - {shell: "echo {{ token }} >&2; false", retries: 1, delay: 0}
     - {fail: {msg: "{{ key }}"}}
     - debug: {msg: "{{ {}[token] }}"}
@@ -47,7 +49,7 @@ fn vault_values_are_masked_wherever_they_go_and_reach_the_host_whole() {
   gates:
     - {shell: "echo {{ token }}; false", deadline: 0}
 "#;
-    let values = "token: MARKtoken\nodd: MARK'\"é\\ x\nnumber: 73737373\nkey: |\n  MARK first\n  MARK second\n";
+    let values = "token: MARKtoken\nodd: MARK'\"é\\ x\nnumber: 73737373\nmembers: !!set {MARKmember}\nkey: |\n  MARK first\n  MARK second\n";
     let project = Project::new("a", playbook).with("inner.yml", "- ping:");
     let project = with_vault(project, &[("vault.yml", values), ("whole.txt", "MARK whole\n")]);
     let encrypt = "vault encrypt_string --vault-id password -n inline MARKinline --output inline.yml";

@@ -200,12 +200,12 @@ impl Session<'_, '_> {
         if let Some(inner) = ["_result", "utr"].into_iter().find(|inner| expression.contains(&format!(".{inner}"))) {
             result = map! { inner => result };
         }
-        let (arguments, result): (Value, Value) = match for_display && self.result.hidden {
-            true => (HIDDEN_LABEL.into(), HIDDEN_LABEL.into()),
-            false => (self.shown_arguments().into(), result.into()),
-        };
-        let mut task = self.task_object()?;
-        task.insert("args", arguments);
+        let (mut task, mut result) = (self.task_object()?, Value::from(result));
+        task.insert("args", self.shown_arguments());
+        if for_display && self.result.hidden {
+            result = HIDDEN_LABEL.into();
+            ["args", "environment", "loop", "vars"].into_iter().for_each(|name| task.insert(name, HIDDEN_LABEL));
+        }
         let host: Value =
             if expression.contains("host.") { self.host_object().into() } else { self.errand.host.clone().into() };
         let locals = map! { "task" => task, "host" => host, "play_context" => self.play_context(), "result" => result };

@@ -67,7 +67,7 @@ impl Constructor<'_> {
         let inventory = &self.inventory;
         let lineage = inventory.graph.lineage(host);
         let providers = if self.use_vars_plugins { inventory.listed_providers()? } else { Vec::new() };
-        let inherited = inventory.group_levels(&lineage, &providers)?;
+        let inherited = inventory.usual_group_levels(&lineage, &providers)?;
         let mut variables = inventory.host_levels(inherited, host, &providers)?.whole;
         variables.update(&inventory.identity(host, &lineage));
         variables.update(&self.facts);

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::HOST_FOLDERS;
+use super::{HOST_FOLDERS, levels_of};
 use crate::inventory::Inventory;
 use crate::inventory::graph::Owner;
 use crate::inventory::vars_folder::VarsFolder;
@@ -19,7 +19,7 @@ impl Inventory {
         let reads_files = self.providers()?.iter().any(|provider| matches!(provider, Provider::Files));
         let folders = |place| self.folders_at(place).iter().filter(|_| reads_files);
         let mut found = Vec::new();
-        for (groups, place) in self.levels_of(&lineage) {
+        for (groups, place) in levels_of(&self.settings.inventory_rules.group_levels, &lineage) {
             if let VarsPlace::Sources = place {
                 groups.iter().for_each(|group| found.extend(self.in_sources(Owner::Group(*group), name)));
             }

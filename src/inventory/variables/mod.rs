@@ -11,7 +11,7 @@ use super::Inventory;
 use super::graph::{ALL, GroupId, HostId};
 use super::vars_folder::VarsFolder;
 use super::vars_plugins::{Provider, Subject};
-use crate::settings::VarsPlace;
+use crate::settings::{GroupLevel, VarsPlace};
 use crate::source::Diagnostic;
 use crate::value::{Map, Value};
 use crate::vars::Pile;
@@ -41,6 +41,12 @@ pub struct Cache {
     pub groups: Option<Map>,
 }
 
+/// From low to high, each level with those of the groups that it holds.
+fn levels_of<'a>(order: &[GroupLevel], lineage: &'a [GroupId]) -> impl Iterator<Item = (&'a [GroupId], VarsPlace)> {
+    let (all, others) = lineage.split_at(usize::from(lineage.first() == Some(&ALL)));
+    order.iter().map(move |level| (if level.is_of_all { all } else { others }, level.place))
+}
+
 impl Inventory {
     fn folders_at(&self, place: VarsPlace) -> &[Beside] {
         match place {
@@ -54,16 +60,18 @@ impl Inventory {
         Some(self.playbook_folders.get_index(self.playbook_folder?)?.1)
     }
 
-    /// From low to high, each level of `precedence` with those of the groups that it holds.
-    fn levels_of<'a>(&self, lineage: &'a [GroupId]) -> impl Iterator<Item = (&'a [GroupId], VarsPlace)> {
-        let (all, others) = lineage.split_at(usize::from(lineage.first() == Some(&ALL)));
-        let levels = self.settings.inventory_rules.group_levels.iter();
-        levels.map(move |level| (if level.is_of_all { all } else { others }, level.place))
+    pub(super) fn group_levels(&self, lineage: &[GroupId], providers: &[Provider]) -> Result<Pile, Diagnostic> {
+        self.laid_in(&self.settings.inventory_rules.group_levels, lineage, providers)
     }
 
-    pub(super) fn group_levels(&self, lineage: &[GroupId], providers: &[Provider]) -> Result<Pile, Diagnostic> {
+    /// As in Ansible, `constructed` and the listing of a group's own variables pay no heed to `precedence`.
+    pub(super) fn usual_group_levels(&self, lineage: &[GroupId], providers: &[Provider]) -> Result<Pile, Diagnostic> {
+        self.laid_in(&GroupLevel::usual(), lineage, providers)
+    }
+
+    fn laid_in(&self, order: &[GroupLevel], lineage: &[GroupId], providers: &[Provider]) -> Result<Pile, Diagnostic> {
         let (mut variables, merge) = (Pile::default(), self.settings.merge_hashes);
-        for (groups, place) in self.levels_of(lineage) {
+        for (groups, place) in levels_of(order, lineage) {
             let mut level = self.in_folders(place, Subject::Groups(groups), providers)?;
             if let VarsPlace::Sources = place {
                 groups.iter().for_each(|group| level.combine(&self.graph.group(*group).variables, merge));

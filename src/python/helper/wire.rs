@@ -102,7 +102,7 @@ fn decode_from(wire: &Wire, origin: Option<&Origin>) -> Result<Value, Error> {
             Value::Vaulted(Arc::new(Authored { text: text.to_owned(), origin }))
         }
         "bytes" => text.into(),
-        "tuple" => inner(payload)?,
+        "tuple" | "set" => inner(payload)?,
         "pairs" => {
             let pairs = payload.as_array().into_iter().flatten();
             Value::Map(pairs.map(|pair| Ok((inner(&pair[0])?, inner(&pair[1])?))).collect::<Result<_, Error>>()?)

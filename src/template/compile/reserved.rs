@@ -12,6 +12,8 @@ const RESERVED: [&str; 2] = ["loop", "self"];
 /// A block whose end has not been reached.
 enum Open<'a> {
     For,
+    /// An `if`, or the `else` of a `for`.
+    Branch,
     /// With the reserved names among its parameters.
     Macro(Vec<&'a str>),
 }
@@ -34,6 +36,7 @@ pub fn reserved_names<'a>(tags: impl Iterator<Item = &'a Tokens<'a>>) -> Vec<Edi
         for (name, role, at) in mentions(tag, keyword) {
             let binder = open.iter().rev().find(|block| match block {
                 Open::For => name == "loop",
+                Open::Branch => false,
                 Open::Macro(parameters) => parameters.contains(&name),
             });
             match binder {
@@ -41,7 +44,7 @@ pub fn reserved_names<'a>(tags: impl Iterator<Item = &'a Tokens<'a>>) -> Vec<Edi
                     parameters.push(name);
                     renamed.push(at);
                 }
-                Some(Open::For) => {}
+                Some(Open::For | Open::Branch) => {}
                 Some(Open::Macro(_)) => renamed.push(at),
                 None => {
                     assigned.extend((role == Role::Target).then_some(name));
@@ -51,8 +54,10 @@ pub fn reserved_names<'a>(tags: impl Iterator<Item = &'a Tokens<'a>>) -> Vec<Edi
         }
         match keyword {
             "for" => open.push(Open::For),
+            "if" => open.push(Open::Branch),
+            "else" if let Some(block) = open.last_mut() => *block = Open::Branch,
             "macro" | "call" => open.push(Open::Macro(parameters)),
-            "endfor" | "endmacro" | "endcall" => drop(open.pop()),
+            "endfor" | "endif" | "endmacro" | "endcall" => drop(open.pop()),
             _ => {}
         }
     }

@@ -50,6 +50,9 @@ fn dict2items(value: &Value, args: Args) -> Result<Value> {
 }
 
 fn member(item: &Value, name: &Value) -> Result<Value> {
+    if item.as_list().is_some() && name.is_integer() {
+        return access::item(item, name)?.usable().cloned();
+    }
     match item.mapping()?.get(name)? {
         Some(found) => found.usable().cloned(),
         None => fail!("an item has no key {}", name.quoted()?),

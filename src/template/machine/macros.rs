@@ -31,7 +31,7 @@ pub struct Home {
 }
 
 /// A macro of a rendering that has ended.
-struct Lent {
+pub struct Lent {
     callee: Value,
     home: Arc<Home>,
 }

@@ -10,6 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use hooks::{CALL, environment};
+pub use macros::Lent;
 use macros::{Home, Rendering};
 use minijinja::value::Object;
 use output::Output;

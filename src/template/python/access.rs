@@ -4,6 +4,7 @@ use super::methods::{Bound, method};
 use super::{dates, markup};
 use crate::template::compile::RENAMED;
 use crate::template::fault::{Fault, Result, bounded, fail, fault};
+use crate::template::machine::Lent;
 use crate::template::object::{Flavor, List, Python, Sentinel, Value, View, tuple};
 
 /// `value.name`: a method wins over a key of the same name.
@@ -80,16 +81,16 @@ pub fn attribute_names(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 pub fn is_macro(value: &Value) -> bool {
-    is_object_with(value, "arguments")
+    is_of_type(value, "::Macro") || value.downcast_object_ref::<Lent>().is_some()
 }
 
 pub fn is_loop(value: &Value) -> bool {
-    is_object_with(value, "index0")
+    is_of_type(value, "::Loop")
 }
 
-/// minijinja's own types are private.
-fn is_object_with(value: &Value, attribute: &str) -> bool {
-    matches!(value.view(), View::Other) && value.get_attr(attribute).is_ok_and(|found| !found.is_undefined())
+/// minijinja's own types are private, and so go by their names.
+fn is_of_type(value: &Value, name: &str) -> bool {
+    value.as_object().is_some_and(|object| object.type_name().ends_with(name))
 }
 
 fn entry(value: &Value, key: &Value) -> Result<Option<Value>> {

@@ -1,6 +1,7 @@
 """Entries that could not be rendered. As in Ansible, they fail only the plugin that reads them."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -13,6 +14,12 @@ class Unreadable(StrictUndefined):
     def __init__(self, reason: str) -> None:
         super().__init__(hint=reason, exc=AnsibleError)
 
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __deepcopy__(self, memo: Any) -> "Unreadable":
+        return self
+
 
 def _read(entry: Any) -> Any:
     if isinstance(entry, Unreadable):
@@ -20,7 +27,19 @@ def _read(entry: Any) -> Any:
     return entry
 
 
-class _List(list[Any]):
+class _Guarded:
+    """Copies stay guarded, and leave the entries unread."""
+
+    def copy(self) -> Any:
+        return guarded(unguarded(self))
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return guarded(deepcopy(unguarded(self), memo))
+
+
+class _List(_Guarded, list[Any]):
     def __getitem__(self, index: Any) -> Any:
         entry = super().__getitem__(index)
         return _List(entry) if isinstance(index, slice) else _read(entry)
@@ -29,7 +48,11 @@ class _List(list[Any]):
         return map(_read, super().__iter__())
 
 
-class _Dict(dict[Any, Any]):
+class _Dict(_Guarded, dict[Any, Any]):
+    def __iter__(self) -> Iterator[Any]:
+        """Without this, `dict(...)` would take the entries past the guard."""
+        return super().__iter__()
+
     def __getitem__(self, key: Any) -> Any:
         return _read(super().__getitem__(key))
 

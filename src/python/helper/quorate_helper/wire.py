@@ -98,6 +98,8 @@ def _encode(value: Any) -> Any:
         return dict(pairs) if all(isinstance(key, str) and key != TAG for key, _ in pairs) else _tagged("pairs", pairs)
     if isinstance(value, Iterable):
         items = [_encode(item) for item in value]
+        if isinstance(value, set | frozenset):
+            return _tagged("set", items)
         return _tagged("tuple", items) if isinstance(value, tuple) else items
     return _tagged("object", [type(value).__name__, str(value)])
 
