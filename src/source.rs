@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use crate::value::text_from_bytes;
+
 /// A file, or a stand-in for one such as `--extra-vars`.
 pub struct Source {
     pub path: PathBuf,
@@ -30,6 +32,15 @@ impl Source {
                 origin.error("this line is not UTF-8 text").help("save the file with the encoding UTF-8")
             },
         )
+    }
+
+    /// As in Ansible, the comments of an INI file may be in any encoding.
+    pub fn decode_ini(path: &Path, bytes: &[u8], secret: bool) -> Result<Arc<Self>, Diagnostic> {
+        let readable = |line: &[u8]| match line.trim_ascii_start() {
+            [b'#' | b';', ..] => text_from_bytes(line).into_bytes(),
+            _ => line.to_vec(),
+        };
+        Self::decode(path, &Vec::from_iter(bytes.split_inclusive(|byte| *byte == b'\n').flat_map(readable)), secret)
     }
 }
 
@@ -66,6 +77,20 @@ impl Origin {
 
     pub fn start_of(source: Arc<Source>) -> Self {
         Self { source, line: 1, column: 1 }
+    }
+
+    pub fn at_offset(source: Arc<Source>, offset: usize) -> Self {
+        let before = &source.text[..offset];
+        let (line, column) =
+            (before.split('\n').count(), before.chars().rev().take_while(|it| *it != '\n').count() + 1);
+        Self { line: line as u32, column: column as u32, source }
+    }
+
+    /// In the bytes of its source.
+    pub fn offset(&self) -> usize {
+        let text = &self.source.text;
+        let line: usize = text.split_inclusive('\n').take((self.line as usize).saturating_sub(1)).map(str::len).sum();
+        line + text[line..].chars().take((self.column as usize).saturating_sub(1)).map(char::len_utf8).sum::<usize>()
     }
 
     pub fn line_text(&self) -> Option<&str> {
@@ -141,7 +166,19 @@ impl Diagnostic {
     pub fn suggest_file(self, missing: &Path) -> Self {
         let entries = missing.parent().into_iter().flat_map(|folder| folder.join(".").read_dir()).flatten().flatten();
         let nearby: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        self.suggest(&missing.file_name().unwrap_or_default().to_string_lossy(), nearby.iter().map(String::as_str))
+        let name = missing.file_name().unwrap_or_default().to_string_lossy();
+        let extends = |long: &str, short: &str| long.rsplit_once('.').is_some_and(|(stem, _)| stem == short);
+        match nearby.iter().filter(|other| extends(other, &name) || extends(&name, other)).min() {
+            Some(other) => self.help(format!("did you mean '{other}'?")),
+            None => self.suggest(&name, nearby.iter().map(String::as_str)),
+        }
+    }
+
+    /// For a file that is in none of these places. A near miss in an earlier one wins.
+    pub fn not_found(message: &str, tried: &[PathBuf]) -> Self {
+        let places = Vec::from_iter(tried.iter().map(|path| path.to_string_lossy()));
+        let error = Self::new(format!("{message}; looked for: {}", places.join(", ")));
+        tried.iter().rev().fold(error, |error, path| error.suggest_file(path))
     }
 
     /// The message above the line that it is about.

@@ -14,7 +14,11 @@ pub fn parse(argument: &str, config: &Config, keyring: &Keyring) -> Result<Map, 
     // Tokens are often passed this way, so a message gives the position and does not quote the text.
     let given = || Source { path: "--extra-vars".into(), text: argument.to_owned(), secret: true }.into();
     let parsed = match argument.chars().next() {
-        Some('@') => yaml::parse(&keyring.read_source(&config.expand(&argument[1..]))?),
+        Some('@') => {
+            let path = config.expand(&argument[1..]);
+            let (bytes, secret) = keyring.read_to_parse(&path)?;
+            Source::decode(&path, &bytes, secret).and_then(|source| yaml::parse(&source))
+        }
         Some('{' | '[') => yaml::parse_unmasked(&given()),
         Some('/' | '.') => {
             let error = Diagnostic::new("--extra-vars needs '@' before the name of a file");

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::result::TaskResult;
 use super::task::Assignment;
 use crate::map;
 use crate::modules::{Arguments, FREE_FORM, Form, Module, no_free_form};
@@ -84,6 +85,13 @@ pub fn refused(module: &Module, arguments: &Map) -> Option<String> {
     let whole = objection(arguments).filter(|whole| objection(&Map::new()).as_ref() != Some(whole))?;
     let is_cause = |(name, value): &(&Value, &Value)| objection(&map! { *name => *value }).as_ref() == Some(&whole);
     arguments.iter().find(is_cause).map(|(name, _)| name.to_string())
+}
+
+/// The argument whose value the failure's message quotes, such as the name of a missing file.
+pub fn quoted(arguments: &Map, result: &TaskResult) -> Option<String> {
+    let message = result.values.get("msg")?.as_str()?;
+    let is_quoted = |value: &Value| value.as_str().is_some_and(|text| message.contains(&format!("'{text}'")));
+    arguments.iter().find(|(_, value)| is_quoted(value)).map(|(name, _)| name.to_string())
 }
 
 /// `None` if the value is no mapping.

@@ -161,7 +161,8 @@ impl Errand {
         result.unjudged &= site.check_mode();
         result.is_of_debug = module.short_name() == "debug";
         if result.invalid && result.mistake.is_none() {
-            result.mistake = arguments::refused(module, &arguments).and_then(|name| task.origin_of_argument(&name));
+            let cause = arguments::refused(module, &arguments).or_else(|| arguments::quoted(&arguments, &result));
+            result.mistake = cause.and_then(|name| task.origin_of_argument(&name));
         }
         result.lessons.iter_mut().for_each(|(owner, _)| owner.clone_from(&facts_owner));
         let address = site.delegates_address().filter(|_| result.verdict != Verdict::Unreachable);

@@ -77,6 +77,13 @@ impl Errand {
         let mut sum = TaskResult { part: Part::Summary, verdict: Verdict::Skipped, ..TaskResult::default() };
         let (mut view, results, control) = (outer.view.clone(), Arc::<Mutex<Vec<Value>>>::default(), &items.control);
         view.task.items = Some(results.clone());
+        for name in control.index_variable.iter().chain([&control.variable]) {
+            if items.all.is_truthy() && view.layers().declared(name).is_some() {
+                let clash =
+                    looping.origin.error(format!("the loop hides the variable '{name}', which is already in use"));
+                crate::warn_user!("{}", clash.help("choose another name under loop_control"));
+            }
+        }
         for index in 0..items.all.as_list().unwrap_or_default().len() {
             if let Some(pause) = control.pause.filter(|_| index > 0) {
                 let _disturbance = Disturbance::begin();

@@ -30,15 +30,24 @@ impl Run {
     }
 
     /// Leaves no trace in the run: a task may yet write a file that is looked into here.
-    pub(super) fn prepare_for_python(&self, context: &Context) {
-        let loader = self.loader.apart();
-        let judge = || Judge { store: &self.store, loader: &loader, is_thorough: false };
-        let mut needs = foresight::rehearse(|| {
-            let mut walk = Walk::new(&self.store, judge());
+    fn likely_needs(&self, judge: Judge) -> Needs {
+        foresight::rehearse(|| {
+            let mut walk = Walk::new(&self.store, judge);
             let plays = self.playbooks.iter().flat_map(|playbook| &playbook.plays);
             plays.for_each(|play| walk.play(play, unasked_stage(play), None));
             walk.finish(&self.loader)
-        });
+        })
+    }
+
+    pub(super) fn check_collections(&self, context: &Context) {
+        let judge = Judge { store: &self.store, loader: &self.loader.apart(), is_thorough: false };
+        warn_of_collections(&self.likely_needs(judge), context);
+    }
+
+    pub(super) fn prepare_for_python(&self, context: &Context) {
+        let loader = self.loader.apart();
+        let judge = || Judge { store: &self.store, loader: &loader, is_thorough: false };
+        let mut needs = self.likely_needs(judge());
         // A callback that cannot be loaded has been reported.
         needs.found.retain(|need, _| need.role != Role::Plugin(Kind::Callback));
         let in_python: Vec<&Need> = needs.in_python().map(|(need, _)| need).collect();
@@ -51,9 +60,13 @@ impl Run {
         {
             context.warn(&format!("this run may need Python, for {}; {missing}", listed(&in_python)));
         }
-        for (collection, users) in needs.missing_collections() {
-            context.warn(&format!("this run may need {}, and {}", listed(&users), install_collection(collection)));
-        }
+        warn_of_collections(&needs, context);
+    }
+}
+
+fn warn_of_collections(needs: &Needs, context: &Context) {
+    for (collection, users) in needs.missing_collections() {
+        context.warn(&format!("this run may need {}, and {}", listed(&users), install_collection(collection)));
     }
 }
 

@@ -171,8 +171,12 @@ impl ModuleSearch<'_> {
         let is_missing =
             |collection: &str| ![BUILTIN, LEGACY].contains(&collection) && self.loader.collection(collection).is_none();
         match split(name) {
-            Some((collection, _)) => {
-                is_missing(collection) && (catalog::is_bundled(collection) || near_miss(name, natives()).is_none())
+            Some((collection, short)) => {
+                let is_meant =
+                    |native: &str| !catalog::is_bundled(collection) || native.ends_with(&format!(".{short}"));
+                is_missing(collection)
+                    && near_miss(collection, [BUILTIN]).is_none()
+                    && !near_miss(name, natives()).is_some_and(is_meant)
             }
             None => listed.iter().any(|collection| catalog::is_bundled(collection) || is_missing(collection)),
         }
@@ -187,7 +191,10 @@ fn unknown(name: &str, end: &str) -> Diagnostic {
     let error = Diagnostic::new(format!("there is no module '{name}'"));
     match split(name).filter(|_| catalog::short(name) == name) {
         _ if end != name => error.help(format!("the name is redirected to {end}, which does not exist")),
-        Some(_) => error.suggest(name, natives()),
+        Some((_, short)) => {
+            let built_in = catalog::is_known(short).then(|| format!("{BUILTIN}.{short}"));
+            error.suggest(name, built_in.as_deref()).suggest(name, natives())
+        }
         None => error.suggest(catalog::short(name), catalog::suggestions()),
     }
 }

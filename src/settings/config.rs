@@ -43,7 +43,7 @@ impl Config {
             if path.extension().is_none_or(|ending| ending != "cfg" && ending != "ini") {
                 return Err(Diagnostic::new("the name of a settings file must end in .cfg or .ini").about(path));
             }
-            config.entries = file::parse(&Source::decode(path, &files::read(path)?, false)?)?;
+            config.entries = file::parse(&Source::decode_ini(path, &files::read(path)?, false)?)?;
         }
         Ok(config)
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use minijinja::value::{Object, ObjectRepr, Value};
 
+use super::position::Spot;
 use crate::source::{Diagnostic, Origin};
 use crate::value::Authored;
 
@@ -37,13 +38,15 @@ pub struct Fault {
     pub diagnostic: Diagnostic,
     pub cause: Cause,
     /// The variable that does not exist.
-    pub missing: Option<Arc<str>>,
+    pub missing: Option<Arc<String>>,
     /// A mapping and the key that it lacks. A near miss is looked for only if the fault is shown.
     pub missing_key: Option<Arc<[Value; 2]>>,
     /// The variables that led here, outermost first.
     pub trail: Box<[Arc<str>]>,
     /// The `!vault` value that none of the run's passwords opens.
     pub envelope: Option<Arc<Authored>>,
+    /// For one in an inline template, whose origin is only the template's start.
+    pub spot: Option<Box<Spot>>,
     is_attributed: bool,
 }
 
@@ -65,7 +68,7 @@ impl Fault {
     }
 
     pub fn no_variable(name: &str) -> Self {
-        Self { missing: Some(name.into()), ..Self::undefined(format!("'{name}' is undefined")) }
+        Self { missing: Some(name.to_owned().into()), ..Self::undefined(format!("'{name}' is undefined")) }
     }
 
     pub fn misplaced_omit() -> Self {
@@ -195,6 +198,7 @@ impl From<Diagnostic> for Fault {
             missing_key: None,
             trail: Box::default(),
             envelope: None,
+            spot: None,
             is_attributed: false,
         }
     }

@@ -16,6 +16,7 @@ mod globals;
 mod lookups;
 mod machine;
 mod object;
+mod position;
 mod predicates;
 mod python;
 mod scope;

@@ -7,6 +7,7 @@ use super::fault::{Fault, Result, expanding};
 use super::object::{
     Data, Dict, Entries, List, Python, Value, export, export_with_bytes, int, key_from_template, template_in_key, tuple,
 };
+use super::position::Spot;
 use super::python::sets;
 use super::{Engine, Templar, Variables, machine};
 use crate::secrets;
@@ -190,6 +191,9 @@ impl Scope {
             let steps = std::iter::successors(self.trail.as_deref(), |step| step.outer.as_deref());
             fault.trail = steps.map(|step| step.variable.clone()).collect();
             fault.trail.reverse();
+        }
+        if fault.diagnostic.origin.is_none() && fault.spot.as_ref().is_none_or(|spot| *spot.text != authored.text) {
+            fault.spot = Some(Spot { text: authored.text.as_str().into(), line: None }.into());
         }
         fault.at(&authored.origin)
     }

@@ -162,6 +162,9 @@ impl Templar {
         if crate::foresight::is_rehearsal() {
             return TemplateError { diagnostic, undefined };
         }
+        if let Some((spot, start)) = fault.spot.zip(diagnostic.origin.as_mut().filter(|start| !start.source.secret)) {
+            *start = spot.origin(start, &diagnostic.message).unwrap_or_else(|| start.clone());
+        }
         if let Some(name) = &fault.missing {
             diagnostic =
                 diagnostic.suggest(name, self.variables.names().iter().map(AsRef::as_ref).chain(globals::names()));

@@ -36,7 +36,7 @@ fn an_undefined_variable_is_named_with_its_chain_and_position() {
     let yaml = "port: 80\nurl: 'http://{{ address }}'\naddress: 'db:{{ prot }}'\n";
     assert_eq!(
         failure(yaml, "at {{ url | upper }}"),
-        "'prot' is undefined, reached through url -> address (at vars.yml:3:10); did you mean 'port'?"
+        "'prot' is undefined, reached through url -> address (at vars.yml:3:17); did you mean 'port'?"
     );
     assert!(render(&templar(variables(yaml)), "{{ url }}").unwrap_err().undefined);
     assert!(!render(&templar(Map::new()), "{{ 1 / 0 }}").unwrap_err().undefined);

@@ -82,7 +82,7 @@ impl Keyring {
 
     /// The plaintext, and the identity that encrypts it again under the label that it had.
     pub fn open(&self, envelope: &[u8]) -> Result<(Vec<u8>, Identity), Diagnostic> {
-        let envelope = Envelope::parse(envelope)?;
+        let envelope = Envelope::parse(without_byte_order_mark(envelope))?;
         let label = envelope.label.as_deref().unwrap_or(DEFAULT_LABEL);
         let (named, others): (Vec<_>, Vec<_>) = self.identities.iter().partition(|identity| identity.label == label);
         let mut candidates = named.into_iter().chain(others.into_iter().filter(|_| !self.match_labels));
@@ -104,13 +104,18 @@ impl Keyring {
 
     /// A file that is to be parsed. If it was vaulted, no message will quote it, and its parser conceals its values.
     pub fn read_source(&self, path: &Path) -> Result<Arc<Source>, Diagnostic> {
+        let (bytes, secret) = self.read_to_parse(path)?;
+        Source::decode(path, &bytes, secret)
+    }
+
+    /// The plaintext, not yet concealed, and whether it was vaulted.
+    pub fn read_to_parse(&self, path: &Path) -> Result<(Vec<u8>, bool), Diagnostic> {
         let bytes = crate::files::read(path)?;
-        let bytes = without_byte_order_mark(&bytes);
-        if is_encrypted(bytes) {
-            Source::decode(path, &self.plaintext(bytes).map_err(|error| error.about(path))?, true)
+        Ok(if is_encrypted(&bytes) {
+            (self.plaintext(&bytes).map_err(|error| error.about(path))?, true)
         } else {
-            Source::decode(path, bytes, false)
-        }
+            (bytes, false)
+        })
     }
 }
 
@@ -126,7 +131,7 @@ pub fn lacks_password(error: &Diagnostic) -> bool {
 }
 
 pub fn is_encrypted(bytes: &[u8]) -> bool {
-    bytes.starts_with(MAGIC.as_bytes())
+    without_byte_order_mark(bytes).starts_with(MAGIC.as_bytes())
 }
 
 #[cfg(test)]

@@ -1,5 +1,8 @@
 //! Advice for the usual ways in which YAML goes wrong.
 
+use std::sync::LazyLock;
+
+use fancy_regex::Regex;
 use granit_parser::{ErrorKind, ScanError, Tag};
 
 use crate::source::{Diagnostic, Origin};
@@ -13,6 +16,10 @@ pub fn explain(error: &ScanError, origin: &Origin) -> Diagnostic {
         ErrorKind::UnexpectedCharacter { .. } if origin.source.secret => "unexpected character".to_owned(),
         _ => error.info(),
     };
+    if matches!(error.kind(), ErrorKind::UnknownQuotedScalarEscape | ErrorKind::InvalidQuotedScalarHexEscape) {
+        let error = wrong_escape(origin).error(format!("invalid YAML: {reason}"));
+        return error.help("between double quotes, write a backslash twice; or use single quotes or '>-'");
+    }
     let line = origin.line_text().unwrap_or("");
     let value = line.split_once(": ").map_or(line, |(_, value)| value).trim_start_matches([' ', '-']);
     let help = match error.kind() {
@@ -33,6 +40,17 @@ pub fn explain(error: &ScanError, origin: &Origin) -> Diagnostic {
         _ => None,
     };
     Diagnostic { help: help.map(String::from), ..origin.error(format!("invalid YAML: {reason}")) }
+}
+
+/// The parser points at the opening quote.
+fn wrong_escape(quote: &Origin) -> Origin {
+    static SOUND: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r#"^(?:[^\\]|\\(?:[0abtnvfre "/\\N_LP\t\n]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}))*"#)
+            .ok()
+    });
+    let start = quote.offset();
+    let sound = SOUND.as_ref().and_then(|sound| sound.find(&quote.source.text[start..]).ok()?);
+    Origin::at_offset(quote.source.clone(), start + sound.map_or(0, |sound| sound.end()))
 }
 
 pub fn collection_as_key(origin: &Origin) -> Diagnostic {

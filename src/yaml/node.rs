@@ -35,8 +35,13 @@ impl Node {
             empty if !empty.is_truthy() => Ok(Map::new()),
             other => {
                 let error = self.origin.error(format!("expected a mapping of variables, not a {}", other.type_name()));
-                let is_pasted = self.as_text().is_some_and(|text| text.contains(":\u{a0}"));
-                Err(error.help(if is_pasted { NO_BREAK_SPACES } else { "write 'name: value' on each line" }))
+                Err(error.help(match self.as_text() {
+                    Some(text) if text.contains(":\u{a0}") => NO_BREAK_SPACES,
+                    Some(text) if crate::vault::is_encrypted(text.as_bytes()) => {
+                        "a vaulted file must start with this header: remove all that is before it"
+                    }
+                    _ => "write 'name: value' on each line",
+                }))
             }
         }
     }

@@ -117,3 +117,13 @@ fn a_source_in_a_format_that_is_not_enabled_is_reported() {
     assert!(listed.stderr.contains("enable_plugins lacks host_list"), "{listed:?}");
     assert_eq!(listed.json()["ungrouped"]["hosts"], json!(["a"]));
 }
+
+#[test]
+fn only_the_comments_of_ini_files_may_be_in_another_encoding() {
+    let project = Project::new(&[]);
+    project
+        .run(r"printf '; B\374ro\n[defaults]\ninventory=hosts\n' > ansible.cfg; printf '# B\374ro\na\n' > hosts")
+        .text();
+    assert!(project.run("quorate inventory --graph").text().contains("--a"));
+    project.run(r"printf 'b place=B\374ro\n' >> hosts; quorate inventory --graph").assert_fails(1, "hosts:3:1");
+}

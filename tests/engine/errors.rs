@@ -25,6 +25,9 @@ fn a_mistake_at_load_has_its_position_and_a_suggestion() {
             "roles/web/tasks/next.yml, or write",
         ),
         ("- import_role: {name: far/one}", 1, "one/tasks/main.yml:1:3", "add its folder to roles_path"),
+        ("- ansible.buitin.debug:", 4, "site.yml:4:7", "did you mean 'ansible.builtin.debug'?"),
+        ("- ansible.posxi.sysctl:", 4, "site.yml:4:7", "did you mean 'ansible.posix.sysctl'?"),
+        (r#"- debug: {msg: "a\n\\ \d"}"#, 4, "site.yml:4:27", "write a backslash twice"),
         ("- import_role: {name: wbe}", 1, "site.yml:4:7", "did you mean 'web'?"),
         ("- import_tasks: site.yml\n      loop: [1]", 4, "site.yml:5:7", "use include_tasks"),
     ];
@@ -52,6 +55,72 @@ fn a_mistake_that_ansible_loads_is_told_at_once_and_stops_only_its_task() {
         assert!(project.path("ran").exists(), "{tasks}");
     }
     with_tasks("- ping:\n      debugger: on_faild").run(&[]).exits(2).says("site.yml:5:17").says("mean 'on_failed'?");
+}
+
+#[test]
+fn a_mistake_in_a_template_is_placed_inside_its_scalar() {
+    let table = [
+        ("- shell: |\n        echo ghost {{ 1 }}\n\n        echo ghost {{ ghost }}", "site.yml:7:23"),
+        ("- debug:\n        msg: >-\n          a {{ [1]\n          | joni }}", "site.yml:7:13"),
+        ("- debug:\n        msg: |\n          {{ 1 }}\n          é {{ 1 / 0 }}", "site.yml:7:13"),
+        ("- debug:\n        msg: |\n          a\n          {% if a %}\n          b", "site.yml:7:14"),
+        ("- debug:\n        msg: \"\\\"a\\\"\n          {{ {}.key }}\"", "site.yml:6:17"),
+        ("- ping:\n      when: true and\n        ghost", "site.yml:6:9"),
+        (
+            "- debug: {msg: '{{ outer.a }}'}\n      vars:\n        outer: |-\n          {{ 1 }}\n          {{ ghost }}",
+            "site.yml:8:14",
+        ),
+    ];
+    for (tasks, position) in table {
+        with_tasks(tasks).run(&[]).exits(2).says(position);
+    }
+}
+
+#[test]
+fn a_syntax_error_in_a_template_names_its_cause() {
+    let table = [
+        ("a\necho ${#list[@]}\nb\n", "page.j2:2:7", "this comment is never closed"),
+        ("{% for a in b %}\n{% if a %}\n{% endfor %}\n", "page.j2:3:4", "'endif' is missing before this 'endfor'"),
+        ("{% set a = 1 %}\n{% if a %}\nb\n\n", "page.j2:2:4", "this 'if' has no 'endif'"),
+        ("{% if a %}\n{% elseif b %}\n{% endif %}", "page.j2:2:4", "did you mean 'elif'?"),
+        ("{% raw %}\na\n", "page.j2:1:4", "this 'raw' has no 'endraw'"),
+        ("a\n{{ 'b }}\nc\n", "page.j2:2:1", "a quote in this line is never closed"),
+        ("{{ a\nb\n", "page.j2:2:1", "starts in an earlier line"),
+        ("\n{% endif %}", "page.j2:2:4", "belongs to no block"),
+    ];
+    for (text, position, cause) in table {
+        let project = with_tasks("- template: {src: page.j2, dest: out}").with("page.j2", text);
+        project.run(&[]).exits(2).says(position).says(cause);
+    }
+}
+
+#[test]
+fn a_missing_file_gets_its_position_and_a_near_miss() {
+    let table = [
+        ("- template: {src: motd, dest: out}", "site.yml:4:18", "motd.j2"),
+        ("- copy: {dest: out, src: banenr}", "site.yml:4:25", "banner"),
+        ("- include_vars: {file: debain.yml}", "site.yml:4:22", "debian.yml"),
+        ("- debug: {msg: \"{{ lookup('file', 'banenr') }}\"}", "site.yml:4:32", "banner"),
+        ("- template: {src: motd.j2, dest: out}", "motd.j2:1:13", "part.j2"),
+    ];
+    for (task, position, name) in table {
+        let project = with_tasks(task).with("templates/motd.j2", "{% include 'prat.j2' %}");
+        let project = project.with("templates/part.j2", "").with("files/banner", "").with("vars/debian.yml", "");
+        project.run(&[]).exits(2).says(position).says(&format!("did you mean '{name}'?"));
+    }
+}
+
+#[test]
+fn a_loop_that_hides_a_variable_gets_a_warning() {
+    let inner = "- {ping: {}, loop: [2], loop_control: {loop_var: '{{ name }}'}}";
+    let project = with_tasks("- {include_tasks: inner.yml, loop: [1]}").with("inner.yml", inner);
+    project.run(&["-e", "name=item"]).exits(0).says("'item', which is already in use").says("inner.yml:1:");
+    project.run(&["-e", "name=other"]).exits(0).never_says("already in use");
+}
+
+#[test]
+fn a_syntax_check_warns_of_a_missing_collection() {
+    with_tasks("- acme.tools.polish:").run(&["--syntax-check"]).exits(0).says("acme.tools is not installed");
 }
 
 #[test]
@@ -139,8 +208,8 @@ fn a_mistake_in_a_task_points_at_the_word_and_offers_another() {
         ("- file:\n        path: x\n        state: tuoch", "site.yml:6:9", "did you mean 'touch'?"),
         ("- file: path=x\n        state=tuoch", "site.yml:5:9", "did you mean 'touch'?"),
         ("- file: path=x\n      args: {recurse: maybe}", "site.yml:5:14", "must be a boolean"),
-        ("- debug: {msg: \"{{ 'a'.startwith('a') }}\"}", "site.yml:4:20", "did you mean 'startswith'?"),
-        ("- debug: {msg: \"{{ lokup('env', 'A') }}\"}", "site.yml:4:20", "did you mean 'lookup'?"),
+        ("- debug: {msg: \"{{ 'a'.startwith('a') }}\"}", "site.yml:4:28", "did you mean 'startswith'?"),
+        ("- debug: {msg: \"{{ lokup('env', 'A') }}\"}", "site.yml:4:24", "did you mean 'lookup'?"),
     ];
     for (tasks, position, help) in table {
         with_tasks(tasks).run(&[]).exits(2).says(position).says(help);

@@ -312,3 +312,23 @@ echo '{"web": ["web-01.example"], "_meta": {"hostvars": {"web-01.example": {"zon
     std::fs::set_permissions(project.path("cloud"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     project.run(&["-i", "cloud"]).says("web-01.example in eu-central-1");
 }
+
+#[test]
+fn a_vaulted_file_is_never_deployed_encrypted_for_a_byte_order_mark() {
+    let playbook = r#"
+- hosts: all
+  tasks:
+    - copy: {src: secret, dest: copied}
+    - template: {src: secret, dest: rendered}
+    - copy: {content: "{{ lookup('file', 'secret') }}", dest: looked-up}
+"#;
+    let project = with_vault(Project::new("a", playbook), &[("secret", "MARKsecret")]);
+    let envelope = project.lines("secret").join("\n");
+    let project = project.with("secret", &format!("\u{feff}{envelope}"));
+    loudly(&project).exits(0);
+    for name in ["copied", "rendered", "looked-up"] {
+        assert_eq!(project.lines(name), ["MARKsecret"]);
+    }
+    let project = project.with("group_vars/all.yml", &format!("---\n{envelope}"));
+    loudly(&project).exits(4).says("all.yml:2:1").says("must start with this header");
+}

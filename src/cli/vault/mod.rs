@@ -199,7 +199,7 @@ impl Vault {
 }
 
 fn open(keyring: &Keyring, file: &Path) -> Result<(Vec<u8>, Identity), Diagnostic> {
-    keyring.open(crate::source::without_byte_order_mark(&storage::read(file)?)).map_err(|error| error.about(file))
+    keyring.open(&storage::read(file)?).map_err(|error| error.about(file))
 }
 
 impl Conversion {

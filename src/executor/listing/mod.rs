@@ -29,6 +29,10 @@ impl Run {
     pub fn list(self, listing: Listing, reporter: Arc<dyn Reporter>) -> Result<String, Fatal> {
         let context = Context::new(&self, reporter);
         context.begin(&self.pattern)?;
+        let is_syntax_check = !(listing.hosts || listing.tasks || listing.tags);
+        if is_syntax_check {
+            self.check_collections(&context);
+        }
         let mut lines = Vec::new();
         for playbook in &self.playbooks {
             lines.push(format!("\nplaybook: {}", playbook.in_collection.as_ref().unwrap_or(&playbook.name).display()));
@@ -36,7 +40,7 @@ impl Run {
                 let stage = unasked_stage(play);
                 let cast = Cast::of(&context, play, &stage)?;
                 cast.unmatched.iter().for_each(|term| context.warn_unmatched(term));
-                if listing.hosts || listing.tasks || listing.tags {
+                if !is_syntax_check {
                     lines.extend(Entry { context: &context, play, stage: &stage, listing }.lines(index + 1, &cast));
                 }
             }

@@ -150,7 +150,9 @@ fn read_natively(inventory: &mut Inventory, path: &Path) -> Result<(), Failure> 
     }
     let settings = inventory.settings.clone();
     let kind = FileKind::of(path, &settings.inventory_rules);
-    let source = inventory.keyring.read_source(path)?;
+    let (bytes, secret) = inventory.keyring.read_to_parse(path)?;
+    let decode = if matches!(kind, FileKind::Yaml | FileKind::Toml) { Source::decode } else { Source::decode_ini };
+    let source = decode(path, &bytes, secret)?;
     if kind == FileKind::Toml {
         needs(inventory, &["toml"])?;
         return Ok(toml::read(&mut Reader::new(&mut inventory.graph, path), &source)?);

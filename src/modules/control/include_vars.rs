@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::modules::{Call, Effect, FREE_FORM, Failure, Form, Module, Parameter, Report, Type};
+use crate::source::Diagnostic;
 use crate::template::{RegexFlags, python_regex};
 use crate::value::{Map, Value};
 use crate::{files, map, vars};
@@ -68,10 +69,8 @@ fn find_folder(call: &Call<'_>, name: &str) -> Result<PathBuf, Failure> {
 }
 
 fn find(call: &Call<'_>, name: &str) -> Result<PathBuf, Failure> {
-    files::find(&call.templar().variables().search_path(), "vars", name).map_err(|tried| {
-        let tried: Vec<_> = tried.iter().map(|path| path.to_string_lossy()).collect();
-        Failure::new(format!("'{name}' was not found on the controller, in: {}", tried.join(", ")))
-    })
+    files::find(&call.templar().variables().search_path(), "vars", name)
+        .map_err(|tried| Diagnostic::not_found(&format!("'{name}' was not found on the controller"), &tried).into())
 }
 
 /// Folder by folder, in the order of their paths as text: `a`, `a-b`, `a/c`.

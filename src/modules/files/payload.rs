@@ -12,6 +12,7 @@ use super::body::{Body, PIECE, Source, Version, unreadable};
 use crate::files;
 use crate::host::{Algorithm, Observer, Stat};
 use crate::modules::{Call, Failure};
+use crate::source::Diagnostic;
 
 pub struct Payload {
     pub body: Body,
@@ -89,7 +90,7 @@ pub fn find_file(call: &Call<'_>, subfolder: &str, name: &str) -> Result<PathBuf
         if name.contains("://") {
             return Failure::new("Could not find or access the source on the controller: it is a URL").aborting();
         }
-        let places: String = tried.iter().map(|path| format!("\n\t{}", path.display())).collect();
-        Failure::new(format!("Could not find or access '{name}' on the controller. Searched in:{places}")).aborting()
+        let message = format!("Could not find or access '{name}' on the controller");
+        Failure::from(Diagnostic::not_found(&message, &tried)).aborting()
     })
 }

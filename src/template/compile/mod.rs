@@ -6,6 +6,7 @@
 
 mod expressions;
 mod mentions;
+mod mistakes;
 mod repair;
 mod reserved;
 mod statements;
@@ -25,9 +26,10 @@ pub use syntax::Syntax;
 
 use super::fault::{Fault, Result, fail, with_stack};
 use super::machine;
+use super::position::Place;
 use crate::python::plugins::Plugins;
 use crate::settings::Settings;
-use crate::source::{Origin, Source};
+use crate::source::Source;
 
 /// A chain such as `a + b + c + ...` is a tree as deep as it is long.
 const STACK_PER_BYTE: usize = 1024;
@@ -63,26 +65,15 @@ pub struct Program {
     pub has_macros: bool,
     /// Set if it names `hostvars`.
     pub results: Option<machine::reuse::Results>,
-    /// Set for a file. An inline template has its position from the YAML around it.
-    source: Option<Arc<Source>>,
+    place: Place,
     header_lines: usize,
     printed: String,
 }
 
 impl Program {
-    /// Points a fault at a line of the file, and at the variable if that is what is missing.
     pub fn locate(&self, fault: Fault, line: usize) -> Fault {
-        locate(fault, self.source.as_ref(), line + self.header_lines)
+        self.place.locate(fault, line + self.header_lines)
     }
-}
-
-fn locate(fault: Fault, source: Option<&Arc<Source>>, line: usize) -> Fault {
-    let Some(source) = source else { return fault };
-    let text = source.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-    let tag = text.find('{').unwrap_or(0);
-    let offset = tag + fault.missing.as_deref().and_then(|name| text[tag..].find(name)).unwrap_or(0);
-    let column = text[..offset].chars().count() + 1;
-    fault.at(&Origin { source: source.clone(), line: line as u32, column: column as u32 })
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -119,7 +110,7 @@ impl Programs {
         if let Some(program) = self.inline.read().get(&mode).and_then(|known| known.get(text)) {
             return Ok(program.clone());
         }
-        let program = self.compile(text, Syntax::default(), mode, None)?;
+        let program = self.compile(text, Syntax::default(), mode, Place::Inline(text.into()))?;
         self.inline.write().entry(mode).or_default().insert(text.to_owned(), program.clone());
         Ok(program)
     }
@@ -139,14 +130,14 @@ impl Programs {
         }
         let secret = crate::files::read(&key.path).is_ok_and(|bytes| crate::vault::is_encrypted(&bytes));
         let source = Arc::new(Source { path: key.path.clone(), text: key.text.clone(), secret });
-        let program = self.compile(&key.text, key.syntax.clone(), key.mode, Some(source))?;
+        let program = self.compile(&key.text, key.syntax.clone(), key.mode, Place::File(source))?;
         self.files.write().insert(key, program.clone());
         Ok(program)
     }
 
-    fn compile(&self, text: &str, syntax: Syntax, mode: Mode, source: Option<Arc<Source>>) -> Result<Arc<Program>> {
+    fn compile(&self, text: &str, syntax: Syntax, mode: Mode, place: Place) -> Result<Arc<Program>> {
         with_stack(text.len().min(1 << 18) * STACK_PER_BYTE, || {
-            let mut program = translate(text, syntax, mode, source, self)?;
+            let mut program = translate(text, syntax, mode, place, self)?;
             let mut all = self.all.write();
             program.name = all.len().to_string();
             let program = Arc::new(program);
@@ -164,29 +155,22 @@ fn by_name(all: &[Arc<Program>], name: &str) -> Option<Arc<Program>> {
     all.get(name.parse::<usize>().ok()?).cloned()
 }
 
-fn translate(
-    text: &str,
-    mut syntax: Syntax,
-    mode: Mode,
-    source: Option<Arc<Source>>,
-    programs: &Programs,
-) -> Result<Program> {
+fn translate(text: &str, mut syntax: Syntax, mode: Mode, place: Place, programs: &Programs) -> Result<Program> {
     let final_newline = syntax.newline;
     let is_expression = matches!(mode, Mode::Expression | Mode::Condition);
     let body = match mode {
-        Mode::Template | Mode::File => syntax.read_header(text).map_err(|fault| locate(fault, source.as_ref(), 1))?,
+        Mode::Template | Mode::File => syntax.read_header(text).map_err(|fault| place.locate(fault, 1))?,
         _ => text,
     };
     let header_lines = usize::from(body.len() < text.len());
-    let at_line = |fault, line| locate(fault, source.as_ref(), line + header_lines);
+    let at_line = |fault, line| place.locate(fault, line + header_lines);
     let final_newlines = if is_expression { 0 } else { body.len() - body.trim_end_matches('\n').len() };
     let body = if is_expression { format!("{{{{ {body} }}}}") } else { body.replace("\r\n", "\n").replace('\r', "\n") };
 
     let config = syntax.config()?;
     let body = repair::repair(&body, &config, mode == Mode::Template).map_err(|fault| at_line(fault, 1))?;
-    let tree = parse(&body, "", config).map_err(|error| {
-        let line = error.line().unwrap_or(1);
-        let mut fault = Fault::new(format!("syntax error in template: {}", Fault::from(error).diagnostic.message));
+    let tree = parse(&body, "", config.clone()).map_err(|error| {
+        let (mut fault, line) = mistakes::explain(&body, &config, error);
         if is_expression && text.contains("{{") {
             fault = fault.help("this is an expression already: name variables without {{ }}");
         }
@@ -202,7 +186,7 @@ fn translate(
         fail!("syntax error in template: an expression ends at a comma");
     }
     let variable = match only_expression {
-        Some(ast::Expr::Var(variable)) if source.is_none() => Some(variable.id.to_owned()),
+        Some(ast::Expr::Var(variable)) if matches!(place, Place::Inline(_)) => Some(variable.id.to_owned()),
         _ => None,
     };
 
@@ -218,7 +202,7 @@ fn translate(
         recurses,
         has_macros,
         results: text.contains("hostvars").then(Default::default),
-        source,
+        place,
         header_lines,
         printed,
     })

@@ -28,10 +28,7 @@ pub type Tokens<'a> = [(Token<'a>, Range<usize>)];
 /// With `literal_backslashes`, strings inside `{{ }}` have no escapes. Mistakes are left for the parser.
 pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) -> Result<String> {
     let masked = mask(source);
-    let tokens: Vec<_> = tokenize(&masked, false, config.clone())
-        .map_while(|token| token.ok())
-        .map(|(token, span)| (token, span.start_offset as usize..span.end_offset as usize))
-        .collect();
+    let tokens = tokens(&masked, config);
     let mut edits = Vec::new();
     for tag in tags(&tokens) {
         if longest_chain(tag) > MAX_CHAIN {
@@ -53,8 +50,14 @@ pub fn repair(source: &str, config: &SyntaxConfig, literal_backslashes: bool) ->
     Ok(repaired + &source[copied..])
 }
 
+/// Up to the first mistake.
+pub fn tokens<'a>(source: &'a str, config: &SyntaxConfig) -> Vec<(Token<'a>, Range<usize>)> {
+    let tokens = tokenize(source, false, config.clone()).map_while(|token| token.ok());
+    tokens.map(|(token, span)| (token, span.start_offset as usize..span.end_offset as usize)).collect()
+}
+
 /// Each with its delimiters.
-fn tags<'a>(tokens: &'a Tokens<'a>) -> impl Iterator<Item = &'a Tokens<'a>> {
+pub fn tags<'a>(tokens: &'a Tokens<'a>) -> impl Iterator<Item = &'a Tokens<'a>> {
     tokens.split_inclusive(|(token, _)| matches!(token, Token::VariableEnd | Token::BlockEnd)).map(|tag| {
         let start = tag.iter().position(|(token, _)| matches!(token, Token::VariableStart | Token::BlockStart));
         &tag[start.unwrap_or(tag.len())..]

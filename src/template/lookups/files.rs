@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{flag, for_each_term};
+use crate::source::Diagnostic;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, nested};
 use crate::template::filters::glob;
@@ -19,10 +20,8 @@ pub fn find(scope: &Scope, subfolder: &str, name: &str) -> Result<PathBuf> {
 
 fn search(scope: &Scope, subfolder: &str, name: &str) -> Result<PathBuf> {
     let (folders, is_in_role) = (file::search_path(scope, None), scope.variables().get("role_path").is_some());
-    files::search(&folders, subfolder, name, is_in_role).map_err(|tried| {
-        let tried: Vec<_> = tried.iter().map(|path| path.display().to_string()).collect();
-        Fault::new(format!("there is no file '{name}'; looked for: {}", tried.join(", ")))
-    })
+    files::search(&folders, subfolder, name, is_in_role)
+        .map_err(|tried| Diagnostic::not_found(&format!("there is no file '{name}'"), &tried).into())
 }
 
 pub fn read(scope: &Scope, name: &str) -> Result<String> {

@@ -7,9 +7,10 @@ use minijinja::{Environment, Error, State};
 
 use super::output::Capture;
 use super::{Output, RUN, Run, macros};
+use crate::source::Diagnostic;
 use crate::template::arguments::Args;
 use crate::template::compile::Mode;
-use crate::template::fault::{Fault, Result, bounded, fail, nested};
+use crate::template::fault::{Fault, Result, bounded, nested};
 use crate::template::globals::global;
 use crate::template::object::{Dict, Imported, List, Python, Sentinel, Value, list, tuple};
 use crate::template::python::methods::{Bound, Function};
@@ -209,11 +210,12 @@ fn locate(run: &Run, names: &Value, mode: Mode, optional: bool) -> Result<Value>
     for name in if names.as_list().is_some() { names.items()? } else { vec![names.clone()] } {
         match file::included(&run.scope, name.string()?, &run.program.syntax, mode)? {
             Ok(program) => return Ok(program.name.as_str().into()),
-            Err(places) => tried.extend(places.iter().map(|place| place.display().to_string())),
+            Err(places) => tried.extend(places),
         }
     }
     if !optional {
-        fail!("the template {} is not in the search path; looked for: {}", names.quoted()?, tried.join(", "));
+        let message = format!("the template {} is not in the search path", names.quoted()?);
+        return Err(Diagnostic::not_found(&message, &tried).into());
     }
     Ok(Vec::<Value>::new().into())
 }
