@@ -11,7 +11,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::RwLock;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::value::{JsonStyle, Map, Value};
+use crate::value::{JsonStyle, Map, PythonType, Value};
 
 /// What stands in a secret's place wherever one would be shown.
 pub const MASK: &str = "********";
@@ -59,6 +59,7 @@ pub fn conceal_all(value: &Value) {
         Value::Str(text) => conceal(text),
         Value::Template(authored) => conceal(&authored.text),
         Value::Int(1000..) | Value::BigInt(_) => conceal(&value.to_string()),
+        Value::Typed(PythonType::Tuple, pair) => pair.one_or_many().iter().skip(1).for_each(conceal_all),
         Value::Typed(_, plain) => conceal_all(plain),
         Value::List(items) => items.iter().for_each(conceal_all),
         Value::Map(map) => map.values().for_each(conceal_all),

@@ -34,13 +34,10 @@ impl Source {
         )
     }
 
-    /// As in Ansible, the comments of an INI file may be in any encoding.
+    /// As in Ansible, an INI file keeps the bytes that are not UTF-8. One with NULs, as in UTF-16, is refused.
     pub fn decode_ini(path: &Path, bytes: &[u8], secret: bool) -> Result<Arc<Self>, Diagnostic> {
-        let readable = |line: &[u8]| match line.trim_ascii_start() {
-            [b'#' | b';', ..] => text_from_bytes(line).into_bytes(),
-            _ => line.to_vec(),
-        };
-        Self::decode(path, &Vec::from_iter(bytes.split_inclusive(|byte| *byte == b'\n').flat_map(readable)), secret)
+        let text = text_from_bytes(bytes);
+        Self::decode(path, if bytes.contains(&0) { bytes } else { text.as_bytes() }, secret)
     }
 }
 
@@ -174,11 +171,15 @@ impl Diagnostic {
         }
     }
 
-    /// For a file that is in none of these places. A near miss in an earlier one wins.
+    /// A near miss in an earlier place wins.
+    pub fn suggest_files(self, tried: &[PathBuf]) -> Self {
+        tried.iter().rev().fold(self, |error, path| error.suggest_file(path))
+    }
+
+    /// For a file that is in none of these places.
     pub fn not_found(message: &str, tried: &[PathBuf]) -> Self {
         let places = Vec::from_iter(tried.iter().map(|path| path.to_string_lossy()));
-        let error = Self::new(format!("{message}; looked for: {}", places.join(", ")));
-        tried.iter().rev().fold(error, |error, path| error.suggest_file(path))
+        Self::new(format!("{message}; looked for: {}", places.join(", ")))
     }
 
     /// The message above the line that it is about.

@@ -62,7 +62,10 @@ impl Batch<'_> {
             _ => {}
         }
         let is_linear = self.rules.strategy == Strategy::Linear;
-        if (seats.len() > 1 || !is_linear) && Box::pin(self.module_runs_once(&assignment, *first)).await == Some(true) {
+        // Under the other strategies, Ansible lets a templated action run for each host.
+        let is_templated = matches!(task.action, Action::Module { module: ModuleName::Templated(_), .. });
+        let may_matter = if is_linear { seats.len() > 1 } else { !is_templated };
+        if may_matter && Box::pin(self.module_runs_once(&assignment, *first)).await == Some(true) {
             if !is_linear {
                 let error = task.origin.error(format!("{} runs once for all hosts", assignment.heading.action));
                 return Err(error.help("move it to a play whose strategy is linear").into());

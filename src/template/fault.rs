@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::cell::Cell;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use minijinja::value::{Object, ObjectRepr, Value};
@@ -31,16 +32,25 @@ pub enum Cause {
     Recursion,
 }
 
+/// What does not exist. A near miss is looked for only if the fault is shown.
+#[derive(Debug)]
+pub enum Missing {
+    Variable(String),
+    Key {
+        owner: Value,
+        key: Value,
+    },
+    /// The places that were tried.
+    File(Vec<PathBuf>),
+}
+
 /// A fault is also a value. An undefined variable travels as one until something needs its
 /// contents, which is how `a.b.c | upper | default(1)` works.
 #[derive(Debug, Clone)]
 pub struct Fault {
     pub diagnostic: Diagnostic,
     pub cause: Cause,
-    /// The variable that does not exist.
-    pub missing: Option<Arc<String>>,
-    /// A mapping and the key that it lacks. A near miss is looked for only if the fault is shown.
-    pub missing_key: Option<Arc<[Value; 2]>>,
+    pub missing: Option<Arc<Missing>>,
     /// The variables that led here, outermost first.
     pub trail: Box<[Arc<str>]>,
     /// The `!vault` value that none of the run's passwords opens.
@@ -68,7 +78,15 @@ impl Fault {
     }
 
     pub fn no_variable(name: &str) -> Self {
-        Self { missing: Some(name.to_owned().into()), ..Self::undefined(format!("'{name}' is undefined")) }
+        Self {
+            missing: Some(Missing::Variable(name.into()).into()),
+            ..Self::undefined(format!("'{name}' is undefined"))
+        }
+    }
+
+    pub fn no_file(message: &str, tried: Vec<PathBuf>) -> Self {
+        let fault = Self::from(Diagnostic::not_found(message, &tried));
+        Self { missing: Some(Missing::File(tried).into()), ..fault }
     }
 
     pub fn misplaced_omit() -> Self {
@@ -195,7 +213,6 @@ impl From<Diagnostic> for Fault {
             diagnostic,
             cause: Cause::Failure,
             missing: None,
-            missing_key: None,
             trail: Box::default(),
             envelope: None,
             spot: None,

@@ -6,6 +6,12 @@ use std::sync::Arc;
 use super::fault::Fault;
 use crate::source::{Origin, Source};
 
+const DELIMITERS: [(&str, &str); 3] = [("{{", "}}"), ("{%", "%}"), ("{#", "#}")];
+/// A tag with one of these is the less likely cause.
+const GUARDS: [&str; 2] = ["default", "defined"];
+/// The characters that may stand before a value in a scalar of `name=value` words.
+const OTHER_ARGUMENTS: usize = 1_000;
+
 /// Where a template is written.
 pub enum Place {
     File(Arc<Source>),
@@ -24,7 +30,7 @@ impl Place {
             }
             Self::File(source) => {
                 let origin = match culprit(&source.text, Some(line), &fault.diagnostic.message) {
-                    Some(culprit) => Origin::at_offset(source.clone(), culprit.start),
+                    Some(culprit) => Origin::at_offset(source.clone(), culprit),
                     None => Origin { source: source.clone(), line: line as u32, column: 1 },
                 };
                 fault.spot = None;
@@ -42,50 +48,51 @@ pub struct Spot {
 }
 
 impl Spot {
-    /// YAML indents and folds the text that starts at `start`, but keeps its words in their order.
+    /// `start` is that of the YAML scalar, of which the text may be a part.
     pub fn origin(&self, start: &Origin, message: &str) -> Option<Origin> {
         let culprit = culprit(&self.text, self.line, message)?;
-        let word = &self.text[culprit.clone()];
-        let earlier = self.text[..culprit.start].matches(word).count();
-        let from = start.offset();
-        let (offset, _) = start.source.text[from..].match_indices(word).nth(earlier)?;
-        Some(Origin::at_offset(start.source.clone(), from + offset))
+        let (from, text) = (start.offset(), String::from_iter(significant(&self.text).map(|(_, it)| it)));
+        let written = || significant(&start.source.text[from..]).take(text.len() + OTHER_ARGUMENTS);
+        let scalar = String::from_iter(written().map(|(_, it)| it));
+        let before = scalar[..scalar.find(&text)?].chars().count() + significant(&self.text[..culprit]).count();
+        Some(Origin::at_offset(start.source.clone(), from + written().nth(before)?.0))
     }
 }
 
-/// In the tags that start in the line: a name that the message quotes, or else the first delimiter.
-fn culprit(text: &str, line: Option<usize>, message: &str) -> Option<Range<usize>> {
-    let window = line.map_or(0..text.len(), |line| tags_from(text, line));
-    let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
-    let is_expression = !has_opener(text);
-    let named = message.split('\'').skip(1).step_by(2).filter(|name| name.starts_with(is_in_name)).find_map(|name| {
-        let mut places = text[window.clone()].match_indices(name).map(|(at, _)| window.start + at);
-        let at = places.find(|at| {
-            let (before, after) = (&text[..*at], &text[at + name.len()..]);
-            !before.ends_with(is_in_name) && !after.starts_with(is_in_name) && (is_expression || ends_in_tag(before))
-        })?;
-        Some(at..at + name.len())
-    });
-    let opener = OPENERS.iter().filter_map(|opener| text[window.clone()].find(opener)).min();
-    named.or(opener.map(|at| window.start + at..window.start + at + 2))
+/// The characters that YAML leaves as they are when it indents, folds and quotes; with their offsets.
+fn significant(text: &str) -> impl Iterator<Item = (usize, char)> {
+    text.char_indices().filter(|(_, it)| !it.is_whitespace() && !"\\\"'".contains(*it))
 }
 
-const OPENERS: [&str; 3] = ["{{", "{%", "{#"];
-const CLOSERS: [&str; 3] = ["}}", "%}", "#}"];
-
-/// The line, and the rest of a tag that it leaves open.
-fn tags_from(text: &str, line: usize) -> Range<usize> {
+/// In the tags that touch the line: a name that the message quotes, or else the first delimiter.
+fn culprit(text: &str, line: Option<usize>, message: &str) -> Option<usize> {
     let end_of = |line: usize| text.split_inclusive('\n').take(line).map(str::len).sum::<usize>();
-    let (start, end) = (end_of(line.saturating_sub(1)), end_of(line));
-    let rest = || CLOSERS.iter().filter_map(|closer| text[end..].find(closer)).min().unwrap_or(text.len() - end);
-    start..if ends_in_tag(&text[..end]) || !has_opener(text) { end + rest() } else { end }
+    let line = line.map_or(0..text.len(), |line| end_of(line.saturating_sub(1))..end_of(line));
+    let near = tags(text).skip_while(|tag| tag.end <= line.start).take_while(|tag| tag.start < line.end);
+    let mut near = Vec::from_iter(near);
+    let opener = near.iter().map(|tag| tag.start).find(|start| line.contains(start));
+    // A bare expression, or other delimiters.
+    if tags(text).next().is_none() {
+        near.push(line.start..text.len());
+    }
+    near.sort_by_key(|tag| GUARDS.iter().any(|guard| text[tag.clone()].contains(guard)));
+    let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
+    let mention = |name: &str, tag: &Range<usize>| {
+        let mut places = text[tag.clone()].match_indices(name).map(|(at, _)| tag.start + at);
+        places.find(|at| !text[..*at].ends_with(is_in_name) && !text[at + name.len()..].starts_with(is_in_name))
+    };
+    let mut quoted = message.split('\'').skip(1).step_by(2).filter(|name| name.starts_with(is_in_name));
+    quoted.find_map(|name| near.iter().find_map(|tag| mention(name, tag))).or(opener)
 }
 
-fn has_opener(text: &str) -> bool {
-    OPENERS.iter().any(|opener| text.contains(opener))
-}
-
-fn ends_in_tag(text: &str) -> bool {
-    let last = |marks: [&str; 3]| marks.iter().filter_map(|mark| text.rfind(mark)).max();
-    last(OPENERS) > last(CLOSERS)
+/// A rough reading, which must do for text that Jinja refuses too.
+fn tags(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let tag_after = |from: usize| {
+        let (start, closer) = text[from..].match_indices('{').find_map(|(at, _)| {
+            let (_, closer) = DELIMITERS.iter().find(|(opener, _)| text[from + at..].starts_with(opener))?;
+            Some((from + at, closer))
+        })?;
+        Some(start..text[start..].find(closer).map_or(text.len(), |at| start + at + closer.len()))
+    };
+    std::iter::successors(tag_after(0), move |tag| tag_after(tag.end))
 }

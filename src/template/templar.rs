@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::compile::Mode;
-use super::fault::{Fault, Result};
+use super::fault::{Fault, Missing, Result};
 use super::object::{Dict, Python, Sentinel, View, export, export_for_display, export_strictly, list};
 use super::python::access::attribute_names;
 use super::scope::Scope;
@@ -165,17 +165,19 @@ impl Templar {
         if let Some((spot, start)) = fault.spot.zip(diagnostic.origin.as_mut().filter(|start| !start.source.secret)) {
             *start = spot.origin(start, &diagnostic.message).unwrap_or_else(|| start.clone());
         }
-        if let Some(name) = &fault.missing {
-            diagnostic =
-                diagnostic.suggest(name, self.variables.names().iter().map(AsRef::as_ref).chain(globals::names()));
-        }
-        if let Some([owner, key]) = fault.missing_key.as_deref()
-            && let Some(key) = key.as_str()
-        {
-            let keys = owner.as_dict().map(Dict::keys).unwrap_or_default();
-            diagnostic = diagnostic.suggest(key, attribute_names(owner));
-            diagnostic = diagnostic.suggest(key, keys.iter().filter_map(|known| known.as_str()));
-        }
+        diagnostic = match fault.missing.as_deref() {
+            Some(Missing::Variable(name)) => {
+                diagnostic.suggest(name, self.variables.names().iter().map(AsRef::as_ref).chain(globals::names()))
+            }
+            Some(Missing::Key { owner, key }) if let Some(key) = key.as_str() => {
+                let keys = owner.as_dict().map(Dict::keys).unwrap_or_default();
+                diagnostic
+                    .suggest(key, attribute_names(owner))
+                    .suggest(key, keys.iter().filter_map(|known| known.as_str()))
+            }
+            Some(Missing::File(tried)) => diagnostic.suggest_files(tried),
+            _ => diagnostic,
+        };
         // A cycle is shown once around.
         let distinct = fault.trail.iter().collect::<IndexSet<_>>().len();
         if let Some(trail) = fault.trail.get(..fault.trail.len().min(distinct + 1)).filter(|trail| !trail.is_empty()) {

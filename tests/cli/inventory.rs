@@ -119,11 +119,11 @@ fn a_source_in_a_format_that_is_not_enabled_is_reported() {
 }
 
 #[test]
-fn only_the_comments_of_ini_files_may_be_in_another_encoding() {
+fn an_ini_file_may_be_in_latin_1_but_not_in_utf_16() {
     let project = Project::new(&[]);
-    project
-        .run(r"printf '; B\374ro\n[defaults]\ninventory=hosts\n' > ansible.cfg; printf '# B\374ro\na\n' > hosts")
-        .text();
-    assert!(project.run("quorate inventory --graph").text().contains("--a"));
-    project.run(r"printf 'b place=B\374ro\n' >> hosts; quorate inventory --graph").assert_fails(1, "hosts:3:1");
+    project.run(r"printf '; B\374ro\n[defaults]\ninventory=hosts\n' > ansible.cfg").text();
+    project.run(r"printf 'a place=B\374ro # \374\n' > hosts").text();
+    project.run("quorate exec a -c local -m copy -a 'content={{ place }} dest=out'").text();
+    assert_eq!(std::fs::read(project.path("out")).unwrap(), b"B\xfcro");
+    project.run(r"printf '\377\376a\000' > hosts; quorate inventory --graph").assert_fails(1, "not UTF-8");
 }

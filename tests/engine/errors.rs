@@ -65,6 +65,9 @@ fn a_mistake_in_a_template_is_placed_inside_its_scalar() {
         ("- debug:\n        msg: |\n          {{ 1 }}\n          é {{ 1 / 0 }}", "site.yml:7:13"),
         ("- debug:\n        msg: |\n          a\n          {% if a %}\n          b", "site.yml:7:14"),
         ("- debug:\n        msg: \"\\\"a\\\"\n          {{ {}.key }}\"", "site.yml:6:17"),
+        ("- copy: >\n        content={{ 1 }}\n        dest={{ 1 + 'x' }}", "site.yml:6:14"),
+        ("- debug:\n        msg: >\n          {{ ghost | default(1) }}\n          {{ ghost }}", "site.yml:7:14"),
+        ("- debug: {msg: \"\\x7b{ 1 / 0 }}\"}\n    - debug: {msg: '{{ 1 }}'}", "site.yml:4:20"),
         ("- ping:\n      when: true and\n        ghost", "site.yml:6:9"),
         (
             "- debug: {msg: '{{ outer.a }}'}\n      vars:\n        outer: |-\n          {{ 1 }}\n          {{ ghost }}",
@@ -86,6 +89,7 @@ fn a_syntax_error_in_a_template_names_its_cause() {
         ("{% raw %}\na\n", "page.j2:1:4", "this 'raw' has no 'endraw'"),
         ("a\n{{ 'b }}\nc\n", "page.j2:2:1", "a quote in this line is never closed"),
         ("{{ a\nb\n", "page.j2:2:1", "starts in an earlier line"),
+        ("{% for a in b %}{% elif c %}{% endfor %}", "page.j2:1:", "'endfor' is missing before this 'elif'"),
         ("\n{% endif %}", "page.j2:2:4", "belongs to no block"),
     ];
     for (text, position, cause) in table {

@@ -69,8 +69,9 @@ fn find_folder(call: &Call<'_>, name: &str) -> Result<PathBuf, Failure> {
 }
 
 fn find(call: &Call<'_>, name: &str) -> Result<PathBuf, Failure> {
-    files::find(&call.templar().variables().search_path(), "vars", name)
-        .map_err(|tried| Diagnostic::not_found(&format!("'{name}' was not found on the controller"), &tried).into())
+    files::find(&call.templar().variables().search_path(), "vars", name).map_err(|tried| {
+        Diagnostic::not_found(&format!("'{name}' was not found on the controller"), &tried).suggest_files(&tried).into()
+    })
 }
 
 /// Folder by folder, in the order of their paths as text: `a`, `a-b`, `a/c`.

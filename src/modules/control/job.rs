@@ -25,17 +25,18 @@ const ENDINGS: [&str; 4] = ["", ".stdout", ".stderr", ".status"];
 /// Runs `$4...` for at most `$2` seconds, and leaves its output and status beside `$1`. The status
 /// file appears last and whole. On a timeout the whole process group goes, this shell included,
 /// and so the folder `$3`, which the program would have removed, goes first. Only the shell's
-/// remark tells death by a signal, whose status is negative, from an exit code above 128. The program
-/// stays in the foreground, since a shell makes those behind it ignore SIGINT and SIGQUIT.
+/// remark tells death by a signal, whose status is negative, from an exit code above 128. A pipeline
+/// runs the program beside its timer, since after `&` it would ignore SIGINT and SIGQUIT.
 const SUPERVISOR: &str = r#"job=$1 lifetime=$2 staged=$3; shift 3
 end() { (umask 077; echo "$1" >"$job.next") && mv "$job.next" "$job.status"; }
 (umask 077; : >"$job.stdout"; : >"$job.stderr")
-{ trap 'kill $!; exit' TERM; sleep "$lifetime" &
+exec 3<&0
+{ sleep "$lifetime" >/dev/null & echo $!
 if wait $! && [ ! -e "$job.status" ]; then
-[ -z "$staged" ] || rm -rf -- "$staged"; end timeout; kill -9 -$$; fi; } & timer=$!
-said=$({ (exec "$@" >"$job.stdout" 2>"$job.stderr"); echo ":$?"; } 2>&1); code=${said##*:}
+[ -z "$staged" ] || rm -rf -- "$staged"; end timeout; kill -9 -$$; fi; } | { read -r timer
+said=$({ (exec "$@" <&3 3<&- >"$job.stdout" 2>"$job.stderr"); echo ":$?"; } 2>&1); code=${said##*:}
 case $said in :*) ;; *) [ "$code" -le 128 ] || code=$((128 - code)) ;; esac
-end "$code"; kill $timer"#;
+end "$code"; kill "$timer"; }"#;
 
 /// How long after its lifetime the controller may take to store a job's result.
 const LEEWAY: Duration = Duration::from_secs(300);

@@ -91,6 +91,6 @@ pub fn find_file(call: &Call<'_>, subfolder: &str, name: &str) -> Result<PathBuf
             return Failure::new("Could not find or access the source on the controller: it is a URL").aborting();
         }
         let message = format!("Could not find or access '{name}' on the controller");
-        Failure::from(Diagnostic::not_found(&message, &tried)).aborting()
+        Failure::from(Diagnostic::not_found(&message, &tried).suggest_files(&tried)).aborting()
     })
 }

@@ -16,10 +16,10 @@ pub fn explain(body: &str, config: &SyntaxConfig, error: minijinja::Error) -> (F
     let (tokens, line) = (tokens(body, config), error.line().unwrap_or(1));
     let line_at = |offset: usize| body[..offset].matches('\n').count() + 1;
     let unread = body.len() - body[tokens.last().map_or(0, |(_, range)| range.end)..].trim_start().len();
+    let stop = error.range().map_or(body.len(), |range| range.start);
     let reason = Fault::from(error).diagnostic.message;
     let mistake = |message: &str| Diagnostic::new(format!("syntax error in template: {message}"));
-    let end_of_line: usize = body.split_inclusive('\n').take(line).map(str::len).sum();
-    let read = || tags(&tokens).take_while(|tag| tag.first().is_none_or(|(_, at)| at.start < end_of_line));
+    let read = || tags(&tokens).take_while(|tag| tag.first().is_none_or(|(_, at)| at.start <= stop));
     let (open, last_tag) = (open_block(read()), read().filter_map(|tag| Some(tag.first()?.1.start)).last());
     let (diagnostic, line) = match (reason.as_str(), open) {
         ("unexpected end of comment", _) => (

@@ -5,7 +5,7 @@ use jiff::tz::Offset;
 
 use super::Filters;
 use crate::template::arguments::Args;
-use crate::template::fault::{Fault, Result, fail};
+use crate::template::fault::{Fault, Missing, Result, fail};
 use crate::template::object::{Python, Value, View};
 use crate::template::python::dates::{from_seconds, time_at};
 use crate::template::python::numbers::parse_float;
@@ -31,7 +31,9 @@ fn mandatory(value: &Value, args: Args) -> Result<Value> {
     let [message] = args.bind(["msg"])?;
     match (value.view(), message.given()) {
         (View::Fault(fault), Some(message)) if fault.is_undefined() => Err(Fault::new(message.text()?)),
-        (View::Fault(Fault { missing: Some(name), .. }), None) => fail!("Mandatory variable '{name}' not defined."),
+        (View::Fault(fault), None) if let Some(Missing::Variable(name)) = fault.missing.as_deref() => {
+            fail!("Mandatory variable '{name}' not defined.")
+        }
         (View::Fault(fault), None) if fault.is_undefined() => fail!("{}", fault.diagnostic.message),
         _ => Ok(value.clone()),
     }

@@ -4,7 +4,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{flag, for_each_term};
-use crate::source::Diagnostic;
 use crate::template::arguments::Args;
 use crate::template::fault::{Fault, Result, fail, nested};
 use crate::template::filters::glob;
@@ -21,7 +20,7 @@ pub fn find(scope: &Scope, subfolder: &str, name: &str) -> Result<PathBuf> {
 fn search(scope: &Scope, subfolder: &str, name: &str) -> Result<PathBuf> {
     let (folders, is_in_role) = (file::search_path(scope, None), scope.variables().get("role_path").is_some());
     files::search(&folders, subfolder, name, is_in_role)
-        .map_err(|tried| Diagnostic::not_found(&format!("there is no file '{name}'"), &tried).into())
+        .map_err(|tried| Fault::no_file(&format!("there is no file '{name}'"), tried))
 }
 
 pub fn read(scope: &Scope, name: &str) -> Result<String> {

@@ -7,7 +7,6 @@ use minijinja::{Environment, Error, State};
 
 use super::output::Capture;
 use super::{Output, RUN, Run, macros};
-use crate::source::Diagnostic;
 use crate::template::arguments::Args;
 use crate::template::compile::Mode;
 use crate::template::fault::{Fault, Result, bounded, nested};
@@ -215,7 +214,7 @@ fn locate(run: &Run, names: &Value, mode: Mode, optional: bool) -> Result<Value>
     }
     if !optional {
         let message = format!("the template {} is not in the search path", names.quoted()?);
-        return Err(Diagnostic::not_found(&message, &tried).into());
+        return Err(Fault::no_file(&message, tried));
     }
     Ok(Vec::<Value>::new().into())
 }

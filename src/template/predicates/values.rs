@@ -32,7 +32,10 @@ pub const TESTS: Tests = &[
     ("iterable", |value, args| plain(args, value.length().is_ok())),
     ("sequence", |value, args| plain(args, value.length().is_ok() && value.type_name() != "set")),
     ("callable", |value, args| {
-        plain(args, value.downcast_object_ref::<Function>().is_some() || access::is_macro(value))
+        plain(
+            args,
+            value.downcast_object_ref::<Function>().is_some() || access::is_macro(value) || access::is_loop(value),
+        )
     }),
     ("escaped", |value, args| plain(args, value.is_safe())),
     ("lower", |value, args| plain(args, strings::is_lower(&value.text()?))),

@@ -3,7 +3,7 @@
 use super::methods::{Bound, method};
 use super::{dates, markup};
 use crate::template::compile::RENAMED;
-use crate::template::fault::{Fault, Result, bounded, fail, fault};
+use crate::template::fault::{Fault, Missing, Result, bounded, fail, fault};
 use crate::template::machine::Lent;
 use crate::template::object::{Flavor, List, Python, Sentinel, Value, View, tuple};
 
@@ -129,12 +129,11 @@ pub fn no_host(name: &Value) -> Result<Fault> {
 }
 
 pub fn absent(value: &Value, key: &Value) -> Result<Value> {
-    let missing_key = Some([value.clone(), key.clone()].into());
     let mut fault = match value.type_name() {
         "HostVars" => no_host(key)?,
         kind => Fault::undefined(format!("object of type '{kind}' has no attribute {}", key.quoted()?)),
     };
-    fault.missing_key = missing_key;
+    fault.missing = Some(Missing::Key { owner: value.clone(), key: key.clone() }.into());
     fault.defer()
 }
 
