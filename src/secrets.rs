@@ -78,7 +78,8 @@ pub fn before_written_secret(line: &str) -> Option<&str> {
     line.match_indices([':', '=']).find_map(|(at, _)| {
         let (name, value) = (line[..at].trim_end_matches([' ', '"', '\'']), line[at + 1..].trim_start());
         let is_written_out = !value.is_empty() && !value.trim_start_matches(['"', '\'']).starts_with("{{");
-        (is_written_out && ENDINGS.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending)))
+        let tail = |length: usize| &name.as_bytes()[name.len().saturating_sub(length)..];
+        (is_written_out && ENDINGS.iter().any(|ending| tail(ending.len()).eq_ignore_ascii_case(ending.as_bytes())))
             .then(|| &line[..line.len() - value.len()])
     })
 }
