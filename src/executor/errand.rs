@@ -39,7 +39,7 @@ pub struct Turn {
     pub item: Map,
     pub templar: Templar,
     /// The variables of the task's delegate.
-    pub delegates_view: Option<View>,
+    pub delegates_view: Option<Box<View>>,
 }
 
 impl Turn {
@@ -201,7 +201,7 @@ impl Errand {
         let mut view = turn.view.clone();
         view.delegate(delegate, &variables);
         Ok(Turn {
-            delegates_view: Some(delegates_view),
+            delegates_view: Some(delegates_view.into()),
             ..Turn::new(&self.assignment.heading.action, view, turn.item.clone())
         })
     }

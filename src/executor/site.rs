@@ -102,7 +102,7 @@ impl Site {
     fn variables_of(&self, host: &str) -> Result<(Cow<'_, View>, Templar), Diagnostic> {
         let view = match &self.turn.delegates_view {
             _ if host == &*self.host => return Ok((Cow::Borrowed(&self.turn.view), self.turn.templar.clone())),
-            Some(view) if host == self.host_name() => Cow::Borrowed(view),
+            Some(view) if host == self.host_name() => Cow::Borrowed(&**view),
             _ => Cow::Owned(self.assignment.context.store.view(&self.assignment.frame, Some(host))?),
         };
         let templar = view.templar().with(self.turn.item.clone());
