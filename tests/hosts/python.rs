@@ -90,7 +90,8 @@ fn a_dead_interpreter_fails_one_task_and_a_changed_login_is_followed(lab: &Lab) 
     let play = r#"
 - {probe: act=kill, ignore_errors: true}
 - {probe: , register: idle}
-- command: kill -9 {{ idle.parent }}
+# `kill` returns before the death, and a job that was sent to a dying interpreter is rightly never sent again.
+- shell: kill -9 {{ idle.parent }}; while kill -0 {{ idle.parent }}; do sleep 0.1; done; sleep 1
 - probe:
 - {probe: {run: "useradd -m guest"}, become: true}
 - {probe: , become: true, become_user: guest}
