@@ -41,6 +41,11 @@ impl Source {
     }
 }
 
+/// The offset of a line, counted from 1. One past the last starts at the text's end.
+pub fn line_start(text: &str, line: usize) -> usize {
+    text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum()
+}
+
 pub fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
@@ -86,7 +91,7 @@ impl Origin {
     /// In the bytes of its source.
     pub fn offset(&self) -> usize {
         let text = &self.source.text;
-        let line: usize = text.split_inclusive('\n').take((self.line as usize).saturating_sub(1)).map(str::len).sum();
+        let line = line_start(text, self.line as usize);
         line + text[line..].chars().take((self.column as usize).saturating_sub(1)).map(char::len_utf8).sum::<usize>()
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::fault::Fault;
-use crate::source::{Origin, Source};
+use crate::source::{Origin, Source, line_start};
 
 const DELIMITERS: [(&str, &str); 3] = [("{{", "}}"), ("{%", "%}"), ("{#", "#}")];
 /// A tag with one of these is the less likely cause.
@@ -66,8 +66,7 @@ fn significant(text: &str) -> impl Iterator<Item = (usize, char)> {
 
 /// In the tags that touch the line: a name that the message quotes, or else the first delimiter.
 fn culprit(text: &str, line: Option<usize>, message: &str) -> Option<usize> {
-    let end_of = |line: usize| text.split_inclusive('\n').take(line).map(str::len).sum::<usize>();
-    let line = line.map_or(0..text.len(), |line| end_of(line.saturating_sub(1))..end_of(line));
+    let line = line.map_or(0..text.len(), |line| line_start(text, line)..line_start(text, line + 1));
     let near = tags(text).skip_while(|tag| tag.end <= line.start).take_while(|tag| tag.start < line.end);
     let mut near = Vec::from_iter(near);
     let opener = near.iter().map(|tag| tag.start).find(|start| line.contains(start));
